@@ -1,0 +1,1 @@
+"""Conversations, and one turn from message to reply."""

@@ -1,0 +1,68 @@
+"""Collects an ONNX graph's nodes, while its weights go straight to disk."""
+
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+_MICROSOFT = "com.microsoft"
+_MICROSOFT_OPS = {"GroupQueryAttention", "MatMulNBits", "QuickGelu", "SkipSimplifiedLayerNormalization"}
+_OPSET, _IR_VERSION = 21, 10
+# ONNX Runtime maps the weights file. Large tensors start on Windows' mapping granularity, the coarsest there is.
+_PAGE, _CACHE_LINE, _LARGE = 65_536, 64, 2**20
+
+Shape = Sequence[int | str]
+
+
+class GraphWriter:
+    """Every method returns the name of the value that it made."""
+
+    def __init__(self, weights: BinaryIO, weights_name: str) -> None:
+        self._weights = weights
+        self._weights_name = weights_name
+        self._graph = onnx.GraphProto(name="decoder")
+
+    def input(self, name: str, dtype: type[np.generic], shape: Shape) -> str:
+        self._graph.input.append(_value(name, dtype, shape))
+        return name
+
+    def output(self, name: str, shape: Shape) -> str:
+        self._graph.output.append(_value(name, np.float32, shape))
+        return name
+
+    def constant(self, name: str, array: NDArray[Any]) -> str:
+        """A small tensor, kept inside the graph where shape inference can read it."""
+        self._graph.initializer.append(numpy_helper.from_array(array, name))
+        return name
+
+    def weight(self, name: str, array: NDArray[Any]) -> str:
+        self._weights.write(bytes(-self._weights.tell() % (_PAGE if array.nbytes >= _LARGE else _CACHE_LINE)))
+        tensor = self._graph.initializer.add(
+            name=name,
+            dims=array.shape,
+            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+            data_location=onnx.TensorProto.EXTERNAL,
+        )
+        place = {"location": self._weights_name, "offset": self._weights.tell(), "length": array.nbytes}
+        for key, value in place.items():
+            tensor.external_data.add(key=key, value=str(value))
+        self._weights.write(np.ascontiguousarray(array).data)
+        return name
+
+    def node(self, op: str, inputs: Sequence[str], output: str, *more_outputs: str, **attributes: Any) -> str:
+        domain = _MICROSOFT if op in _MICROSOFT_OPS else ""
+        node = helper.make_node(op, inputs, [output, *more_outputs], f"{op}:{output}", domain=domain, **attributes)
+        self._graph.node.append(node)
+        return output
+
+    def serialise(self) -> bytes:
+        opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_MICROSOFT, 1)]
+        model = helper.make_model(self._graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="tokenglass")
+        return bytes(model.SerializeToString())
+
+
+def _value(name: str, dtype: type[np.generic], shape: Shape) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)

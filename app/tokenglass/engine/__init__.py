@@ -1,0 +1,1 @@
+"""Runs the model: decoder, cache, sampler and the generation loop."""

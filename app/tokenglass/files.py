@@ -1,0 +1,83 @@
+"""Reads text and JSON files as people save them."""
+
+import codecs
+import json
+from pathlib import Path
+from typing import Any
+
+from tokenglass.errors import InputError
+from tokenglass.progress import size_text
+
+MAX_BYTES = 64 * 2**20
+
+# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+
+
+def decode_text(data: bytes, name: str) -> str:
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252. Line ends are left as they are."""
+    for encoding in _likely_encodings(data):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text
+    raise InputError(f"{name} is not a text file. Use text saved as UTF-8, UTF-16 or Windows-1252.")
+
+
+def _likely_encodings(data: bytes) -> tuple[str, ...]:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return (encoding,)
+    # UTF-16 with no mark shows itself in Latin text, where every other byte is zero.
+    even, odd = data[:4096:2], data[1:4096:2]
+    if odd.count(0) > 0.6 * len(odd):
+        return ("utf-16-le",)
+    if even.count(0) > 0.6 * len(even):
+        return ("utf-16-be",)
+    return ("utf-8", "cp1252")
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > limit:
+        raise InputError(f"{path.name} is too large. The limit is {size_text(limit)}.")
+    return data
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """The file's text, with every kind of line end as `\\n`."""
+    return decode_text(read_bytes(path, limit), path.name).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(text: str, name: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{name} is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno}).") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{name} is nested too deeply or holds a number that is too long.") from error
+
+
+def read_json(path: Path, limit: int = MAX_BYTES) -> Any:
+    return parse_json(read_text(path, limit), path.name)
+
+
+def read_json_object(path: Path, *, optional: bool = False) -> dict[str, Any]:
+    if optional and not path.exists():
+        return {}
+    value = read_json(path)
+    if not isinstance(value, dict):
+        raise InputError(f"{path.name} must hold a JSON object, in curly brackets.")
+    return value

@@ -1,0 +1,39 @@
+"""How long work reports its progress and learns that it was cancelled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`done` of `total` bytes (download), tensors (convert) or tokens (read). A total of 0 is unknown."""
+
+    stage: Literal["download", "convert", "load", "read"]
+    done: int = 0
+    total: int = 0
+
+    def __str__(self) -> str:
+        match self.stage:
+            case "download" if self.total:
+                return f"Downloading {size_text(self.done)} of {size_text(self.total)}"
+            case "download":
+                return "Contacting huggingface.co"
+            case "convert":
+                return f"Converting tensor {self.done:,} of {self.total:,}"
+            case "load":
+                return "Loading the model"
+            case "read":
+                return f"Reading {self.done:,} of {self.total:,} tokens"
+
+
+Report = Callable[[Progress], None]
+"""Called often during long work. It raises `Cancelled` to stop that work."""
+
+
+def unreported(progress: Progress) -> None:
+    """The report of a caller that does not care."""
+
+
+def size_text(size: int) -> str:
+    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"

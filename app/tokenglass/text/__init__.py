@@ -1,0 +1,1 @@
+"""Text to token IDs and back: chat template, tokenizer and streaming detokenizer."""

@@ -1,0 +1,1 @@
+"""The side panels, one for each stage of making a token. No panel knows another."""
