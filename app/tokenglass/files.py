@@ -1,9 +1,9 @@
-"""Reads text and JSON files as people save them."""
+"""Reads text and JSON files as people save them: in UTF-8, UTF-16, UTF-32 or Windows-1252."""
 
 import codecs
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from tokenglass.errors import InputError
 from tokenglass.progress import size_text
@@ -20,8 +20,7 @@ _MARKS = (
 )
 
 
-def decode_text(data: bytes, name: str) -> str:
-    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252. Line ends are left as they are."""
+def _decode(data: bytes, name: str) -> str:
     for encoding in _likely_encodings(data):
         try:
             text = data.decode(encoding)
@@ -45,27 +44,29 @@ def _likely_encodings(data: bytes) -> tuple[str, ...]:
     return ("utf-8", "cp1252")
 
 
-def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+def read_stream(stream: BinaryIO, name: str, limit: int = MAX_BYTES) -> str:
+    """The stream's text, with every kind of line end as `\\n`."""
+    data = stream.read(limit + 1)
     if len(data) > limit:
-        raise InputError(f"{path.name} is too large. The limit is {size_text(limit)}.")
-    return data
+        raise InputError(f"{name} is too large. The limit is {size_text(limit)}.")
+    return _decode(data, name).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """The file's text, with every kind of line end as `\\n`."""
-    return decode_text(read_bytes(path, limit), path.name).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        with path.open("rb") as file:
+            return read_stream(file, path.name, limit)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def parse_json(text: str, name: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"{name} is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno}).") from error
+        raise InputError(
+            f"{name} is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno})."
+        ) from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{name} is nested too deeply or holds a number that is too long.") from error
 

@@ -9,12 +9,14 @@ from typing import Literal
 class Progress:
     """`done` of `total` bytes (download), tensors (convert) or tokens (read). A total of 0 is unknown."""
 
-    stage: Literal["download", "convert", "load", "read"]
+    stage: Literal["wait", "download", "convert", "load", "read"]
     done: int = 0
     total: int = 0
 
     def __str__(self) -> str:
         match self.stage:
+            case "wait":
+                return "Waiting for another Tokenglass that is installing this model"
             case "download" if self.total:
                 return f"Downloading {size_text(self.done)} of {size_text(self.total)}"
             case "download":

@@ -16,9 +16,15 @@ onnxruntime.disable_telemetry_events()
 _FATAL_ONLY = 4  # Failures arrive as exceptions, and an interrupted pass is no failure.
 
 
-def open_session(graph: Path, device: str = "auto", threads: int | None = None) -> Any:
+def check_device(device: str) -> None:
     if device not in ("auto", "cpu"):
-        raise TokenglassError(f"The device {device} cannot be used: this version runs on the CPU only. Use --device cpu.")
+        raise TokenglassError(
+            f"The device {device} cannot be used: this version runs on the CPU only. Use --device cpu."
+        )
+
+
+def open_session(graph: Path, device: str = "auto", threads: int | None = None) -> Any:
+    check_device(device)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = threads or 0

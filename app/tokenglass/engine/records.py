@@ -1,0 +1,64 @@
+"""What is kept of each step: a few numbers from the whole distribution."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokenglass.engine.sampler import Cut, Distribution, Sampling, largest
+
+LISTED = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A token as it stood at one step. `piece` is its bytes, and `rank` counts from 1 by the model's probability."""
+
+    id: int
+    piece: bytes
+    rank: int
+    logit: float
+    p_model: float
+    p_sampled: float
+
+
+@dataclass(frozen=True, slots=True)
+class Odds:
+    """A distribution in brief: the leading candidates, and what the sampler kept of the whole vocabulary."""
+
+    sampling: Sampling
+    top: tuple[Candidate, ...]
+    kept: int
+    cut: Cut | None
+    vocabulary: int
+    entropy: float
+
+
+@dataclass(frozen=True, slots=True)
+class TokenRecord:
+    """One token of a reply. `text` is what it adds to the reply: nothing for an end token or half a character."""
+
+    chosen: Candidate
+    text: str
+    odds: Odds
+
+
+def candidate(distribution: Distribution, token: int, piece: bytes, rank: int | None = None) -> Candidate:
+    logits = distribution.logits
+    if rank is None:
+        rank = int(np.count_nonzero(logits > logits[token]) + np.count_nonzero(logits[:token] == logits[token])) + 1
+    p_model, p_sampled = float(distribution.p_model[token]), float(distribution.p_sampled[token])
+    return Candidate(token, piece, rank, float(logits[token]), p_model, p_sampled)
+
+
+def summarise(distribution: Distribution, piece_of: Callable[[int], bytes], listed: int = LISTED) -> Odds:
+    leaders = largest(distribution.logits, listed)
+    ranked = leaders[np.argsort(-distribution.logits[leaders], kind="stable")].tolist()
+    return Odds(
+        sampling=distribution.sampling,
+        top=tuple(candidate(distribution, token, piece_of(token), rank) for rank, token in enumerate(ranked, 1)),
+        kept=len(distribution.kept),
+        cut=distribution.cut,
+        vocabulary=len(distribution.logits),
+        entropy=distribution.entropy,
+    )

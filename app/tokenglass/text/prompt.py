@@ -1,0 +1,125 @@
+"""Messages to a prompt: its exact text, its token IDs, and where each stretch of it came from."""
+
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Literal
+
+from tokenglass.text.messages import ROLES, Message
+from tokenglass.text.template import ChatTemplate, TemplateRefusal
+from tokenglass.text.tokenizer import Part, Tokenizer, well_formed
+
+_ROLE = re.compile(rf"(?:{'|'.join(ROLES)}|model)\b")
+
+Origin = Literal["control", "role", "template", "message", "reply"]
+"""A control token; a role's name; other text that the template added; the user's text; an earlier reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    origin: Origin
+    text: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`pieces` are the bytes of `ids`. `dropped` counts the oldest messages that were left out to fit the context."""
+
+    segments: tuple[Segment, ...]
+    ids: tuple[int, ...]
+    pieces: tuple[bytes, ...]
+    system_merged: bool = False
+    dropped: int = 0
+
+    @property
+    def text(self) -> str:
+        return "".join(segment.text for segment in self.segments)
+
+
+def raw_prompt(tokenizer: Tokenizer, text: str) -> Prompt:
+    """The text as it is, with no template. Control tokens in it are real."""
+    ids = tokenizer.encode_raw(text)
+    return Prompt(tuple(_split_controls(tokenizer, well_formed(text), "message")), tuple(ids), tokenizer.pieces(ids))
+
+
+def chat_prompt(tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Message]) -> Prompt:
+    """Only the template's own control tokens are real. If it rejects the system role, the first message takes it."""
+    try:
+        return _build(tokenizer, template, messages)
+    except TemplateRefusal:
+        if [message.role for message in messages[:2]] != ["system", "user"]:
+            raise
+    merged = Message("user", f"{messages[0].content}\n\n{messages[1].content}")
+    return replace(_build(tokenizer, template, [merged, *messages[2:]]), system_merged=True)
+
+
+def _build(tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Message]) -> Prompt:
+    # Control tokens inside a message pass through the template in disguise, so every one seen afterwards is real.
+    secret = secrets.token_hex(8)
+    disguise = re.compile(f"{secret}c([0-9]+)c")
+
+    def hide(text: str) -> str:
+        return tokenizer.control_pattern.sub(lambda m: f"{secret}c{tokenizer.controls[m[0]]}c", well_formed(text))
+
+    def reveal(text: str) -> str:
+        return disguise.sub(lambda match: tokenizer.piece(int(match[1])).decode(), text)
+
+    hidden = [replace(message, content=hide(message.content)) for message in messages]
+    segments: list[Segment] = []
+    parts: list[Part] = []
+    for text, message in _trace(template, hidden, secret):
+        origin: Origin = "template" if message is None else "reply" if message.role == "assistant" else "message"
+        if message and message.ids and text == message.content:
+            segments.append(Segment(origin, reveal(text)))
+            parts.append(message.ids)
+            continue
+        for segment in _split_controls(tokenizer, text, origin):
+            segments.append(replace(segment, text=reveal(segment.text)))
+            parts.append(tokenizer.controls[segment.text] if segment.origin == "control" else segments[-1].text)
+    ids = tokenizer.encode_parts(parts)
+    return Prompt(tuple(segments), tuple(ids), tokenizer.pieces(ids))
+
+
+def _trace(template: ChatTemplate, messages: Sequence[Message], secret: str) -> Iterator[tuple[str, Message | None]]:
+    """Render, and cut the text into stretches, each with the message that it repeats or None for the template's.
+
+    A second rendering has a mark after each message's last word. What matches the message on both sides of its
+    mark is the message, even if the template trimmed it or cut its reasoning.
+    """
+    text = template.render(messages)
+    bodies = [message.content.rstrip() for message in messages]
+    marked = [
+        replace(message, content=f"{body}{secret}m{index}m{message.content[len(body) :]}") if body else message
+        for index, (message, body) in enumerate(zip(messages, bodies, strict=True))
+    ]
+    stretches = re.split(f"{secret}m([0-9]+)m", template.render(marked))
+    if "".join(stretches[::2]) != text:  # The marks changed what the template did, so they say nothing.
+        stretches = [text]
+    before = stretches[0]
+    for index, after in zip(map(int, stretches[1::2]), stretches[2::2], strict=True):
+        start = len(before) - _shared_start(before[::-1], bodies[index][::-1])
+        end = _shared_start(after, messages[index].content[len(bodies[index]) :])
+        yield before[:start], None
+        yield before[start:] + after[:end], messages[index]
+        before = after[end:]
+    yield before, None
+
+
+def _shared_start(text: str, other: str) -> int:
+    if text.startswith(other):
+        return len(other)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(text, other, strict=False)))
+
+
+def _split_controls(tokenizer: Tokenizer, text: str, origin: Origin) -> Iterator[Segment]:
+    for index, stretch in enumerate(re.split(f"({tokenizer.control_pattern.pattern})", text)):
+        if index % 2:
+            yield Segment("control", stretch)
+            continue
+        if index and origin == "template" and (role := _ROLE.match(stretch)):
+            yield Segment("role", role[0])
+            stretch = stretch[role.end() :]
+        if stretch:
+            yield Segment(origin, stretch)

@@ -1,0 +1,89 @@
+"""The model's own Jinja chat template, rendered as transformers renders it."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2.ext import Extension
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from tokenglass.errors import InputError
+from tokenglass.files import read_json_object, read_text
+from tokenglass.text.messages import Message
+
+
+class TemplateRefusal(InputError):
+    """The template does not accept these messages."""
+
+
+class ChatTemplate:
+    def __init__(self, source: str, special_tokens: dict[str, str]) -> None:
+        self.source = source
+        self.special_tokens = special_tokens
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, "jinja2.ext.loopcontrols"]
+        )
+        environment.filters["tojson"] = _to_json
+        try:
+            self._template = environment.from_string(source)
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(f"The chat template has an error on line {error.lineno}: {error.message}") from error
+
+    def render(self, messages: Sequence[Message]) -> str:
+        """The text that asks the model for the next reply."""
+        try:
+            return self._template.render(
+                messages=[{"role": message.role, "content": message.content} for message in messages],
+                add_generation_prompt=True,
+                tools=None,
+                documents=None,
+                raise_exception=_refuse,
+                strftime_now=datetime.now().strftime,
+                **self.special_tokens,
+            )
+        except Exception as error:  # A template is a program: it can fail in any way that Python can.
+            raise TemplateRefusal(f"The model's chat template refused these messages: {error}") from error
+
+
+def read_template(folder: Path) -> ChatTemplate | None:
+    """The folder's template, if it has one. chat_template.jinja wins over tokenizer_config.json."""
+    config = read_json_object(folder / "tokenizer_config.json", optional=True)
+    file = folder / "chat_template.jinja"
+    source = read_text(file) if file.exists() else config.get("chat_template")
+    if isinstance(source, list):
+        source = next((t.get("template") for t in source if isinstance(t, dict) and t.get("name") == "default"), None)
+    return ChatTemplate(source, special_tokens(folder)) if isinstance(source, str) else None
+
+
+def special_tokens(folder: Path) -> dict[str, str]:
+    """The tokens that a template can name, such as `eos_token`."""
+    tokens = {}
+    for name in ("special_tokens_map.json", "tokenizer_config.json"):
+        for key, value in read_json_object(folder / name, optional=True).items():
+            content = value.get("content") if isinstance(value, dict) else value
+            if key.endswith("_token") and isinstance(content, str):
+                tokens[key] = content
+    return tokens
+
+
+class _GenerationTag(Extension):
+    """`{% generation %}` marks the assistant's text for training. Here it only passes its body through."""
+
+    tags = {"generation"}  # noqa: RUF012 - Jinja's own attribute
+
+    def parse(self, parser: Parser) -> jinja2.nodes.Node:
+        line = next(parser.stream).lineno
+        return jinja2.nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
+
+
+def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
+    """Jinja's own filter escapes HTML and sorts keys, which models were not trained on."""
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+
+
+def _refuse(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)
