@@ -1,0 +1,53 @@
+"""Fits a conversation into the model's context."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tokenglass.chat.model import Model
+from tokenglass.errors import InputError
+from tokenglass.text.messages import Message
+from tokenglass.text.prompt import Prompt, chat_prompt, raw_prompt
+
+NO_TEMPLATE = "This model has no chat template, so it can only continue raw text: use `tokenglass run --raw`."
+# Turns leave while this much room is left (or a quarter of a small context), so that the reply is not cut short.
+_REPLY_ROOM = 512
+
+
+def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Prompt:
+    """The prompt for the next reply. The system message always stays, as does the last turn.
+
+    When the chat is too long its oldest whole turns leave, down to half the context. Pass the last prompt's
+    `dropped` to keep those turns out: the prompt then starts as before, and the cache is reused.
+    """
+    template, context = model.template, model.decoder.context
+    if template is None:
+        raise InputError(NO_TEMPLATE)
+    system = [message for message in messages[:1] if message.role == "system"]
+    history = messages[len(system) :]
+
+    def without(count: int) -> Prompt:
+        return replace(chat_prompt(model.tokenizer, template, [*system, *history[count:]]), dropped=count)
+
+    turns = [index for index, message in enumerate(history) if index == 0 or message.role == "user"] or [0]
+    starts = [index for index in turns if index >= dropped] or turns[-1:]
+    prompt = without(starts[0])
+    if len(prompt.ids) > context - min(_REPLY_ROOM, context // 4) and len(starts) > 1:
+        first_fit = bisect_left(starts[:-1], True, key=lambda start: len(without(start).ids) <= context // 2)
+        prompt = without(starts[first_fit])
+    return _within(context, prompt)
+
+
+def fit_raw(model: Model, text: str) -> Prompt:
+    return _within(model.decoder.context, raw_prompt(model.tokenizer, text))
+
+
+def _within(context: int, prompt: Prompt) -> Prompt:
+    if len(prompt.ids) >= context:
+        raise InputError(
+            f"The message is too long: the prompt would take {len(prompt.ids):,} tokens, and this model's context "
+            f"holds {context:,}, the reply included. Shorten it and send it again."
+        )
+    if not prompt.ids:
+        raise InputError("The prompt has no tokens. Give some text.")
+    return prompt

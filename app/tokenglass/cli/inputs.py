@@ -1,0 +1,45 @@
+"""What the shared flags name: the text, the messages and the model."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from tokenglass.chat.model import ModelChoice
+from tokenglass.engine.runtime import check_device
+from tokenglass.errors import InputError
+from tokenglass.files import parse_json, read_stream, read_text
+from tokenglass.library.source import resolve
+from tokenglass.text.messages import Message, parse_messages
+
+
+def given_text(arguments: Namespace) -> str:
+    if (arguments.text is None) == (arguments.file is None):
+        raise InputError("Give the text once: as TEXT, as - for standard input, or with --file F.")
+    if arguments.file:
+        return read_text(arguments.file)
+    return _standard_input() if arguments.text == "-" else str(arguments.text)
+
+
+def given_messages(arguments: Namespace) -> list[Message]:
+    """The list in --messages, with --system in front of it and TEXT after it."""
+    messages = []
+    if name := arguments.messages:
+        text, name = (_standard_input(), "standard input") if name == "-" else (read_text(Path(name)), name)
+        messages = parse_messages(parse_json(text, name), name)
+    if not messages or arguments.text is not None or arguments.file:
+        messages.append(Message("user", given_text(arguments)))
+    if not messages[-1].content.strip():
+        raise InputError("The message is empty. Give some text to send.")
+    if arguments.system is not None:
+        messages[: messages[0].role == "system"] = [Message("system", arguments.system)]
+    return messages
+
+
+def chosen_model(arguments: Namespace) -> ModelChoice:
+    check_device(arguments.device)
+    source = resolve(arguments.model)
+    return ModelChoice(source, arguments.precision, arguments.device, arguments.threads, arguments.context)
+
+
+def _standard_input() -> str:
+    return read_stream(sys.stdin.buffer, "Standard input")

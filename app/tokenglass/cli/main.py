@@ -1,0 +1,33 @@
+"""The entry point: runs a command, and turns any failure into a short message and an exit status."""
+
+import contextlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from tokenglass.cli.parser import parse
+from tokenglass.errors import Cancelled, InputError, explain
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A Windows pipe would otherwise take a legacy code page.
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    arguments = parse(argv)
+    try:
+        arguments.command(arguments)
+        if sys.stdout:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes on exit.
+        with contextlib.suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (KeyboardInterrupt, Cancelled):
+        print("tokenglass: Cancelled.", file=sys.stderr)
+        return 1
+    except Exception as error:
+        print(f"tokenglass: {explain(error)}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    return 0

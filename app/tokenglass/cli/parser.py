@@ -1,0 +1,110 @@
+"""The commands and their flags. docs/command-line.md describes them."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from tokenglass import __version__
+from tokenglass.cli import models, run, text, window
+from tokenglass.engine.records import LISTED
+from tokenglass.engine.sampler import Sampling
+
+_DEFAULTS = {"model": None, "precision": "int8", "device": "auto", "threads": None, "context": None, "json": False}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    arguments = build().parse_args(argv)
+    return argparse.Namespace(**(_DEFAULTS | vars(arguments)))
+
+
+def build() -> argparse.ArgumentParser:
+    shared = _shared_flags()
+    parser = _Parser(
+        prog="tokenglass",
+        description="An offline chat that shows how each token is made. With no command, it opens the window.",
+        parents=[shared],
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"tokenglass {__version__}")
+    parser.set_defaults(command=window.open_window)
+
+    def add(
+        group: "argparse._SubParsersAction[_Parser]", name: str, call: Callable[[argparse.Namespace], None], about: str
+    ) -> argparse.ArgumentParser:
+        command = group.add_parser(name, help=about, description=about, parents=[shared], allow_abbrev=False)
+        command.set_defaults(command=call)
+        return command
+
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    _run_flags(add(commands, "run", run.run, "stream a reply"))
+    _text_flags(add(commands, "tokenize", text.tokenize, "show the tokens of raw text"))
+    template = add(commands, "template", text.template, "show the prompt that the chat template makes")
+    _chat_flags(template)
+    actions = add(commands, "models", models.list_models, "list or install models").add_subparsers(metavar="ACTION")
+    add(actions, "list", models.list_models, "list the catalogue and what is installed")
+    pull = add(actions, "pull", models.pull, "download and convert a model, or repair a damaged one")
+    pull.add_argument("name", nargs="?", metavar="M", help="as for --model")
+    selftest = add(commands, "selftest", window.selftest, "open the window, chat, and check the panels")
+    selftest.add_argument("--screenshot", type=Path, metavar="F.png", help="save a picture of the window")
+    return parser
+
+
+def _shared_flags() -> argparse.ArgumentParser:
+    """These work before or after the command. Defaults come last, or a command's would overwrite a flag before it."""
+    flags = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    flags.add_argument("--model", metavar="M", help="a catalogue name, a Hub ID or a folder")
+    flags.add_argument("--precision", choices=["int8", "int4", "fp32"], metavar="P", help="int8 (default) or fp32")
+    flags.add_argument("--device", choices=["auto", "cpu", "webgpu", "cuda"], metavar="D", help="auto (default) or cpu")
+    flags.add_argument("--threads", type=_count(1024), metavar="N", help="CPU threads (default: one for each core)")
+    flags.add_argument("--context", type=_count(10**6), metavar="N", help="use less than the model's whole context")
+    flags.add_argument("--json", action="store_true", help="print JSON")
+    return flags
+
+
+def _text_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("text", nargs="?", metavar="TEXT", help="the text, or - for standard input")
+    command.add_argument("--file", type=Path, metavar="F", help="read TEXT from a file")
+
+
+def _chat_flags(command: argparse.ArgumentParser) -> None:
+    _text_flags(command)
+    command.add_argument("--system", metavar="TEXT", help="the system message")
+    command.add_argument("--messages", metavar="F", help='a JSON list of {"role", "content"}, or - for standard input')
+
+
+def _run_flags(command: argparse.ArgumentParser) -> None:
+    _chat_flags(command)
+    command.add_argument("--raw", action="store_true", help="no template; special tokens are read as such")
+    default = Sampling()
+    group = command.add_argument_group("sampling")
+    group.add_argument(
+        "--temperature",
+        type=float,
+        default=default.temperature,
+        metavar="T",
+        help="0 (greedy) to 2; default %(default)s",
+    )
+    group.add_argument("--top-p", type=float, default=default.top_p, metavar="P", help="1 is off; default %(default)s")
+    group.add_argument("--top-k", type=int, default=default.top_k, metavar="K", help="0 is off")
+    group.add_argument("--min-p", type=float, default=default.min_p, metavar="P", help="0 is off")
+    group.add_argument("--repeat-penalty", type=float, default=default.repeat_penalty, metavar="R", help="1 is off")
+    group.add_argument("--seed", type=int, metavar="N", help="default: a new one for each reply")
+    command.add_argument("--max-tokens", type=int, metavar="N", help="end the reply after N tokens")
+    command.add_argument("--ignore-eos", action="store_true", help="go on past end tokens")
+    command.add_argument("--top", type=int, default=LISTED, metavar="N", help="candidates listed; default %(default)s")
+    command.add_argument("--no-draft", action="store_true", help="no speculative decoding (this version has none)")
+
+
+def _count(most: int) -> Callable[[str], int]:
+    def count(value: str) -> int:
+        if not (value.isdecimal() and 1 <= int(value) <= most):
+            raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {most:,}, not {value!r}")
+        return int(value)
+
+    return count

@@ -1,0 +1,46 @@
+"""`tokenize` and `template`, which need only a model's tokenizer files."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from tokenglass.chat.context import NO_TEMPLATE
+from tokenglass.cli.inputs import given_messages, given_text
+from tokenglass.cli.output import ProgressLine, print_json, warn
+from tokenglass.errors import InputError
+from tokenglass.library import store
+from tokenglass.library.source import resolve
+from tokenglass.text.pieces import piece_label, piece_text
+from tokenglass.text.prompt import chat_prompt, raw_prompt
+from tokenglass.text.template import read_template
+from tokenglass.text.tokenizer import Tokenizer
+
+
+def tokenize(arguments: Namespace) -> None:
+    text = given_text(arguments)
+    tokenizer = Tokenizer(_text_folder(arguments))
+    prompt = raw_prompt(tokenizer, text)
+    warn(tokenizer.warning(text))
+    if arguments.json:
+        print_json({"ids": prompt.ids, "pieces": [piece_text(piece) for piece in prompt.pieces]})
+        return
+    for token, piece in zip(prompt.ids, prompt.pieces, strict=True):
+        print(f"{token:>7}  {piece_label(piece)}")
+
+
+def template(arguments: Namespace) -> None:
+    messages = given_messages(arguments)
+    folder = _text_folder(arguments)
+    tokenizer, chat_template = Tokenizer(folder), read_template(folder)
+    if chat_template is None:
+        raise InputError(NO_TEMPLATE)
+    prompt = chat_prompt(tokenizer, chat_template, messages)
+    warn(tokenizer.warning(prompt.text))
+    if arguments.json:
+        print_json({"text": prompt.text, "ids": prompt.ids})
+    else:
+        print(prompt.text, end="")
+
+
+def _text_folder(arguments: Namespace) -> Path:
+    with ProgressLine() as progress:
+        return store.text_folder(resolve(arguments.model), progress)

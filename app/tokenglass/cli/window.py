@@ -1,0 +1,40 @@
+"""The commands that open the window. Qt is imported only when one of them runs."""
+
+import contextlib
+from argparse import Namespace
+from collections.abc import Iterator
+
+from tokenglass.cli.inputs import chosen_model
+from tokenglass.cli.models import ensure_installed
+from tokenglass.cli.output import print_json
+from tokenglass.errors import TokenglassError
+
+
+def open_window(arguments: Namespace) -> None:
+    choice = chosen_model(arguments)
+    with _needing_qt():
+        from tokenglass.ui.application import run_window
+    run_window(choice)
+
+
+def selftest(arguments: Namespace) -> None:
+    choice = chosen_model(arguments)
+    with _needing_qt():
+        from tokenglass.ui.selftest import run_selftest
+    ensure_installed(choice)
+    checks = run_selftest(choice, arguments.screenshot)
+    if arguments.json:
+        print_json({"passed": checks})
+    else:
+        print(*(f"ok  {check}" for check in checks), "The selftest passed.", sep="\n")
+
+
+@contextlib.contextmanager
+def _needing_qt() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise TokenglassError(
+            f"Qt could not be loaded: {error}. In a clone of Tokenglass, `python3 packaging/start.py` "
+            "installs the system libraries that it needs."
+        ) from error

@@ -1,0 +1,87 @@
+"""A converted model's folder and its manifest. docs/models.md gives the format."""
+
+import json
+import os
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tokenglass.errors import DamagedModelError, InputError, TokenglassError
+from tokenglass.files import read_json_object
+from tokenglass.progress import Progress, Report
+
+FORMAT = 1
+MANIFEST = "tokenglass.json"
+GRAPH = "model.onnx"
+TEXT_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+)
+PRECISIONS = {"int8": "8-bit", "fp32": "fp32"}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`files` gives each file's size and CRC-32."""
+
+    name: str
+    title: str
+    precision: str
+    context: int
+    files: dict[str, list[int]]
+
+    @property
+    def size(self) -> int:
+        return sum(size for size, _ in self.files.values())
+
+
+def seal(folder: Path, name: str, title: str, precision: str, context: int, report: Report) -> None:
+    """Record the folder's files in a manifest, and flush them all, so that a power cut cannot leave half a model."""
+    files = {path.name: _measure(path, report) for path in sorted(folder.iterdir())}
+    manifest = {"format": FORMAT, **asdict(Manifest(name, title, precision, context, files))}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    for path in folder.iterdir():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        data = read_json_object(folder / MANIFEST)
+        if data["format"] > FORMAT:
+            raise TokenglassError(f"{folder} was converted by a newer Tokenglass. Upgrade to open it.")
+        files = {name: [int(size), int(crc)] for name, (size, crc) in data["files"].items()}
+        return Manifest(str(data["name"]), str(data["title"]), str(data["precision"]), int(data["context"]), files)
+    except (InputError, KeyError, TypeError, ValueError, AttributeError) as error:
+        raise _damaged(folder, f"{MANIFEST} cannot be read") from error
+
+
+def verify(folder: Path, report: Report) -> Manifest:
+    """Check every byte: damaged weights would load without complaint, and give wrong numbers."""
+    manifest = read_manifest(folder)
+    for name, (size, crc) in manifest.files.items():
+        path = folder / Path(name).name
+        if not path.is_file():
+            raise _damaged(folder, f"{name} is missing")
+        if path.stat().st_size != size:
+            raise _damaged(folder, f"{name} has {path.stat().st_size:,} bytes instead of {size:,}")
+        if _measure(path, report) != [size, crc]:
+            raise _damaged(folder, f"{name} has changed since it was written")
+    return manifest
+
+
+def _measure(path: Path, report: Report) -> list[int]:
+    size = crc = 0
+    with path.open("rb") as file:
+        while block := file.read(2**22):
+            report(Progress("load"))
+            size, crc = size + len(block), zlib.crc32(block, crc)
+    return [size, crc]
+
+
+def _damaged(folder: Path, cause: str) -> DamagedModelError:
+    return DamagedModelError(f"The model in {folder} is damaged: {cause}.")

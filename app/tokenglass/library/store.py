@@ -1,0 +1,135 @@
+"""The converted models in the data folder: finding them, and adding one whole or not at all."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from tokenglass.convert.architecture import describe
+from tokenglass.errors import DamagedModelError, InputError, TokenglassError
+from tokenglass.files import read_json_object
+from tokenglass.folders import data_folder
+from tokenglass.library.folder import GRAPH, MANIFEST, PRECISIONS, TEXT_FILES, Manifest, read_manifest, seal, verify
+from tokenglass.library.source import Source
+from tokenglass.progress import Progress, Report
+from tokenglass.text.template import read_template
+from tokenglass.text.tokenizer import Tokenizer
+
+
+def location(source: Source, precision: str) -> Path:
+    """Where the converted model is, or would be. A folder that is already converted is used where it is."""
+    if source.folder and (source.folder / MANIFEST).exists():
+        return source.folder
+    if precision not in PRECISIONS:
+        raise InputError(f"This version cannot convert to {precision}. Use {' or '.join(PRECISIONS)}.")
+    return data_folder() / "models" / f"{source.key}.{precision}"
+
+
+def installed() -> list[tuple[Path, Manifest]]:
+    found = []
+    for manifest in sorted((data_folder() / "models").glob(f"*/{MANIFEST}")):
+        with contextlib.suppress(TokenglassError):
+            found.append((manifest.parent, read_manifest(manifest.parent)))
+    return found
+
+
+def install(source: Source, precision: str, report: Report) -> Path:
+    """Download and convert, unless a sound copy is there. A damaged copy is replaced."""
+    target = location(source, precision)
+    if target == source.folder:
+        verify(target, report)
+        return target
+    with _workshop(source, report) as workshop:
+        with contextlib.suppress(DamagedModelError):
+            verify(target, report)
+            return target
+        downloads, staging = workshop / "downloads", workshop / "converting"
+        shutil.rmtree(staging, ignore_errors=True)  # What a killed conversion left.
+        try:
+            _convert(source, source.folder or _download(source, downloads, report), precision, staging, report)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.rmtree(target, ignore_errors=True)
+            staging.rename(target)
+        except (DamagedModelError, InputError):
+            shutil.rmtree(downloads, ignore_errors=True)  # These files would fail the same way again.
+            raise
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        shutil.rmtree(workshop, ignore_errors=True)
+    return target
+
+
+def text_folder(source: Source, report: Report) -> Path:
+    """A folder with the model's tokenizer and template. The weights are never downloaded for this."""
+    if source.folder:
+        return source.folder
+    for precision in PRECISIONS:
+        if (folder := location(source, precision)).is_dir():
+            return folder
+    with _workshop(source, report) as workshop:
+        folder = workshop / "text"
+        if not folder.is_dir():
+            staging = workshop / "copying"
+            _copy_text_files(_download(source, workshop / "downloads", report, weights=False), staging)
+            staging.rename(folder)
+        return folder
+
+
+@contextlib.contextmanager
+def _workshop(source: Source, report: Report) -> Iterator[Path]:
+    """The folder for this model's unfinished work, which one process at a time may use."""
+    folder = data_folder() / "unfinished" / source.key
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.with_name(f"{folder.name}.lock"))
+        while not lock.is_locked:
+            with contextlib.suppress(Timeout):
+                lock.acquire(timeout=0.1)
+                break
+            report(Progress("wait"))
+        try:
+            yield folder
+        finally:
+            lock.release()
+    except OSError as error:
+        cause = error.strerror or error
+        raise TokenglassError(f"{source.title} could not be installed in {data_folder()}: {cause}.") from error
+
+
+def _download(source: Source, cache: Path, report: Report, *, weights: bool = True) -> Path:
+    # Imported here, so that a launch with the model installed loads no network code.
+    from tokenglass.convert.checkpoint import INDEX_FILE, weight_files
+    from tokenglass.library.download import Download
+
+    assert source.repository
+    for partial in cache.glob("*/blobs/*.incomplete"):
+        with contextlib.suppress(OSError):
+            partial.unlink()
+    download = Download(source.repository, source.entry.revision if source.entry else None, cache, report)
+    optional = download.available & {*TEXT_FILES, INDEX_FILE}
+    folder = download.fetch(sorted({"tokenizer.json", *optional}))
+    if weights:
+        describe(read_json_object(folder / "config.json"))  # Refuse what cannot be converted before the long wait.
+        download.fetch(weight_files(folder))
+    return folder
+
+
+def _convert(source: Source, checkpoint: Path, precision: str, staging: Path, report: Report) -> None:
+    # Imported here, because onnx takes time and memory that chatting does not need.
+    from tokenglass.convert.graph import write_graph
+
+    architecture = describe(read_json_object(checkpoint / "config.json"))
+    Tokenizer(checkpoint)
+    read_template(checkpoint)
+    _copy_text_files(checkpoint, staging)
+    write_graph(checkpoint, architecture, precision, staging / GRAPH, report)
+    seal(staging, source.name, source.title, precision, architecture.positions, report)
+
+
+def _copy_text_files(source: Path, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    for name in TEXT_FILES:
+        if (source / name).is_file():
+            shutil.copyfile(source / name, target / name)

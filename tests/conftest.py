@@ -1,0 +1,69 @@
+"""The real SmolLM2-135M, converted afresh for each run. A test that cannot get it fails."""
+
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+from pathlib import Path
+
+import pytest
+from huggingface_hub import snapshot_download
+from hypothesis import settings
+
+from tokenglass.chat.model import ModelChoice, load_model
+from tokenglass.library import catalogue, store
+from tokenglass.library.source import resolve
+from tokenglass.progress import unreported
+from tokenglass.text.tokenizer import Tokenizer
+
+settings.register_profile("tokenglass", deadline=None, database=None)
+settings.load_profile("tokenglass")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Each test has a data folder of its own, with a name that is not ASCII."""
+    folder = tmp_path / "Zoë 李"
+    monkeypatch.setenv("TOKENGLASS_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoint():
+    """The model as published, in the Hub client's cache."""
+    entry = catalogue.find("smollm2-135m")
+    return Path(
+        snapshot_download(entry.repository, revision=entry.revision, allow_patterns=["*.json", "*.safetensors"])
+    )
+
+
+def _converted(checkpoint, tmp_path_factory, precision):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("models") / "Zoë 李"))
+        return store.install(resolve(str(checkpoint)), precision, unreported)
+
+
+@pytest.fixture(scope="session")
+def fp32_folder(checkpoint, tmp_path_factory):
+    return _converted(checkpoint, tmp_path_factory, "fp32")
+
+
+@pytest.fixture(scope="session")
+def int8_folder(checkpoint, tmp_path_factory):
+    return _converted(checkpoint, tmp_path_factory, "int8")
+
+
+@pytest.fixture(scope="session")
+def fp32_model(fp32_folder):
+    return load_model(ModelChoice(resolve(str(fp32_folder))), unreported)
+
+
+@pytest.fixture(scope="session")
+def int8_model(int8_folder):
+    return load_model(ModelChoice(resolve(str(int8_folder))), unreported)
+
+
+@pytest.fixture(scope="session")
+def tokenizer(checkpoint):
+    return Tokenizer(checkpoint)
