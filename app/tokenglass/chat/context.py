@@ -4,14 +4,25 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tokenglass.chat.conversation import Node
 from tokenglass.chat.model import Model
 from tokenglass.errors import InputError
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import Prompt, chat_prompt, raw_prompt
 
-NO_TEMPLATE = "This model has no chat template, so it can only continue raw text: use `tokenglass run --raw`."
+NO_TEMPLATE = "This model has no chat template, so it can only continue raw text. Use a raw completion (--raw)."
 # Turns leave while this much room is left (or a quarter of a small context), so that the reply is not cut short.
 _REPLY_ROOM = 512
+
+
+def fit_conversation(model: Model, nodes: Sequence[Node], system: str, *, raw: bool) -> Prompt:
+    """The prompt for a reply to the last of `nodes`, which are one branch of a conversation."""
+    if raw:
+        return fit_raw(model, "".join(node.content for node in nodes))
+    earlier = next((node.reply for node in reversed(nodes) if node.reply), None)
+    dropped = earlier.prompt.dropped if earlier and earlier.model == model.info else 0
+    messages = [Message("system", system)] if system.strip() else []
+    return fit_chat(model, messages + [node.message() for node in nodes], dropped)
 
 
 def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Prompt:
@@ -27,7 +38,8 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Pro
     history = messages[len(system) :]
 
     def without(count: int) -> Prompt:
-        return replace(chat_prompt(model.tokenizer, template, [*system, *history[count:]]), dropped=count)
+        kept = [_with_usable_ids(model, message) for message in history[count:]]
+        return replace(chat_prompt(model.tokenizer, template, [*system, *kept]), dropped=count)
 
     turns = [index for index, message in enumerate(history) if index == 0 or message.role == "user"] or [0]
     starts = [index for index in turns if index >= dropped] or turns[-1:]
@@ -40,6 +52,13 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Pro
 
 def fit_raw(model: Model, text: str) -> Prompt:
     return _within(model.decoder.context, raw_prompt(model.tokenizer, text))
+
+
+def _with_usable_ids(model: Model, message: Message) -> Message:
+    """A reply's IDs serve only if they spell its text: not if it stopped in mid-character, or is another model's."""
+    ids = message.ids[:-1] if message.ids and message.ids[-1] in model.end_tokens else message.ids
+    exact = b"".join(model.tokenizer.pieces(ids)) == message.content.encode(errors="replace")
+    return replace(message, ids=ids if exact else ())
 
 
 def _within(context: int, prompt: Prompt) -> Prompt:

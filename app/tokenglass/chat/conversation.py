@@ -1,54 +1,118 @@
-"""A conversation: what was asked, and each reply with its prompt and token records."""
+"""A conversation is a tree of messages. An edit or a new reply adds a branch; nothing is overwritten."""
 
+import textwrap
+import time
+import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tokenglass.chat.turn import Ending
-from tokenglass.engine.records import TokenRecord
+from tokenglass.chat.attachment import Attachment
+from tokenglass.chat.reply import Reply
+from tokenglass.chat.settings import ChatSettings
+from tokenglass.chat.turn import Begun, Event, Step
 from tokenglass.text.messages import Message
-from tokenglass.text.prompt import Prompt
+
+_TITLE_LENGTH = 60
 
 
-@dataclass(eq=False)
-class Turn:
-    """A message and its reply. The reply is running until it has an `ending` or a `failure`."""
+def _new_id() -> str:
+    return uuid.uuid4().hex[:12]
 
-    question: str
-    prompt: Prompt
-    records: list[TokenRecord] = field(default_factory=list)
-    ending: Ending | None = None
-    failure: str | None = None
+
+@dataclass(eq=False, repr=False)
+class Node:
+    """One message. It has a `reply` if a model made it, and none if it was typed, edited or imported as text.
+
+    `shown` is the child that the transcript follows. `text` only ever grows, and only while the reply runs.
+    """
+
+    role: str
+    text: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    reply: Reply | None = None
+    id: str = field(default_factory=_new_id)
+    created: float = field(default_factory=time.time)
+    parent: "Node | None" = None
+    children: "list[Node]" = field(default_factory=list)
+    shown: "Node | None" = None
 
     @property
-    def running(self) -> bool:
-        return self.ending is None and self.failure is None
+    def content(self) -> str:
+        """What the model reads: the attached files, then the text."""
+        return "\n\n".join(filter(None, [*(attachment.block for attachment in self.attachments), self.text]))
 
-    @property
-    def text(self) -> str:
-        return "".join(record.text for record in self.records)
+    def add(self, child: "Node") -> "Node":
+        child.parent, self.shown = self, child
+        self.children.append(child)
+        return child
 
-    def context(self, index: int) -> list[int]:
-        """The token IDs that the model had when it chose token `index` of the reply."""
-        return [*self.prompt.ids, *(record.chosen.id for record in self.records[:index])]
+    def lineage(self) -> "list[Node]":
+        """The messages from the first down to this one."""
+        nodes, node = [], self
+        while node.parent:
+            nodes.append(node)
+            node = node.parent
+        return nodes[::-1]
 
-    def reply(self) -> Message:
-        """The reply as later prompts repeat it: with its own IDs, if they spell exactly its text."""
-        spoken = self.records[:-1] if self.ending and self.ending.reason == "eos" else self.records
-        exact = b"".join(record.chosen.piece for record in spoken) == self.text.encode()
-        return Message("assistant", self.text, tuple(record.chosen.id for record in spoken) if exact else ())
+    def apply(self, event: Event) -> None:
+        """Take in one event of this message's running reply."""
+        assert self.reply
+        if isinstance(event, Step):
+            self.reply.records.append(event.record)
+            self.reply.ids.append(event.record.chosen.id)
+            self.text += event.record.text
+        elif isinstance(event, Begun):
+            self.reply.begun = event
+        else:
+            self.reply.ending = event
+
+    def message(self) -> Message:
+        return Message(self.role, self.content, tuple(self.reply.ids) if self.reply else ())
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Conversation:
-    turns: list[Turn] = field(default_factory=list)
+    """`root` is no message: its children are the first ones. A `raw` conversation uses no template.
 
-    @property
-    def dropped(self) -> int:
-        """How many of the oldest messages no longer fit the context."""
-        return self.turns[-1].prompt.dropped if self.turns else 0
+    `draft` and `draft_attachments` are what the user has not sent yet. `updated` is when a message was last added.
+    """
 
-    def messages(self, system: str, question: str) -> list[Message]:
-        """What the template gets when `question` is asked next. With no system message it uses its own."""
-        messages = [Message("system", system)] if system.strip() else []
-        for turn in self.turns:
-            messages += [Message("user", turn.question), turn.reply()]
-        return [*messages, Message("user", question)]
+    settings: ChatSettings = field(default_factory=ChatSettings)
+    raw: bool = False
+    title: str = ""
+    draft: str = ""
+    draft_attachments: tuple[Attachment, ...] = ()
+    id: str = field(default_factory=_new_id)
+    created: float = field(default_factory=time.time)
+    updated: float = field(default_factory=time.time)
+    root: Node = field(default_factory=lambda: Node("root"))
+
+    def path(self) -> list[Node]:
+        """The branch that the transcript shows."""
+        nodes, node = [], self.root
+        while node.shown:
+            node = node.shown
+            nodes.append(node)
+        return nodes
+
+    def nodes(self) -> Iterator[Node]:
+        """Every message, each after its parent and its earlier siblings."""
+        waiting = self.root.children[::-1]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            waiting += node.children[::-1]
+
+    def add(self, parent: Node, node: Node) -> Node:
+        """Add a message and show it. The first one names the conversation."""
+        self.updated = time.time()
+        if not self.title and node.role == "user":
+            self.title = automatic_title(node.text or " ".join(attachment.name for attachment in node.attachments))
+        return parent.add(node)
+
+
+def automatic_title(text: str) -> str:
+    words = " ".join(text[: 20 * _TITLE_LENGTH].split())
+    if len(words) <= _TITLE_LENGTH:
+        return words
+    return textwrap.wrap(words, _TITLE_LENGTH - 1)[0] + "…"

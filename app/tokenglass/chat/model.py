@@ -7,7 +7,7 @@ from tokenglass.engine.decoder import Decoder
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library import store
-from tokenglass.library.folder import GRAPH, Manifest, verify
+from tokenglass.library.folder import GRAPH, verify
 from tokenglass.library.source import Source
 from tokenglass.progress import Progress, Report
 from tokenglass.text.template import ChatTemplate, read_template, special_tokens
@@ -32,8 +32,19 @@ class ModelChoice:
 
 
 @dataclass(frozen=True)
+class ModelInfo:
+    """What a reply remembers of the model that made it. `name` is what `--model` takes."""
+
+    name: str
+    title: str
+    precision: str
+    device: str
+    context: int
+
+
+@dataclass(frozen=True)
 class Model:
-    manifest: Manifest
+    info: ModelInfo
     decoder: Decoder
     tokenizer: Tokenizer
     template: ChatTemplate | None
@@ -50,7 +61,9 @@ def load_model(choice: ModelChoice, report: Report) -> Model:
         raise InputError(f"This model's context can be {MIN_CONTEXT} to {manifest.context:,} tokens, not {context:,}.")
     tokenizer = Tokenizer(folder)
     decoder = Decoder(folder / GRAPH, context, choice.device, choice.threads)
-    return Model(manifest, decoder, tokenizer, read_template(folder), _end_tokens(folder, tokenizer))
+    name = choice.source.name if folder == choice.source.folder else manifest.name
+    info = ModelInfo(name, manifest.title, manifest.precision, decoder.device, context)
+    return Model(info, decoder, tokenizer, read_template(folder), _end_tokens(folder, tokenizer))
 
 
 def _end_tokens(folder: Path, tokenizer: Tokenizer) -> frozenset[int]:

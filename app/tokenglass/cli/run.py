@@ -9,13 +9,14 @@ from typing import Any
 
 from tokenglass.chat.context import fit_chat, fit_raw
 from tokenglass.chat.model import Model, ModelChoice, load_model
-from tokenglass.chat.turn import Ending, ReplyOptions, Step, reply_to
+from tokenglass.chat.turn import Ending, Event, ReplyOptions, Request, Step, reply_to
 from tokenglass.cli.inputs import chosen_model, given_messages, given_text
 from tokenglass.cli.models import ensure_installed, repair_advice
 from tokenglass.cli.output import ProgressLine, print_json, warn
+from tokenglass.engine.generation import Decision
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.records import Candidate, TokenRecord
-from tokenglass.engine.sampler import Sampling
+from tokenglass.engine.sampler import Sampling, new_seed
 from tokenglass.errors import DamagedModelError, InputError
 from tokenglass.text.pieces import piece_text
 from tokenglass.text.prompt import Prompt
@@ -32,7 +33,8 @@ def run(arguments: Namespace) -> None:
     sampling = Sampling(
         arguments.temperature, arguments.top_p, arguments.top_k, arguments.min_p, arguments.repeat_penalty
     )
-    options = ReplyOptions(arguments.seed, arguments.max_tokens, arguments.ignore_eos, arguments.top)
+    seed = new_seed() if arguments.seed is None else arguments.seed
+    options = ReplyOptions(seed, arguments.max_tokens, arguments.ignore_eos, arguments.top)
     if arguments.raw and (arguments.messages or arguments.system is not None):
         raise InputError("--raw uses no template, so it cannot be combined with --messages or --system.")
     fit = (
@@ -51,8 +53,8 @@ def run(arguments: Namespace) -> None:
     previous = signal.signal(signal.SIGINT, lambda *_: stop.set())
     try:
         with ProgressLine() as progress, ThreadPoolExecutor(1) as thread:
-            events = reply_to(model, prompt, lambda: sampling, options, stop, progress)
-            show = partial(_print_events, model, prompt) if arguments.json else partial(_print_text, progress)
+            events = reply_to(model, Request(prompt, options), lambda *_: Decision(sampling), stop, progress)
+            show = partial(_print_events, model, prompt, seed) if arguments.json else partial(_print_text, progress)
             printing = thread.submit(show, events)
             while not wait([printing], 0.05).done:
                 pass
@@ -70,23 +72,24 @@ def _load(choice: ModelChoice) -> Model:
         raise DamagedModelError(f"{error} {repair_advice(choice)}") from error
 
 
-def _print_text(progress: ProgressLine, events: Iterator[Step | Ending]) -> None:
+def _print_text(progress: ProgressLine, events: Iterator[Event]) -> None:
     for event in events:
         progress.clear()
         if isinstance(event, Step):
             print(event.record.text, end="", flush=True)
-        else:
+        elif isinstance(event, Ending):
             print(flush=True)
             warn(_EARLY_ENDS.get(event.reason))
 
 
-def _print_events(model: Model, prompt: Prompt, events: Iterator[Step | Ending]) -> None:
+def _print_events(model: Model, prompt: Prompt, seed: int, events: Iterator[Event]) -> None:
     print_json({"event": "prompt", "text": prompt.text, "ids": prompt.ids, "dropped_messages": prompt.dropped})
     texts = []
     for event in events:
         if isinstance(event, Step):
             texts.append(event.record.text)
             print_json(_token_event(event.record))
+        if not isinstance(event, Ending):
             continue
         print_json(
             {
@@ -98,7 +101,7 @@ def _print_events(model: Model, prompt: Prompt, events: Iterator[Step | Ending])
                 "new_tokens": len(texts),
                 "first_token_seconds": event.first_token_seconds,
                 "tokens_per_second": event.tokens_per_second,
-                "seed": event.seed,
+                "seed": seed,
             }
         )
 

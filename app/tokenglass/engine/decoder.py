@@ -75,6 +75,15 @@ class Decoder:
         self.cache.advance([token], stepped=True)
         return logits
 
+    def peek(self, ids: Sequence[int], interrupt: Interrupt) -> Logits | None:
+        """The logits that followed `ids`, or None if they are not all cached. The cache is left exactly as it was."""
+        if not ids or self.cache.common_prefix(ids) < len(ids):
+            return None
+        last = len(ids) - 1
+        stepped = last in self.cache.stepped
+        with self.cache.preserving(slice(last, last + 2)):
+            return self._pass(ids[last:], last, interrupt, stepped=stepped)
+
     def _check(self, ids: Sequence[int]) -> None:
         if not 0 < len(ids) < self.context:
             raise InputError(f"A prompt needs 1 to {self.context - 1:,} tokens; this one has {len(ids):,}.")

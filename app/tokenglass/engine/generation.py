@@ -6,7 +6,7 @@ from typing import Literal
 
 from tokenglass.engine.decoder import Decoder, Logits
 from tokenglass.engine.interrupt import Interrupt
-from tokenglass.engine.records import LISTED, TokenRecord, candidate, summarise
+from tokenglass.engine.records import TokenRecord, candidate, summarise
 from tokenglass.engine.sampler import Sampling, distribute, draw
 from tokenglass.text.detokenizer import Detokenizer
 
@@ -14,34 +14,46 @@ Reason = Literal["eos", "length", "context", "stopped"]
 
 
 @dataclass(frozen=True)
-class Rules:
-    """`sampling` is asked before every token, so a slider moved during a reply counts from the next one."""
+class Decision:
+    """The settings for one token, and the token itself if the user forces one."""
 
-    sampling: Callable[[], Sampling]
+    sampling: Sampling
+    token: int | None = None
+
+
+Steer = Callable[[int, Logits], Decision]
+"""Asked before each token, with its index in the reply. So a moved slider counts at once, and a pause can wait here."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    steer: Steer
     seed: int
+    first_index: int
     end_tokens: Set[int]
-    max_tokens: int | None = None
-    listed: int = LISTED
+    max_tokens: int | None
+    listed: int
 
 
 def generate(
-    decoder: Decoder, detokenizer: Detokenizer, prompt: Sequence[int], logits: Logits, rules: Rules, stop: Interrupt
+    decoder: Decoder, detokenizer: Detokenizer, given: Sequence[int], logits: Logits, rules: Rules, stop: Interrupt
 ) -> Generator[tuple[TokenRecord, Logits], None, Reason]:
-    """Continue `prompt`, which the decoder has just read and scored as `logits`. Stop raises `Cancelled`."""
-    context = list(prompt)
+    """Continue the tokens `given`, which the decoder has just read and scored as `logits`. Stop raises `Cancelled`."""
+    context = list(given)
     while True:
-        index = len(context) - len(prompt)
-        distribution = distribute(logits, rules.sampling(), context)  # The model's odds, and the sampler's.
-        token = draw(distribution, rules.seed, index)  # One roll of the dice.
+        index = rules.first_index + len(context) - len(given)
+        decision = rules.steer(index, logits)
+        distribution = distribute(logits, decision.sampling, context)  # The model's odds, and the sampler's.
+        token = draw(distribution, rules.seed, index) if decision.token is None else decision.token
         context.append(token)  # The choice becomes input.
 
         chosen = candidate(distribution, token, detokenizer.piece(token))
         odds = summarise(distribution, detokenizer.piece, rules.listed)
-        yield TokenRecord(chosen, detokenizer.add(token), odds), logits
+        yield TokenRecord(chosen, detokenizer.add(token), odds, forced=decision.token is not None), logits
 
         if token in rules.end_tokens:
             return "eos"
-        if index + 1 == rules.max_tokens:
+        if len(context) - len(given) == rules.max_tokens:
             return "length"
         if len(context) >= decoder.context:
             return "context"

@@ -36,11 +36,15 @@ class Odds:
 
 @dataclass(frozen=True, slots=True)
 class TokenRecord:
-    """One token of a reply. `text` is what it adds to the reply: nothing for an end token or half a character."""
+    """One token of a reply. `text` is what it adds to the reply: nothing for an end token or half a character.
+
+    A `forced` token was chosen by the user, not drawn.
+    """
 
     chosen: Candidate
     text: str
     odds: Odds
+    forced: bool = False
 
 
 def candidate(distribution: Distribution, token: int, piece: bytes, rank: int | None = None) -> Candidate:

@@ -1,0 +1,67 @@
+"""How a reply was made: its model, its prompt and a record of every token."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from tokenglass.chat.model import ModelInfo
+from tokenglass.chat.turn import Begun, Ending, ReplyOptions, Request
+from tokenglass.engine.records import TokenRecord
+from tokenglass.text.prompt import Prompt
+
+
+@dataclass(eq=False)
+class Reply:
+    """`ids` are the IDs of `records`, of which the first `inherited` were there before the latest run began.
+
+    With no `ending` the reply is still running, or has failed, or its process died. The prompt and the records
+    are unpacked on first use, so that a long chat opens quickly.
+    """
+
+    model: ModelInfo
+    options: ReplyOptions
+    unpack_prompt: Callable[[], Prompt]
+    unpack_records: Callable[[], list[TokenRecord]]
+    ids: list[int] = field(default_factory=list)
+    inherited: int = 0
+    begun: Begun | None = None
+    ending: Ending | None = None
+
+    @classmethod
+    def start(cls, model: ModelInfo, request: Request, inherited: Sequence[TokenRecord] = ()) -> Self:
+        records = list(inherited)
+        return cls(
+            model, request.options, lambda: request.prompt, lambda: records, list(request.inherited), len(records)
+        )
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        return self.unpack_prompt()
+
+    @cached_property
+    def records(self) -> list[TokenRecord]:
+        return self.unpack_records()
+
+    @property
+    def length(self) -> int:
+        """The tokens of the prompt and the reply together. A position counts through both."""
+        return len(self.prompt.ids) + len(self.ids)
+
+    def context(self, position: int) -> list[int]:
+        """The token IDs before `position`."""
+        return [*self.prompt.ids, *self.ids][:position]
+
+    def record_at(self, position: int) -> TokenRecord | None:
+        """None for a token of the prompt, which was given and not sampled, and past the end."""
+        index = position - len(self.prompt.ids)
+        return self.records[index] if 0 <= index < len(self.ids) else None
+
+    def piece_at(self, position: int) -> bytes:
+        record = self.record_at(position)
+        return record.chosen.piece if record else self.prompt.pieces[position]
+
+    def by_uncertainty(self) -> list[int]:
+        """The positions of the reply's tokens, starting where the model's entropy was highest."""
+        order = sorted(range(len(self.records)), key=lambda index: -self.records[index].odds.entropy)
+        return [len(self.prompt.ids) + index for index in order]
