@@ -1,0 +1,139 @@
+"""The small widgets that every part of the window is made from. Their looks are in resources/themes/style.qss."""
+
+import html
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from tokenglass.ui.theme import Theme
+
+W = TypeVar("W", bound=QWidget)
+L = TypeVar("L", bound=QBoxLayout)
+Margins = tuple[int, int, int, int]
+STRETCH = None
+
+
+def styled(widget: W, look: str) -> W:
+    if widget.property("look") != look:
+        widget.setProperty("look", look)
+        widget.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        restyle(widget)
+    return widget
+
+
+def restyle(widget: QWidget) -> None:
+    """Qt reads a widget's properties for the style sheet only once, unless it is told to again."""
+    if widget.testAttribute(Qt.WidgetAttribute.WA_WState_Polished):
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+def label(text: str = "", look: str = "", *, wrap: bool = False) -> QLabel:
+    """A label that never takes its text for HTML."""
+    widget = styled(QLabel(), look)
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setWordWrap(wrap)
+    widget.setText(text)
+    return widget
+
+
+def plain_tooltip(text: str) -> str:
+    """Tooltips guess at rich text, so anything that a user or a model wrote goes through this."""
+    return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>'
+
+
+def button(text: str, action: Callable[[], object], look: str = "") -> QPushButton:
+    widget = styled(QPushButton(text), look)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    widget.setAutoDefault(False)
+    widget.clicked.connect(lambda: action())
+    return widget
+
+
+def row(*items: QWidget | QLayout | None, spacing: int = 8, margins: Margins = (0, 0, 0, 0)) -> QHBoxLayout:
+    return _fill(QHBoxLayout(), items, spacing, margins)
+
+
+def column(*items: QWidget | QLayout | None, spacing: int = 8, margins: Margins = (0, 0, 0, 0)) -> QVBoxLayout:
+    return _fill(QVBoxLayout(), items, spacing, margins)
+
+
+def _fill(layout: L, items: tuple[QWidget | QLayout | None, ...], spacing: int, margins: Margins) -> L:
+    layout.setSpacing(spacing)
+    layout.setContentsMargins(*margins)
+    for item in items:
+        if item is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item)
+        elif item:
+            layout.addWidget(item)
+    return layout
+
+
+def frame(layout: QLayout, look: str = "") -> QFrame:
+    widget = styled(QFrame(), look)
+    widget.setLayout(layout)
+    return widget
+
+
+class ToolButton(QToolButton):
+    """A quiet button that shows its icon, or its name if it has no icon."""
+
+    def __init__(
+        self, theme: Theme, name: str, action: Callable[[], object] | None = None, *, icon: str = "", tip: str = ""
+    ) -> None:
+        super().__init__()
+        self._theme, self._icon = theme, icon
+        self.setText(name)
+        self.setAccessibleName(name)
+        self.setToolTip(tip or (name if icon else ""))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        if action:
+            self.clicked.connect(lambda: action())
+        theme.changed.connect(self._draw_icon)
+        self._draw_icon()
+
+    def set_icon(self, icon: str) -> None:
+        self._icon = icon
+        self._draw_icon()
+
+    def _draw_icon(self) -> None:
+        if self._icon:
+            self.setIcon(self._theme.icon(self._icon))
+            self.setIconSize(QSize(self._theme.px(16), self._theme.px(16)))
+
+
+class ElidedLabel(QLabel):
+    """One line of plain text that gives way when space is short, and keeps the whole in its tooltip."""
+
+    def __init__(self, text: str = "", look: str = "") -> None:
+        super().__init__()
+        styled(self, look)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        if text != self.text():
+            super().setText(text)
+            self.setToolTip(plain_tooltip(text) if text else "")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), text)
