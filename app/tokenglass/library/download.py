@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -18,13 +19,19 @@ os.environ["HF_HUB_DISABLE_XET"] = "1"
 
 import httpx2
 import huggingface_hub as hub
+from huggingface_hub import constants as hub_constants
 from huggingface_hub import errors as hub_errors
+from huggingface_hub.utils import logging as hub_logging
 from tqdm import tqdm
 
-hub.logging.set_verbosity_error()
+hub_logging.set_verbosity(hub_logging.ERROR)
+# Progress moves, and a cancelled transfer ends, once a chunk. The default of 10 MiB takes a minute on a slow line.
+hub_constants.DOWNLOAD_CHUNK_SIZE = 2**18
 
 _POLL_SECONDS = 0.05
 _TIMEOUT_SECONDS = 30
+_NO_ACCESS = "If the model is private, set HF_TOKEN to a token that may read it. Or a proxy may be blocking it."
+_ADVICE = {401: _NO_ACCESS, 403: _NO_ACCESS, 404: "Check the model's name."}
 
 T = TypeVar("T")
 
@@ -51,7 +58,7 @@ class Download:
     def _fetch(self, names: Sequence[str]) -> Path:
         download = self
 
-        class Counter(tqdm):  # type: ignore[misc]
+        class Counter(tqdm):  # type: ignore[type-arg]
             """The Hub client's progress bar is its one hook for counting bytes, and for ending a transfer."""
 
             monitor_interval = 0
@@ -59,10 +66,10 @@ class Download:
             def __init__(self, *_: Any, **__: Any) -> None:
                 super().__init__(disable=True, file=io.StringIO())
 
-            def update(self, count: int = 1) -> None:
+            def update(self, n: float | None = 1) -> None:
                 if download._abandoned:
                     raise Cancelled
-                download._done += count
+                download._done += int(n or 0)
 
         place: dict[str, Any] = {"revision": self._revision, "cache_dir": self._cache}
         plan = [hub.hf_hub_download(self._repository, name, dry_run=True, **place) for name in names]
@@ -96,22 +103,34 @@ class Download:
     def _explained(self) -> Iterator[None]:
         name = self._repository
         try:
-            yield
+            try:
+                yield
+            except (hub_errors.LocalEntryNotFoundError, hub_errors.DryRunError) as error:
+                # The client reports a refusal of one file as a file that is not in its cache.
+                if isinstance(error.__cause__, hub_errors.HfHubHTTPError):
+                    raise error.__cause__ from None
+                raise
         except hub_errors.GatedRepoError as error:
             raise InputError(f"{name} is gated. Accept its terms on huggingface.co, and set HF_TOKEN.") from error
         except (hub_errors.RepositoryNotFoundError, hub_errors.HFValidationError) as error:
             raise InputError(f"There is no folder {name}, and no public model of that name on the Hub.") from error
         except hub_errors.HfHubHTTPError as error:
             status = f"{error.response.status_code} {error.response.reason_phrase}"
+            advice = _ADVICE.get(error.response.status_code, "Try again later.")
+            raise TokenglassError(f"The download of {name} failed: the server answered {status}. {advice}") from error
+        except json.JSONDecodeError as error:
             raise TokenglassError(
-                f"The download of {name} failed: the server answered {status}. Try again later."
+                f"The download of {name} failed: the answer was not the Hub's. This network may want you to sign in."
             ) from error
         except hub_errors.OfflineModeIsEnabled as error:
             raise TokenglassError(f"{name} cannot be downloaded while HF_HUB_OFFLINE is set.") from error
         except (httpx2.HTTPError, hub_errors.LocalEntryNotFoundError, hub_errors.DryRunError) as error:
-            cause = str(error.__cause__ or error).partition("\n")[0] or type(error).__name__
+            cause = str(error.__cause__ or error).partition("\n")[0].rstrip(".") or type(error).__name__
             raise TokenglassError(
                 f"The download of {name} failed: {cause}. Check the network and try again."
             ) from error
         except OSError as error:
-            raise TokenglassError(f"The download of {name} failed: {error.strerror or error}.") from error
+            if error.errno:  # The disk's fault, which the caller explains.
+                raise
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise TokenglassError(f"The download of {name} failed: {cause}. Try again.") from error

@@ -9,6 +9,7 @@ from pathlib import Path
 from tokenglass.errors import InputError
 from tokenglass.library import catalogue
 
+FOLDER_KEY = "folder-"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
@@ -29,12 +30,13 @@ def resolve(name: str | None) -> Source:
     name = catalogue.default_name() if name is None else name
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises on an unknown user
     entry = catalogue.find(name)
-    if entry and (entry.name == name.lower() or not folder.is_dir()):
+    is_folder = bool(name) and os.path.isdir(folder)  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if entry and (entry.name == name.lower() or not is_folder):
         return Source(entry.name, entry.title, entry.name, repository=entry.repository, entry=entry)
-    if name and folder.is_dir():
+    if is_folder:
         folder = folder.resolve()
-        return Source(str(folder), folder.name, f"folder-{_fingerprint(folder)}", folder=folder)
-    if folder.is_file():
+        return Source(str(folder), folder.name, FOLDER_KEY + _fingerprint(folder), folder=folder)
+    if os.path.isfile(folder):  # noqa: PTH113
         raise InputError(f"{name} is a file. Name the model's folder, which holds config.json and its safetensors.")
     if _HUB_ID.fullmatch(name):
         return Source(name, name.partition("/")[2], name.lower().replace("/", "--"), repository=name)

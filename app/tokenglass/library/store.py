@@ -1,18 +1,19 @@
 """The converted models in the data folder: finding them, and adding one whole or not at all."""
 
 import contextlib
+import errno
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tokenglass.convert.architecture import describe
+from tokenglass.convert.architecture import Architecture, describe
 from tokenglass.errors import DamagedModelError, InputError, TokenglassError
 from tokenglass.files import read_json_object
 from tokenglass.folders import data_folder
 from tokenglass.library.folder import GRAPH, MANIFEST, PRECISIONS, TEXT_FILES, Manifest, read_manifest, seal, verify
-from tokenglass.library.source import Source
+from tokenglass.library.source import FOLDER_KEY, Source
 from tokenglass.progress import Progress, Report
 from tokenglass.text.template import read_template
 from tokenglass.text.tokenizer import Tokenizer
@@ -58,6 +59,7 @@ def install(source: Source, precision: str, report: Report) -> Path:
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         shutil.rmtree(workshop, ignore_errors=True)
+        _remove_superseded(source, precision, target)
     return target
 
 
@@ -95,7 +97,8 @@ def _workshop(source: Source, report: Report) -> Iterator[Path]:
             lock.release()
     except OSError as error:
         cause = error.strerror or error
-        raise TokenglassError(f"{source.title} could not be installed in {data_folder()}: {cause}.") from error
+        advice = " Free some space, or set TOKENGLASS_HOME to a folder on another disk." * (error.errno == errno.ENOSPC)
+        raise TokenglassError(f"{source.title} could not be installed in {data_folder()}: {cause}.{advice}") from error
 
 
 def _download(source: Source, cache: Path, report: Report, *, weights: bool = True) -> Path:
@@ -107,11 +110,14 @@ def _download(source: Source, cache: Path, report: Report, *, weights: bool = Tr
     for partial in cache.glob("*/blobs/*.incomplete"):
         with contextlib.suppress(OSError):
             partial.unlink()
+    # A cancelled transfer on a silent connection holds the client's lock until it times out. Ours is lock enough.
+    shutil.rmtree(cache / ".locks", ignore_errors=True)
     download = Download(source.repository, source.entry.revision if source.entry else None, cache, report)
     optional = download.available & {*TEXT_FILES, INDEX_FILE}
-    folder = download.fetch(sorted({"tokenizer.json", *optional}))
+    required = {"tokenizer.json", "config.json"} if weights else {"tokenizer.json"}
+    folder = download.fetch(sorted(required | optional))
     if weights:
-        describe(read_json_object(folder / "config.json"))  # Refuse what cannot be converted before the long wait.
+        _examine(folder)  # Refuse what cannot be converted before the long wait.
         download.fetch(weight_files(folder))
     return folder
 
@@ -120,12 +126,26 @@ def _convert(source: Source, checkpoint: Path, precision: str, staging: Path, re
     # Imported here, because onnx takes time and memory that chatting does not need.
     from tokenglass.convert.graph import write_graph
 
-    architecture = describe(read_json_object(checkpoint / "config.json"))
-    Tokenizer(checkpoint)
-    read_template(checkpoint)
+    architecture = _examine(checkpoint)
     _copy_text_files(checkpoint, staging)
     write_graph(checkpoint, architecture, precision, staging / GRAPH, report)
     seal(staging, source.name, source.title, precision, architecture.positions, report)
+
+
+def _examine(checkpoint: Path) -> Architecture:
+    """Check everything but the weights."""
+    architecture = describe(read_json_object(checkpoint / "config.json"))
+    Tokenizer(checkpoint)
+    read_template(checkpoint)
+    return architecture
+
+
+def _remove_superseded(source: Source, precision: str, current: Path) -> None:
+    """A folder that has changed gets a new key, so nothing could ask for its earlier conversions again."""
+    for folder, manifest in installed():
+        superseded = (manifest.name, manifest.precision) == (source.name, precision) and folder != current
+        if superseded and folder.name.startswith(FOLDER_KEY):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _copy_text_files(source: Path, target: Path) -> None:

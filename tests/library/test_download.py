@@ -1,0 +1,213 @@
+"""Installing a model from the Hub, and every way in which that can fail."""
+
+import errno
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from tests.mock_hub import MockHub
+from tests.tiny_model import write_tiny_llama
+from tokenglass.errors import Cancelled, DamagedModelError, InputError, TokenglassError
+from tokenglass.library import catalogue, store
+from tokenglass.library.folder import verify
+from tokenglass.library.source import resolve
+from tokenglass.progress import unreported
+
+NAME = "someone/Tiny"
+WEIGHTS = "model.safetensors"
+
+
+def install(report=unreported, name=NAME):
+    return store.install(resolve(name), "int8", report)
+
+
+def cancel_when(condition):
+    def report(progress):
+        if condition(progress):
+            raise Cancelled
+
+    return report
+
+
+def assert_no_model(home):
+    assert store.installed() == []
+    assert list(home.glob("models/*")) == []
+    assert list(home.rglob("model.onnx*")) == []
+
+
+def test_a_model_is_downloaded_and_converted_with_progress(hub, published, home):
+    reports = []
+    folder = install(reports.append)
+
+    assert verify(folder, unreported).name == NAME
+    downloaded = [report for report in reports if report.stage == "download"]
+    converted = [report for report in reports if report.stage == "convert"]
+    assert downloaded[-1].done == downloaded[-1].total == sum(file.stat().st_size for file in published.iterdir())
+    assert reports.index(downloaded[-1]) < reports.index(converted[0])
+    for stage in (downloaded, converted):
+        assert [report.done for report in stage] == sorted(report.done for report in stage)
+        assert all(report.done <= report.total for report in stage)
+    assert list(home.rglob("*.safetensors")) == []
+
+
+def test_a_catalogue_model_is_asked_for_at_its_pinned_revision(hub):
+    entry = catalogue.find("smollm2-135m")
+    install(name=entry.name)
+    assert ("GET", f"/api/models/{entry.repository}/revision/{entry.revision}") in hub.requests
+
+
+def test_every_shard_is_fetched_and_no_other_weights(tmp_path, checkpoint):
+    folder = write_tiny_llama(tmp_path / "sharded", checkpoint, shards=3)
+    wanted = sorted(file.name for file in folder.iterdir())
+    (folder / "pytorch_model.bin").write_bytes(b"unwanted")
+    with MockHub(folder) as hub:
+        install()
+    assert sorted(hub.downloads) == wanted
+
+
+def test_an_installed_model_is_not_fetched_again(hub):
+    folder = install()
+    hub.requests.clear()
+    assert install() == store.text_folder(resolve(NAME), unreported) == folder
+    assert hub.requests == []
+
+
+def test_the_tokenizer_is_fetched_once_and_without_the_weights(hub, home):
+    assert (store.text_folder(resolve(NAME), unreported) / "tokenizer.json").is_file()
+    assert WEIGHTS not in hub.downloads
+    hub.requests.clear()
+    store.text_folder(resolve(NAME), unreported)
+    assert hub.requests == []
+    assert_no_model(home)
+
+
+@pytest.mark.parametrize("stage", ["download", "convert"])
+def test_cancel_leaves_no_model_and_the_next_try_works(hub, home, stage):
+    with pytest.raises(Cancelled):
+        install(cancel_when(lambda progress: progress.stage == stage and progress.done > 0))
+    assert_no_model(home)
+    verify(install(), unreported)
+    assert hub.downloads.count(WEIGHTS) == 1
+
+
+def test_cancel_is_honoured_on_a_stalled_connection_and_the_next_try_does_not_wait_for_it(hub, home):
+    hub.stall = True
+    with pytest.raises(Cancelled):
+        install(cancel_when(lambda _: hub.stalled.is_set()))
+    assert_no_model(home)
+    hub.stall = False  # For new connections only.
+    verify(install(), unreported)
+
+
+def test_progress_moves_within_a_file(hub, published):
+    hub.stall = True
+    text_bytes = sum(file.stat().st_size for file in published.glob("*.json"))
+    with pytest.raises(Cancelled):
+        install(cancel_when(lambda progress: text_bytes < progress.done < progress.total))
+
+
+@pytest.mark.parametrize(
+    ("switches", "kind", "message"),
+    [
+        ({"status": 500}, TokenglassError, "500 Internal Server Error. Try again later"),
+        ({"fail": 503}, TokenglassError, "503 Service Unavailable. Try again later"),
+        ({"status": 403}, TokenglassError, "403 Forbidden. .*HF_TOKEN.*proxy"),
+        ({"fail": 403}, TokenglassError, "403 Forbidden. .*HF_TOKEN.*proxy"),
+        ({"status": 404}, TokenglassError, "404 Not Found. Check the model's name"),
+        ({"status": 401, "error_code": "RepoNotFound"}, InputError, "no public model of that name"),
+        ({"status": 403, "error_code": "GatedRepo"}, InputError, "is gated. Accept its terms"),
+        ({"truncate": True}, TokenglassError, "closed connection.*Check the network"),
+        ({"page": "<html>Sign in</html>"}, TokenglassError, "not the Hub's.*sign in"),
+    ],
+    ids=str,
+)
+def test_a_failed_download_names_its_cause_and_leaves_no_model(published, home, switches, kind, message):
+    with MockHub(published, **switches), pytest.raises(TokenglassError, match=message) as failure:
+        install()
+    assert failure.type is kind
+    assert NAME in str(failure.value)
+    assert "\n" not in str(failure.value)
+    assert_no_model(home)
+    assert list(home.rglob("*.incomplete")) == []
+    with MockHub(published):
+        verify(install(), unreported)
+
+
+def test_a_refused_connection_is_named(hub, home):
+    hub.refuse()
+    with pytest.raises(TokenglassError, match=r"refused.*Check the network"):
+        install()
+    assert_no_model(home)
+
+
+def test_weights_that_were_published_cut_short_are_named_and_not_kept(hub, published, home):
+    whole = (published / WEIGHTS).read_bytes()
+    (published / WEIGHTS).write_bytes(whole[:-100])
+    with pytest.raises(DamagedModelError, match=f"{WEIGHTS} is damaged or incomplete"):
+        install()
+    assert_no_model(home)
+    (published / WEIGHTS).write_bytes(whole)
+    verify(install(), unreported)
+
+
+@pytest.mark.parametrize("written", [".incomplete", "model.onnx", "tokenglass.json"])
+def test_a_full_disk_is_named_and_leaves_no_model(hub, home, monkeypatch, written):
+    real_open = Path.open
+
+    def open_on_a_full_disk(path, mode="r", *arguments, **options):
+        if "w" in mode and path.name.endswith(written):
+            real_open(path, mode, *arguments, **options).close()
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return real_open(path, mode, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", open_on_a_full_disk)
+    with pytest.raises(TokenglassError, match=r"No space left on device.*TOKENGLASS_HOME"):
+        install()
+    assert_no_model(home)
+
+
+@pytest.mark.parametrize(("key", "value"), [("model_type", "mamba"), ("hidden_act", "gelu")])
+def test_a_model_that_cannot_be_converted_is_refused_before_its_weights_download(hub, published, home, key, value):
+    config = published / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {key: value}))
+    with pytest.raises(InputError, match=value):
+        install()
+    assert WEIGHTS not in hub.downloads
+    assert_no_model(home)
+
+
+def test_an_unreadable_tokenizer_is_refused_before_the_weights_download(hub, published):
+    (published / "tokenizer.json").write_text("{}")
+    with pytest.raises(InputError, match="not a tokenizer"):
+        install()
+    assert WEIGHTS not in hub.downloads
+
+
+@pytest.mark.parametrize("name", [WEIGHTS, "config.json", "tokenizer.json"])
+def test_a_file_that_the_repository_lacks_is_named(hub, published, home, name):
+    (published / name).unlink()
+    with pytest.raises(InputError, match=f"{NAME} has no {name}"):
+        install()
+    assert_no_model(home)
+
+
+def test_a_second_install_waits_for_the_first_and_uses_its_result(hub):
+    hub.stall = True
+    waiting = Event()
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            first = threads.submit(install)
+            assert hub.stalled.wait(60)
+            second = threads.submit(install, lambda progress: progress.stage == "wait" and waiting.set())
+            assert waiting.wait(60)
+            with pytest.raises(Cancelled):
+                install(cancel_when(lambda progress: progress.stage == "wait"))
+        finally:
+            hub.resume()
+    assert first.result() == second.result()
+    verify(first.result(), unreported)
+    assert hub.downloads.count(WEIGHTS) == 1
