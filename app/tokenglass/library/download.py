@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +25,7 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import logging as hub_logging
 from tqdm import tqdm
 
-hub_logging.set_verbosity(hub_logging.ERROR)
+hub_logging.set_verbosity(logging.ERROR)
 # Progress moves, and a cancelled transfer ends, once a chunk. The default of 10 MiB takes a minute on a slow line.
 hub_constants.DOWNLOAD_CHUNK_SIZE = 2**18
 
