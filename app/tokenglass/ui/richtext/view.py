@@ -1,54 +1,198 @@
-"""The widget that shows a message's text."""
+"""The widget that shows a message's text, and what the mouse and the context menu do in it."""
 
+import html
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
-from PySide6.QtCore import QRect, Signal
-from PySide6.QtGui import QColor, QFont
-from PySide6.QtWidgets import QFrame, QTextEdit, QWidget
+from PySide6.QtCore import QEvent, QPointF, Qt, QTimer, QUrl, Signal
+from PySide6.QtGui import QColor, QContextMenuEvent, QDesktopServices, QHelpEvent, QMouseEvent
+from PySide6.QtWidgets import QApplication, QMenu, QToolTip, QWidget
+
+from tokenglass.ui.richtext.blocks import Kind
+from tokenglass.ui.richtext.canvas import BlockCanvas
+from tokenglass.ui.richtext.decorations import control_box
+from tokenglass.ui.richtext.formats import TextStyle
+from tokenglass.ui.richtext.geometry import character_at
+from tokenglass.ui.richtext.streams import PlainStream, ReplyStream
+
+__all__ = ["MessageText", "TextStyle"]
+
+_COPIED_NOTICE_MS = 1500
 
 
-@dataclass(frozen=True)
-class TextStyle:
-    text: QColor
-    muted: QColor
-    link: QColor
-    code_background: QColor
-    border: QColor
-    highlight: QColor
-    dark: bool
-    mono: QFont
+class MessageText(BlockCanvas):
+    """Source positions, here and in `clicked`, are Python indices into the text last set."""
 
-
-class MessageText(QTextEdit):
     clicked = Signal(int)
 
     def __init__(self, style: TextStyle, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
-        self._style = style
-        self.setReadOnly(True)
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.viewport().setAutoFillBackground(False)
-        self.document().setDocumentMargin(0)
-        self.document().documentLayout().documentSizeChanged.connect(self._fit)
-
-    def set_style(self, style: TextStyle) -> None:
-        self._style = style
-
-    def ideal_width(self) -> int:
-        return max(self.fontMetrics().horizontalAdvance(line) for line in self.toPlainText().split("\n")) + 2
+        super().__init__(style, parent)
+        self._text = ""
+        self._thinking = False
+        self._stream: PlainStream | ReplyStream = PlainStream()
+        self._pressed_at: QPointF | None = None
+        self._notice = QTimer(self, singleShot=True, interval=_COPIED_NOTICE_MS)
+        self._notice.timeout.connect(self._end_notice)
+        self.setAccessibleName("Message")
+        self.viewport().setMouseTracking(True)
 
     def set_markdown(self, text: str, *, thinking: bool = False) -> None:
-        self.setPlainText(text)
+        """Show a reply so far. With `thinking`, the template has opened <think> and the text starts inside it."""
+        if not isinstance(self._stream, ReplyStream):
+            self._stream, self._tints = ReplyStream(), []
+            self.viewport().update()
+        self._text, self._thinking = text, thinking
+        self._show_blocks(self._stream.blocks(text, thinking=thinking, unfolded=self._unfolded))
 
     def set_plain(self, text: str, tints: Sequence[tuple[int, int, QColor]] = ()) -> None:
-        self.setPlainText(text)
+        """Show text verbatim. Each tint colours a source range [start, end); they should not overlap."""
+        if not isinstance(self._stream, PlainStream):
+            self._stream = PlainStream()
+        self._text, self._tints = text, sorted(tints, key=itemgetter(0))
+        self._show_blocks(self._stream.blocks(text))
+        self.viewport().update()
 
     def set_highlight(self, span: tuple[int, int] | None) -> None:
-        pass
+        """Mark a source range, unfolding the reasoning if it lies there."""
+        if span == self._highlight:
+            return  # Repeating it must not undo the reader's folding.
+        self._highlight = span
+        if span and isinstance(self._stream, ReplyStream) and not self._unfolded:
+            reasoning = self._stream.reasoning
+            if span[0] < reasoning.stop and span[1] > reasoning.start:
+                self._toggle_reasoning()
+        self.viewport().update()
 
-    def highlight_rect(self) -> QRect | None:
+    def context_menu(self, point: QPointF | None = None) -> QMenu:
+        """The menu for a point, or for the keyboard, which gets every code block to choose from."""
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction("Copy", self._copy_selection_or_all)
+        if point is not None and (link := self._link_at(point)):
+            menu.addAction("Copy link address", partial(QApplication.clipboard().setText, link))
+        placed = self._message.placed
+        heads = [index for index, each in enumerate(placed) if each.block.kind is Kind.CODE_HEADER]
+        if point is not None:
+            under = {placed[index].head for index in self._blocks_near(point)}
+            heads = [head for head in heads if head in under] or heads
+        for number, head in enumerate(heads, 1):
+            label = "Copy code" if len(heads) == 1 else f"Copy code {number} ({placed[head].block.text})"
+            menu.addAction(label, partial(self._copy_code, head))
+        menu.addAction("Select all", self.selectAll)
+        if placed and placed[0].block.kind is Kind.TOGGLE:
+            menu.addSeparator()
+            menu.addAction("Hide reasoning" if self._unfolded else "Show reasoning", self._toggle_reasoning)
+        return menu
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        self.context_menu(QPointF(event.pos()) if by_mouse else None).popup(event.globalPos())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        plain = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
+        self._pressed_at = event.position() if plain else None
+        super().mousePressEvent(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self._control_at(event.position()) is not None:
+            self.mousePressEvent(event)
+        else:
+            self._pressed_at = None
+            super().mouseDoubleClickEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = event.position()
+        if self._pressed_at is not None:
+            if (point - self._pressed_at).manhattanLength() < QApplication.startDragDistance() / 2:
+                return  # A hand that trembles still means a click.
+            self._pressed_at = None
+        super().mouseMoveEvent(event)
+        if not event.buttons():
+            self._hover(self._control_at(point))
+            pointing = self._hovered is not None or self._link_at(point)
+            self.viewport().setCursor(Qt.CursorShape.PointingHandCursor if pointing else Qt.CursorShape.IBeamCursor)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        point, self._pressed_at = self._pressed_at, None
+        super().mouseReleaseEvent(event)
+        if point is None or self.textCursor().hasSelection():
+            return
+        if (point - event.position()).manhattanLength() < QApplication.startDragDistance():
+            self._click(point)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            if link := self._link_at(QPointF(event.pos())):
+                # Tooltips guess whether they hold markup, so the only way to get plain text is to escape it.
+                QToolTip.showText(event.globalPos(), f"<nobr>{html.escape(link)}</nobr>", self)
+                return True
+            QToolTip.hideText()
+        elif event.type() == QEvent.Type.Leave:
+            self._hover(None)
+        return super().viewportEvent(event)
+
+    def _click(self, point: QPointF) -> None:
+        if (control := self._control_at(point)) is not None:
+            if self._message.placed[control].block.kind is Kind.TOGGLE:
+                self._toggle_reasoning()
+            else:
+                self._copy_code(control)
+            return
+        position = character_at(self.document(), point)
+        if position is None:
+            return
+        run = self._message.map.run_at(position)
+        index = self._message.map.source_index(position)
+        if run and run.link:
+            QDesktopServices.openUrl(QUrl(run.link))
+        # Labels have no source, and the end of a line counts only where the source has a break.
+        if run.end > run.start if run else self._text.startswith(("\n", "\r"), index):
+            self.clicked.emit(index)
+
+    def _blocks_near(self, point: QPointF) -> range:
+        position = self.cursorForPosition(point.toPoint()).position()
+        return self._message.indices(position, position)
+
+    def _control_at(self, point: QPointF) -> int | None:
+        near = self._blocks_near(point)
+        # A header's bar is taller than its label, so the nearest text may be a neighbour's.
+        for index in range(max(0, near.start - 1), min(near.stop + 1, len(self._message.placed))):
+            if (box := control_box(self._message, index)) and box.contains(point):
+                return index
         return None
 
-    def _fit(self) -> None:
-        self.setFixedHeight(int(self.document().size().height()) + 1)
+    def _link_at(self, point: QPointF) -> str:
+        position = character_at(self.document(), point)
+        run = None if position is None else self._message.map.run_at(position)
+        return run.link if run else ""
+
+    def _hover(self, control: int | None) -> None:
+        if control != self._hovered:
+            self._hovered = control
+            self.viewport().update()
+
+    def _toggle_reasoning(self) -> None:
+        if isinstance(self._stream, ReplyStream):
+            self._unfolded, self._copied = not self._unfolded, None
+            self.set_markdown(self._text, thinking=self._thinking)
+            self.viewport().update()
+
+    def _copy_selection_or_all(self) -> None:
+        if self.textCursor().hasSelection():
+            self.copy()
+        else:
+            QApplication.clipboard().setText(self._message.text(0, self.document().characterCount()))
+
+    def _copy_code(self, head: int) -> None:
+        placed = self._message.placed
+        # The text may have been replaced while the menu was open.
+        if head < len(placed) and placed[head].block.kind is Kind.CODE_HEADER:
+            QApplication.clipboard().setText(self._message.code(head))
+            self._copied = head
+            self._notice.start()
+            self.viewport().update()
+
+    def _end_notice(self) -> None:
+        self._copied = None
+        self.viewport().update()

@@ -1,0 +1,100 @@
+"""Shows a list of blocks with its tints and highlight, and keeps the selection while they change."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QEvent, QMimeData, QRect, QRectF
+from PySide6.QtGui import QFontMetricsF, QPainter, QPaintEvent, QTextCursor
+from PySide6.QtWidgets import QWidget
+
+from tokenglass.ui.richtext.blocks import Block
+from tokenglass.ui.richtext.decorations import Decorations, Tint
+from tokenglass.ui.richtext.document import MessageDocument
+from tokenglass.ui.richtext.fitted import FittedText
+from tokenglass.ui.richtext.formats import Formats, TextStyle
+from tokenglass.ui.richtext.geometry import boxes, visible_range
+
+
+class BlockCanvas(FittedText):
+    # Qt reports a change of font while the base class is still being set up.
+    _ready = False
+
+    def __init__(self, style: TextStyle, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        # Takes the style sheet's font now, rather than writing the document a second time when first shown.
+        self.ensurePolished()
+        self._message = MessageDocument(self.document(), Formats(style, self.font()))
+        self._tints: list[Tint] = []
+        self._highlight: tuple[int, int] | None = None
+        self._unfolded = False
+        self._hovered: int | None = None
+        self._copied: int | None = None
+        self._ready = True
+        self._set_tab_width()
+
+    def set_style(self, style: TextStyle) -> None:
+        self._message.formats = Formats(style, self.font())
+        self._set_tab_width()
+        self._rewrite([placed.block for placed in self._message.placed], 0)
+
+    def highlight_rect(self) -> QRect | None:
+        """The box around the highlight, in this widget's coordinates."""
+        if self._highlight is None:
+            return None
+        self._fit()
+        whole = QRectF()
+        for box in boxes(self.document(), *self._message.map.span(*self._highlight)):
+            whole = whole.united(box)
+        return None if whole.isNull() else whole.toAlignedRect()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.FontChange and self._ready and self.font() != self._message.formats.font:
+            self.set_style(self._message.formats.style)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        start, end = visible_range(self.document(), QRectF(event.rect()), self._message.formats.header_height)
+        with QPainter(self.viewport()) as painter:
+            decorations = Decorations(painter, self._message, start, end)
+            decorations.structure(unfolded=self._unfolded, hovered=self._hovered, copied=self._copied)
+            if self._tints:
+                decorations.tints(self._tints)
+            if self._highlight:
+                decorations.highlight(*self._message.map.span(*self._highlight))
+        super().paintEvent(event)
+
+    def createMimeDataFromSelection(self) -> QMimeData:
+        """Plain text only: rich text would carry this theme's colours into other programs."""
+        cursor = self.textCursor()
+        data = QMimeData()
+        data.setText(self._message.text(cursor.selectionStart(), cursor.selectionEnd()))
+        return data
+
+    def _show_blocks(self, blocks: Sequence[Block]) -> None:
+        first = self._message.first_difference(blocks)
+        if first is not None:
+            self._rewrite(blocks, first)
+        else:
+            self._fit()
+
+    def _rewrite(self, blocks: Sequence[Block], first: int) -> None:
+        message, cursor = self._message, self.textCursor()
+        selected = cursor.hasSelection()
+        start, end, forwards = cursor.selectionStart(), cursor.selectionEnd(), cursor.anchor() <= cursor.position()
+        untouched = message.placed[first - 1].end if first else 0
+        # Closing a pair of asterisks moves the text after them, so a selection is kept by its place in the source.
+        source = message.map.source_index(start), message.map.source_index(end)
+        message.rewrite(blocks, first)
+        self._space_below = message.formats.space_below(blocks[-1]) if blocks else 0
+        self._fit()
+        if end >= untouched:
+            # Even without a selection the cursor must stay: it is the anchor of a drag that has just begun.
+            new_start, new_end = message.map.span(source[0], source[1] if selected else source[0] + 1)
+            start = start if start < untouched else new_start
+            end = max(start, new_end) if selected else start
+            cursor.setPosition(start if forwards else end)
+            cursor.setPosition(end if forwards else start, QTextCursor.MoveMode.KeepAnchor)
+            self.setTextCursor(cursor)
+        self.viewport().update()
+
+    def _set_tab_width(self) -> None:
+        self.setTabStopDistance(4 * QFontMetricsF(self._message.formats.mono).horizontalAdvance(" "))

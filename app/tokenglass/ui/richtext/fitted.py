@@ -1,0 +1,72 @@
+"""A read-only text area that is as tall as its text, for use inside something that scrolls."""
+
+import math
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent, QTextOption, QWheelEvent
+from PySide6.QtWidgets import QFrame, QSizePolicy, QTextEdit, QWidget
+
+_TALLEST_WIDGET = (1 << 24) - 1
+
+
+class FittedText(QTextEdit):
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._space_below = 0
+        self.setReadOnly(True)
+        self.setUndoRedoEnabled(False)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        # The application's rules for text fields would otherwise give it a box.
+        self.setStyleSheet("QTextEdit { background: transparent; border: none; padding: 0; }")
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.verticalScrollBar().valueChanged.connect(self._scroll_home)
+        self.horizontalScrollBar().valueChanged.connect(self._scroll_home)
+        self.document().setDocumentMargin(0)
+
+    def ideal_width(self) -> int:
+        """The width at which nothing wraps."""
+        # A copy, since laying out the shown document at another width would resize the widget.
+        unwrapped = self.document().clone()
+        unwrapped.setTextWidth(-1)
+        return math.ceil(unwrapped.size().width()) + 1
+
+    def sizeHint(self) -> QSize:
+        return QSize(super().sizeHint().width(), self.minimumHeight())
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self.minimumHeight())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Every other key is the parent's: arrows move between tokens there, and page keys scroll."""
+        copying = event.matches(QKeySequence.StandardKey.Copy) and self.textCursor().hasSelection()
+        if copying or event.matches(QKeySequence.StandardKey.SelectAll):
+            super().keyPressEvent(event)
+        else:
+            event.ignore()
+
+    def _fit(self) -> None:
+        # Until it is given a width, laying the text out would be wasted.
+        if not self.isVisible() and not self.testAttribute(Qt.WidgetAttribute.WA_Resized):
+            return
+        document = self.document()
+        if document.textWidth() != self.width():
+            document.setTextWidth(self.width())
+        height = min(math.ceil(document.size().height()) + self._space_below, _TALLEST_WIDGET)
+        if height != self.minimumHeight() or height != self.maximumHeight():
+            self.setFixedHeight(height)
+
+    def _scroll_home(self) -> None:
+        """Qt scrolls to the cursor in the moment between the text growing and the widget following."""
+        self.verticalScrollBar().setValue(0)
+        self.horizontalScrollBar().setValue(0)

@@ -1,0 +1,62 @@
+"""Converts between indices into the source and positions in the document, which count UTF-16 code units."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import NamedTuple
+
+from tokenglass.ui.richtext.blocks import Run
+from tokenglass.ui.richtext.characters import utf16_length, utf16_prefix
+
+_START, _END = attrgetter("start"), attrgetter("end")
+_SOURCE_START, _SOURCE_END = attrgetter("run.start"), attrgetter("run.end")
+
+
+class PlacedRun(NamedTuple):
+    start: int
+    end: int
+    run: Run
+
+
+class SourceMap:
+    def __init__(self) -> None:
+        self._runs: list[PlacedRun] = []
+
+    def add(self, position: int, run: Run) -> int:
+        """Record the next run, and return the position after it."""
+        end = position + utf16_length(run.text)
+        self._runs.append(PlacedRun(position, end, run))
+        return end
+
+    def truncate(self, position: int) -> None:
+        del self._runs[bisect_left(self._runs, position, key=_START) :]
+
+    def between(self, start: int, end: int) -> Iterator[PlacedRun]:
+        """The runs that overlap a range of the document."""
+        for index in range(bisect_right(self._runs, start, key=_END), bisect_left(self._runs, end, key=_START)):
+            yield self._runs[index]
+
+    def run_at(self, position: int) -> Run | None:
+        return next((placed.run for placed in self.between(position, position + 1)), None)
+
+    def source_index(self, position: int) -> int:
+        """The index of the character at `position`; between runs, the index after the one before."""
+        found = bisect_right(self._runs, position, key=_START)
+        if not found:
+            return 0
+        start, end, run = self._runs[found - 1]
+        if position >= end:
+            return run.end
+        return run.start + len(utf16_prefix(run.text, position - start)) if run.verbatim else run.start
+
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        """The document range that shows a source range. For hidden markup it is empty, and lies where that would be."""
+        first = bisect_right(self._runs, start, key=_SOURCE_END)
+        last = bisect_left(self._runs, end, key=_SOURCE_START) - 1
+        if first > last:
+            position = self._runs[last].end if last >= 0 else 0
+            return position, position
+        low, high = self._runs[first], self._runs[last]
+        before = low.run.text[: max(0, start - low.run.start)] if low.run.verbatim else ""
+        through = high.run.text[: end - high.run.start] if high.run.verbatim else high.run.text
+        return low.start + utf16_length(before), high.start + utf16_length(through)
