@@ -22,7 +22,7 @@ class ProgressLine:
     """One line that a terminal rewrites. A log gets a line every few seconds, and none for quick work."""
 
     def __init__(self) -> None:
-        self._terminal = sys.stderr.isatty()
+        self._terminal = bool(sys.stderr and sys.stderr.isatty())  # A windowed Windows program has none.
         self._pause = 0.1 if self._terminal else 3
         self._last = time.monotonic()
         self._width = 0

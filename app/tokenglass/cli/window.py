@@ -1,6 +1,8 @@
 """The commands that open the window. Qt is imported only when one of them runs."""
 
 import contextlib
+import os
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
@@ -31,6 +33,12 @@ def selftest(arguments: Namespace) -> None:
 
 @contextlib.contextmanager
 def _needing_qt() -> Iterator[None]:
+    # With no screen Qt aborts the process, and blames a missing library.
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        raise TokenglassError(
+            "There is no screen for the window: DISPLAY and WAYLAND_DISPLAY are not set. Use `tokenglass run` to chat "
+            "in the terminal, or set QT_QPA_PLATFORM=offscreen for `tokenglass selftest`."
+        )
     try:
         yield
     except ImportError as error:
