@@ -84,8 +84,7 @@ class BlockCanvas(FittedText):
         # Closing a pair of asterisks moves the text after them, so a selection is kept by its place in the source.
         source = message.map.source_index(start), message.map.source_index(end)
         message.rewrite(blocks, first)
-        self._space_below = message.formats.space_below(blocks[-1]) if blocks else 0
-        self._fit()
+        self._content_changed(message.formats.space_below(blocks[-1]) if blocks else 0)
         if end >= untouched:
             # Even without a selection the cursor must stay: it is the anchor of a drag that has just begun.
             new_start, new_end = message.map.span(source[0], source[1] if selected else source[0] + 1)

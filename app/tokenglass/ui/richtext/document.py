@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from PySide6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor, QTextDocument, QTextTable
+from PySide6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor, QTextDocument, QTextTable, QTextTableFormat
 
 from tokenglass.ui.richtext.blocks import Block, Gap, Kind, Run, Runs
 from tokenglass.ui.richtext.characters import utf16_prefix
@@ -13,6 +13,8 @@ from tokenglass.ui.richtext.formats import Formats
 from tokenglass.ui.richtext.sourcemap import SourceMap
 
 _NO_RUN = Run("", 0, 0)
+# Qt lays out a whole table whenever a cell changes, so a long one is a stack of tables with the same columns.
+_ROWS_PER_TABLE = 32
 
 
 class PlacedBlock(NamedTuple):
@@ -44,7 +46,7 @@ class MessageDocument:
         self._truncate(cursor, first)
         for block in blocks[first:]:
             cursor.movePosition(QTextCursor.MoveOperation.End)
-            previous = self.placed[-1].block if self.placed else None
+            previous = self._before(len(self.placed))
             head = self.placed[-1].head if block.kind in (Kind.CODE, Kind.ROW) else len(self.placed)
             write = self._write_row if block.is_row else self._write_line
             start = write(cursor, block, previous)
@@ -101,8 +103,10 @@ class MessageDocument:
             return
         self.map.truncate(self.placed[count].start)
         if kept and self._table:
-            rows = count - kept.head
+            rows = (count - kept.head - 1) % _ROWS_PER_TABLE + 1
             self._table.removeRows(rows, self._table.rows() - rows)
+            if count - kept.head <= _ROWS_PER_TABLE <= self.last_under(kept.head) - kept.head:
+                self._table.setFormat(self._table_format(kept.head, []))
             position = self._table.lastPosition() + 1
         del self.placed[count:]
         cursor.setPosition(position)
@@ -111,6 +115,10 @@ class MessageDocument:
         if kept is None or kept.block.is_row:
             cursor.setBlockFormat(QTextBlockFormat())
             cursor.setBlockCharFormat(QTextCharFormat())
+        elif cursor.atBlockStart():
+            # An empty paragraph takes on the format of the one that was removed after it.
+            cursor.setBlockFormat(self.formats.paragraph(kept.block, self._before(count - 1)))
+            cursor.setBlockCharFormat(self.formats.character(kept.block, _NO_RUN))
 
     def _write_line(self, cursor: QTextCursor, block: Block, previous: Block | None) -> int:
         paragraph = self.formats.paragraph(block, previous)
@@ -126,13 +134,17 @@ class MessageDocument:
         return start
 
     def _write_row(self, cursor: QTextCursor, block: Block, previous: Block | None) -> int:
-        if block.kind is Kind.ROW and self._table:
-            table = self._table
+        table = self._table if block.kind is Kind.ROW else None
+        if table is None:
+            table = self._insert_table(cursor, block, self.formats.table(block, previous))
+        elif table.rows() < _ROWS_PER_TABLE:
             table.appendRows(1)
         else:
-            table = self._table = cursor.insertTable(1, len(block.cells), self.formats.table(block, previous))
-            cursor.movePosition(QTextCursor.MoveOperation.End)
-            cursor.setBlockFormat(QTextBlockFormat())
+            head = self.placed[-1].head
+            sample = [placed.block for placed in self.placed[head : head + _ROWS_PER_TABLE]]
+            if len(self.placed) - head == _ROWS_PER_TABLE:
+                table.setFormat(self._table_format(head, sample))
+            table = self._insert_table(cursor, block, self.formats.table(block, None, sample))
         row = table.rows() - 1
         for column, runs in enumerate(block.cells):
             cell = table.cellAt(row, column)
@@ -141,6 +153,18 @@ class MessageDocument:
             cursor.setBlockFormat(self.formats.cell_paragraph(block, column))
             self._write_runs(cursor, block, runs)
         return table.cellAt(row, 0).firstPosition()
+
+    def _insert_table(self, cursor: QTextCursor, row: Block, table_format: QTextTableFormat) -> QTextTable:
+        self._table = cursor.insertTable(1, len(row.cells), table_format)
+        cursor.movePosition(QTextCursor.MoveOperation.End)
+        cursor.setBlockFormat(QTextBlockFormat())
+        return self._table
+
+    def _table_format(self, head: int, sample: Sequence[Block]) -> QTextTableFormat:
+        return self.formats.table(self.placed[head].block, self._before(head), sample)
+
+    def _before(self, index: int) -> Block | None:
+        return self.placed[index - 1].block if index else None
 
     def _write_runs(self, cursor: QTextCursor, block: Block, runs: Runs) -> None:
         position = cursor.position()

@@ -2,8 +2,8 @@
 
 import math
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent, QTextOption, QWheelEvent
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence, QTextOption, QWheelEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy, QTextEdit, QWidget
 
 _TALLEST_WIDGET = (1 << 24) - 1
@@ -13,6 +13,7 @@ class FittedText(QTextEdit):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._space_below = 0
+        self._ideal_width: int | None = None
         self.setReadOnly(True)
         self.setUndoRedoEnabled(False)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -29,10 +30,12 @@ class FittedText(QTextEdit):
 
     def ideal_width(self) -> int:
         """The width at which nothing wraps."""
-        # A copy, since laying out the shown document at another width would resize the widget.
-        unwrapped = self.document().clone()
-        unwrapped.setTextWidth(-1)
-        return math.ceil(unwrapped.size().width()) + 1
+        if self._ideal_width is None:
+            # A copy, since laying out the shown document at another width would resize the widget.
+            unwrapped = self.document().clone()
+            unwrapped.setTextWidth(-1)
+            self._ideal_width = math.ceil(unwrapped.size().width()) + 1
+        return self._ideal_width
 
     def sizeHint(self) -> QSize:
         return QSize(super().sizeHint().width(), self.minimumHeight())
@@ -40,9 +43,12 @@ class FittedText(QTextEdit):
     def minimumSizeHint(self) -> QSize:
         return QSize(0, self.minimumHeight())
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._fit()
+    def event(self, event: QEvent) -> bool:
+        handled = super().event(event)
+        # Not in resizeEvent: a change of height made there never reaches the viewport, which then clips the text.
+        if event.type() == QEvent.Type.Resize:
+            self._fit()
+        return handled
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
@@ -54,6 +60,10 @@ class FittedText(QTextEdit):
             super().keyPressEvent(event)
         else:
             event.ignore()
+
+    def _content_changed(self, space_below: int) -> None:
+        self._space_below, self._ideal_width = space_below, None
+        self._fit()
 
     def _fit(self) -> None:
         # Until it is given a width, laying the text out would be wasted.

@@ -1,5 +1,6 @@
 """Colours, type and spacing. Every length is a multiple of the body font's size, so zoom scales them together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import Qt
@@ -11,6 +12,7 @@ from PySide6.QtGui import (
     QTextBlockFormat,
     QTextCharFormat,
     QTextFrameFormat,
+    QTextLength,
     QTextTableCellFormat,
     QTextTableFormat,
 )
@@ -99,13 +101,19 @@ class Formats:
         result.setRightMargin(trailing)
         return result
 
-    def table(self, block: Block, previous: Block | None) -> QTextTableFormat:
+    def table(self, block: Block, previous: Block | None, sample: Sequence[Block] = ()) -> QTextTableFormat:
+        """Columns fit their content, or with a `sample` of rows share the whole width in proportion to those."""
         result = QTextTableFormat()
         result.setBorder(0)
         result.setBorderCollapse(True)
         result.setCellSpacing(0)
         result.setLeftMargin(self.indent(block))
         result.setTopMargin(self._space_above(block, previous))
+        columns = zip(*(row.cells for row in sample), strict=True)
+        weights = [8 + min(40, max(sum(len(run.text) for run in cell) for cell in column)) for column in columns]
+        result.setColumnWidthConstraints(
+            [QTextLength(QTextLength.Type.PercentageLength, 100 * weight / sum(weights)) for weight in weights]
+        )
         return result
 
     def cell(self, block: Block) -> QTextTableCellFormat:

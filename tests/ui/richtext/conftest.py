@@ -1,0 +1,27 @@
+import pytest
+from PySide6.QtGui import QColor, QFontDatabase
+
+from tokenglass.ui.richtext.view import MessageText, TextStyle
+
+
+@pytest.fixture
+def style(qapp):
+    colours = ("#1c2028", "#646b76", "#0b5cad", "#f3f4f7", "#dcdfe5", "#ffe9a0")
+    return TextStyle(*map(QColor, colours), dark=False, mono=QFontDatabase.systemFont(QFontDatabase.FixedFont))
+
+
+@pytest.fixture
+def make_view(qtbot, style):
+    def make():
+        view = MessageText(style)
+        qtbot.addWidget(view)
+        view.resize(480, 20)
+        view.show()
+        return view
+
+    return make
+
+
+@pytest.fixture
+def view(make_view):
+    return make_view()
