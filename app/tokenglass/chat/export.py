@@ -1,0 +1,171 @@
+"""A chat as a file: lossless JSON of the whole tree, or Markdown of the shown branch. docs/data.md has the format."""
+
+import contextlib
+import json
+import math
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.chat.reply import Reply
+from tokenglass.chat.rows import UNTITLED
+from tokenglass.chat.spans import spans_of
+from tokenglass.engine.records import Candidate, TokenRecord
+from tokenglass.engine.sampler import RANGES
+from tokenglass.errors import InputError, TokenglassError
+from tokenglass.text.tokenizer import well_formed
+
+FORMAT = "tokenglass-chat"
+VERSION = 1
+
+_FENCE = re.compile(r"^ {0,3}(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
+
+
+def export_text(conversation: Conversation, *, markdown: bool) -> Iterator[str]:
+    """The file's text, a message at a time, since a long chat's JSON takes over 100 MB."""
+    return map(well_formed, _markdown(conversation) if markdown else _json(conversation))
+
+
+def write_export(conversation: Conversation, path: Path, *, markdown: bool = False) -> None:
+    """A name that ends in .md gets Markdown. The file appears whole or not at all."""
+    parts = export_text(conversation, markdown=markdown or path.suffix.lower() == ".md")
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+            with path.open("wb") as stream:
+                stream.writelines(part.encode() for part in parts)
+        else:
+            _replace(path.resolve(), parts)
+    except OSError as error:
+        wrong_name = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
+        raise (InputError if wrong_name else TokenglassError)(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _replace(path: Path, parts: Iterable[str]) -> None:
+    unfinished = path.with_name(f".tokenglass-{secrets.token_hex(4)}.tmp")
+    try:
+        with unfinished.open("xb") as file:
+            file.writelines(part.encode() for part in parts)
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(OSError):  # A private file stays private.
+            unfinished.chmod(path.stat().st_mode)
+        unfinished.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            unfinished.unlink()
+
+
+def _markdown(conversation: Conversation) -> Iterator[str]:
+    title = " ".join(conversation.title.split()) or UNTITLED
+    yield "# " + re.sub(r"([\\`*_\[\]<>#&])", r"\\\1", title) + "\n"
+    if conversation.settings.system.strip() and not conversation.raw:
+        yield _section("System", conversation.settings.system)
+    for node in conversation.path():
+        yield _section(node.role.capitalize() + (f" ({node.reply.model.title})" if node.reply else ""), node.content)
+
+
+def _section(heading: str, text: str) -> str:
+    # A reply that was cut inside a code block would otherwise swallow the messages after it.
+    opened = ""
+    for fence, rest in _FENCE.findall(text):
+        if not opened:
+            opened = fence
+        elif fence.startswith(opened) and not rest.strip():
+            opened = ""
+    body = text.replace("\0", "\ufffd").rstrip()  # As CommonMark reads a NUL; editors take it for a binary file.
+    return f"\n## {heading}\n\n{body}\n" + (f"{opened}\n" if opened else "")
+
+
+def _json(conversation: Conversation) -> Iterator[str]:
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "id": conversation.id,
+        "title": conversation.title,
+        "created": conversation.created,
+        "updated": conversation.updated,
+        "raw": conversation.raw,
+        "settings": conversation.settings.to_json(),
+        "draft": conversation.draft,
+        "draft_attachments": list(map(asdict, conversation.draft_attachments)),
+        "shown": conversation.root.shown and conversation.root.shown.id,
+    }
+    yield _dumps(head).removesuffix("}") + ',"messages":['
+    for index, node in enumerate(conversation.nodes()):
+        yield (",\n" if index else "\n") + _dumps(_message(node))
+    yield "\n]}\n"
+
+
+def _dumps(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def _message(node: Node) -> dict[str, Any]:
+    return {
+        "id": node.id,
+        "parent": node.parent.id if node.parent and node.parent.parent else None,
+        "shown": node.shown and node.shown.id,
+        "role": node.role,
+        "content": node.text,
+        "created": node.created,
+        "attachments": list(map(asdict, node.attachments)),
+        "reply": node.reply and _reply(node.reply),
+    }
+
+
+def _reply(reply: Reply) -> dict[str, Any]:
+    # What is still packed is not kept unpacked, or a long chat would fill the memory.
+    prompt = vars(reply).get("prompt") or reply.unpack_prompt()
+    records = vars(reply).get("records") or reply.unpack_records()
+    return {
+        "model": asdict(reply.model),
+        "options": asdict(reply.options),
+        "inherited": reply.inherited,
+        "begun": reply.begun and {"stepped": spans_of(reply.begun), "reused": reply.begun.reused},
+        "ending": reply.ending and asdict(reply.ending),
+        "prompt": {
+            "segments": [{"origin": segment.origin, "text": segment.text} for segment in prompt.segments],
+            "ids": prompt.ids,
+            "pieces": list(map(_piece, prompt.pieces)),
+            "system_merged": prompt.system_merged,
+            "dropped": prompt.dropped,
+        },
+        "tokens": list(map(_record, records)),
+    }
+
+
+def _record(record: TokenRecord) -> dict[str, Any]:
+    odds = record.odds
+    return _candidate(record.chosen) | {
+        "text": record.text,
+        "forced": record.forced,
+        "entropy": odds.entropy,
+        "kept": odds.kept,
+        "cut": odds.cut,
+        "vocabulary": odds.vocabulary,
+        "sampling": {name: getattr(odds.sampling, name) for name in RANGES},
+        "top": list(map(_candidate, odds.top)),
+    }
+
+
+def _candidate(candidate: Candidate) -> dict[str, Any]:
+    return {
+        "id": candidate.id,
+        "piece": _piece(candidate.piece),
+        "rank": candidate.rank,
+        "logit": "-inf" if candidate.logit == -math.inf else candidate.logit,  # JSON has no infinity.
+        "p_model": candidate.p_model,
+        "p_sampled": candidate.p_sampled,
+    }
+
+
+def _piece(piece: bytes) -> str | list[int]:
+    try:
+        return piece.decode()
+    except UnicodeDecodeError:
+        return list(piece)
