@@ -165,8 +165,6 @@ def test_copying_leaves_out_the_controls(qtbot, view):
     qtbot.keyClick(view, Qt.Key_A, Qt.ControlModifier)
     qtbot.keyClick(view, Qt.Key_C, Qt.ControlModifier)
     assert QApplication.clipboard().text() == "🦙 a\n\n• b\n  ◦ c\n\nls\n\nd\te\n1\t2\n\nf"
-    # The offscreen platform would destroy the clipboard's data after Python has gone.
-    QApplication.clipboard().clear()
 
 
 def test_arrows_escape_and_the_wheel_are_left_to_the_parent(view):

@@ -85,6 +85,12 @@ def test_the_rows_of_a_long_table_line_up_evenly(view):
     assert max(pitches) - min(pitches) <= 1
 
 
+def test_text_keeps_its_distance_from_a_table(view):
+    text = "| a |\n|---|\n| b |\n\nc"
+    view.set_markdown(text)
+    assert box_of(view, text, "c").top() - box_of(view, text, "b").bottom() > view.fontInfo().pixelSize()
+
+
 def test_code_is_coloured_for_the_theme(view, style):
     view.set_markdown("```python\nimport os\n```")
     light = format_of(view, "import").foreground().color()

@@ -40,6 +40,8 @@ class MessageDocument:
         return None if len(blocks) == len(self.placed) else min(len(blocks), len(self.placed))
 
     def rewrite(self, blocks: Sequence[Block], first: int) -> None:
+        if first == 0:
+            self._set_top_margin(self.formats.overhang(blocks[0]) if blocks else 0)
         cursor = QTextCursor(self.document)
         # One edit, so that Qt lays the document out once.
         cursor.beginEditBlock()
@@ -52,8 +54,6 @@ class MessageDocument:
             start = write(cursor, block, previous)
             self.placed.append(PlacedBlock(block, start, cursor.position(), head))
         cursor.endEditBlock()
-        if first == 0:
-            self._set_top_margin(self.formats.overhang(blocks[0]) if blocks else 0)
 
     def indices(self, start: int, end: int) -> range:
         """The blocks that touch a range of the document."""
@@ -144,7 +144,7 @@ class MessageDocument:
             sample = [placed.block for placed in self.placed[head : head + _ROWS_PER_TABLE]]
             if len(self.placed) - head == _ROWS_PER_TABLE:
                 table.setFormat(self._table_format(head, sample))
-            table = self._insert_table(cursor, block, self.formats.table(block, None, sample))
+            table = self._insert_table(cursor, block, self.formats.table(block, previous, sample))
         row = table.rows() - 1
         for column, runs in enumerate(block.cells):
             cell = table.cellAt(row, column)

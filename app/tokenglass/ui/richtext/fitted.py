@@ -4,7 +4,7 @@ import math
 
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence, QTextOption, QWheelEvent
-from PySide6.QtWidgets import QFrame, QSizePolicy, QTextEdit, QWidget
+from PySide6.QtWidgets import QApplication, QFrame, QSizePolicy, QTextEdit, QWidget
 
 _TALLEST_WIDGET = (1 << 24) - 1
 
@@ -37,6 +37,11 @@ class FittedText(QTextEdit):
             self._ideal_width = math.ceil(unwrapped.size().width()) + 1
         return self._ideal_width
 
+    def copy(self) -> None:
+        # Clipboard data made in Python can outlive the interpreter, and then crashes the program as it exits.
+        if self.textCursor().hasSelection():
+            QApplication.clipboard().setText(self.createMimeDataFromSelection().text())
+
     def sizeHint(self) -> QSize:
         return QSize(super().sizeHint().width(), self.minimumHeight())
 
@@ -55,9 +60,10 @@ class FittedText(QTextEdit):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Every other key is the parent's: arrows move between tokens there, and page keys scroll."""
-        copying = event.matches(QKeySequence.StandardKey.Copy) and self.textCursor().hasSelection()
-        if copying or event.matches(QKeySequence.StandardKey.SelectAll):
-            super().keyPressEvent(event)
+        if event.matches(QKeySequence.StandardKey.Copy) and self.textCursor().hasSelection():
+            self.copy()
+        elif event.matches(QKeySequence.StandardKey.SelectAll):
+            self.selectAll()
         else:
             event.ignore()
 

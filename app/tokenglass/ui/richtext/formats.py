@@ -69,6 +69,8 @@ class Formats:
 
     def space_below(self, block: Block) -> int:
         """Room for what is painted under a block's last line."""
+        if block.is_row:
+            return 0
         return self.padding if block.kind is Kind.CODE else self.overhang(block) + self.steps(0.75)
 
     def character(self, block: Block, run: Run) -> QTextCharFormat:
@@ -108,7 +110,13 @@ class Formats:
         result.setBorderCollapse(True)
         result.setCellSpacing(0)
         result.setLeftMargin(self.indent(block))
-        result.setTopMargin(self._space_above(block, previous))
+        # Qt ignores the top margin of a paragraph after a table, so the table keeps that space below itself.
+        below = self.steps(4)
+        result.setBottomMargin(below)
+        if block.kind is Kind.ROW:
+            result.setTopMargin(-below)  # It continues the table above.
+        elif previous and not previous.is_row:
+            result.setTopMargin(self._space_above(block, previous))
         columns = zip(*(row.cells for row in sample), strict=True)
         weights = [8 + min(40, max(sum(len(run.text) for run in cell) for cell in column)) for column in columns]
         result.setColumnWidthConstraints(
@@ -158,7 +166,7 @@ class Formats:
             own += self.padding
         if block.gap in (Gap.JOINED, Gap.LINE):
             return own
-        if block.gap is Gap.ITEM and not (previous.is_code or previous.is_row):
+        if block.gap is Gap.ITEM and not previous.is_code:
             return own + self.steps(1)
         if block.kind is Kind.HEADING:
             return own + self.steps(4.5)

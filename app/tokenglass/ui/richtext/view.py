@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import QColor, QContextMenuEvent, QDesktopServices, QHelpEvent, QMouseEvent
 from PySide6.QtWidgets import QApplication, QMenu, QToolTip, QWidget
 
-from tokenglass.ui.richtext.blocks import Kind
+from tokenglass.ui.richtext.blocks import Block, Kind
 from tokenglass.ui.richtext.canvas import BlockCanvas
 from tokenglass.ui.richtext.decorations import control_box
 from tokenglass.ui.richtext.formats import TextStyle
@@ -19,6 +19,8 @@ from tokenglass.ui.richtext.streams import PlainStream, ReplyStream
 __all__ = ["MessageText", "TextStyle"]
 
 _COPIED_NOTICE_MS = 1500
+# Holds the first line's room, so that nothing jumps when the first token comes.
+_EMPTY_LINE = Block(Kind.TEXT, ((),))
 
 
 class MessageText(BlockCanvas):
@@ -43,7 +45,7 @@ class MessageText(BlockCanvas):
             self._stream, self._tints = ReplyStream(), []
             self.viewport().update()
         self._text, self._thinking = text, thinking
-        self._show_blocks(self._stream.blocks(text, thinking=thinking, unfolded=self._unfolded))
+        self._show_blocks(self._stream.blocks(text, thinking=thinking, unfolded=self._unfolded) or [_EMPTY_LINE])
 
     def set_plain(self, text: str, tints: Sequence[tuple[int, int, QColor]] = ()) -> None:
         """Show text verbatim. Each tint colours a source range [start, end); they should not overlap."""
