@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from tokenglass.convert.quantise import BLOCK, ZERO_POINT, quantise_int8
+from tokenglass.convert.quantise import BLOCK, ZERO_POINT, mixer, quantise_int8
 from tokenglass.convert.writer import GraphWriter
 
 
@@ -42,6 +42,8 @@ class Float32Matrix:
 
 
 class Int8Matrix:
+    """Its rows are stored mixed (see `mixer`), so inputs are mixed on the way in and looked-up rows on the way out."""
+
     def __init__(self, graph: GraphWriter, name: str, weights: NDArray[Any], *, table: bool = False) -> None:
         codes, scales = quantise_int8(weights)
         self._graph = graph
@@ -52,7 +54,7 @@ class Int8Matrix:
     def multiply(self, vectors: str, output: str) -> str:
         # Accuracy level 4 rounds the activations to 8 bits as well, which selects the integer kernels.
         layout = {"K": self._inputs, "N": self._outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
-        return self._graph.node("MatMulNBits", [vectors, self._codes, self._scales], output, **layout)
+        return self._graph.node("MatMulNBits", [self._mix(vectors), self._codes, self._scales], output, **layout)
 
     def look_up(self, ids: str, output: str) -> str:
         graph = self._graph
@@ -68,7 +70,19 @@ class Int8Matrix:
         codes = node("Cast", node("Gather", self._codes, ids), to=TensorProto.FLOAT)
         scales = node("Unsqueeze", node("Gather", self._scales, ids), last_axis)
         padded = node("Reshape", node("Mul", node("Sub", codes, zero_point), scales), integers("shape", 0, 0, -1))
-        return graph.node("Slice", [padded, integers("start", 0), integers("end", self._inputs), last_axis], output)
+        return self._mix(node("Slice", padded, integers("start", 0), integers("end", self._inputs), last_axis), output)
+
+    def _mix(self, vectors: str, output: str | None = None) -> str:
+        """Mixing twice gives the vectors back. Matrices that read the same vectors share one mixing."""
+        graph, output = self._graph, output or f"{vectors}.mixed"
+        if output in graph:
+            return output
+        mix = mixer(self._inputs)
+        in_groups = graph.constant(f"shape.groups.{len(mix)}", np.array([-1, len(mix)], np.int64))
+        in_vectors = graph.constant(f"shape.vectors.{self._inputs}", np.array([1, -1, self._inputs], np.int64))
+        groups = graph.node("Reshape", [vectors, in_groups], f"{output}.groups")
+        mixed = graph.node("MatMul", [groups, graph.constant(f"mixer.{len(mix)}", mix)], f"{output}.product")
+        return graph.node("Reshape", [mixed, in_vectors], output)
 
 
 MATRICES: dict[str, type[Matrix]] = {"int8": Int8Matrix, "fp32": Float32Matrix}

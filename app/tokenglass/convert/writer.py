@@ -24,6 +24,11 @@ class GraphWriter:
         self._weights = weights
         self._weights_name = weights_name
         self._graph = onnx.GraphProto(name="decoder")
+        self._made: set[str] = set()
+
+    def __contains__(self, name: str) -> bool:
+        """Whether a node or a constant already has this name."""
+        return name in self._made
 
     def input(self, name: str, dtype: type[np.generic], shape: Shape) -> str:
         self._graph.input.append(_value(name, dtype, shape))
@@ -34,8 +39,10 @@ class GraphWriter:
         return name
 
     def constant(self, name: str, array: NDArray[Any]) -> str:
-        """A small tensor, kept inside the graph where shape inference can read it."""
-        self._graph.initializer.append(numpy_helper.from_array(array, name))
+        """A small tensor, kept inside the graph where shape inference can read it. Each name is stored once."""
+        if name not in self:
+            self._graph.initializer.append(numpy_helper.from_array(array, name))
+            self._made.add(name)
         return name
 
     def weight(self, name: str, array: NDArray[Any]) -> str:
@@ -56,6 +63,7 @@ class GraphWriter:
         domain = _MICROSOFT if op in _MICROSOFT_OPS else ""
         node = helper.make_node(op, inputs, [output, *more_outputs], f"{op}:{output}", domain=domain, **attributes)
         self._graph.node.append(node)
+        self._made.add(output)
         return output
 
     def serialise(self) -> bytes:
