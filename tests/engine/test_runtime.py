@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tokenglass.engine.runtime import check_device, open_session
+from tokenglass.errors import TokenglassError
+
+# A stand-in, so that the real client can never start, even if the switch were set too late.
+STAND_IN = """
+import os
+print("imported with", os.environ.get("ORT_DISABLE_TELEMETRY"))
+def disable_telemetry_events():
+    print("events disabled")
+"""
+
+
+def test_telemetry_is_switched_off_before_onnx_runtime_is_imported(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text(STAND_IN, encoding="utf-8")
+    program = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import tokenglass.engine.decoder"
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
+    result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert result.stdout.splitlines() == ["imported with 1", "events disabled"], result.stderr
+
+
+def test_a_device_that_cannot_be_used_is_refused_rather_than_replaced():
+    with pytest.raises(TokenglassError, match="cuda"):
+        check_device("cuda")
+
+
+def test_a_graph_that_cannot_be_loaded_is_named(tmp_path):
+    (tmp_path / "broken.onnx").write_bytes(b"not a graph")
+    with pytest.raises(TokenglassError, match=r"broken\.onnx"):
+        open_session(tmp_path / "broken.onnx")
