@@ -35,12 +35,12 @@ def _likely_encodings(data: bytes) -> tuple[str, ...]:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return (encoding,)
-    # UTF-16 with no mark shows itself in Latin text, where every other byte is zero.
+    # With no mark, UTF-16 and UTF-32 show themselves in Latin text, where every other byte is zero.
     even, odd = data[:4096:2], data[1:4096:2]
     if odd.count(0) > 0.6 * len(odd):
-        return ("utf-16-le",)
+        return ("utf-16-le", "utf-32-le")
     if even.count(0) > 0.6 * len(even):
-        return ("utf-16-be",)
+        return ("utf-16-be", "utf-32-be")
     return ("utf-8", "cp1252")
 
 

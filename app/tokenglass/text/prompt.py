@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from tokenglass.text.messages import ROLES, Message
@@ -78,6 +78,10 @@ def _build(tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Mess
         for segment in _split_controls(tokenizer, text, origin):
             segments.append(replace(segment, text=reveal(segment.text)))
             parts.append(tokenizer.controls[segment.text] if segment.origin == "control" else segments[-1].text)
+    if tokenizer.spaces_stretches:  # Text straight after reused IDs would gain a space, so that reply is encoded again.
+        for index, (part, following) in enumerate(pairwise(parts)):
+            if isinstance(part, tuple) and isinstance(following, str):
+                parts[index] = segments[index].text
     ids = tokenizer.encode_parts(parts)
     return Prompt(tuple(segments), tuple(ids), tokenizer.pieces(ids))
 

@@ -63,6 +63,8 @@ class Tokenizer:
         )
         self._aliased = editable.compile()
         self._alias_ids = {self._aliased.token_to_id(alias): token for token, alias in self._aliases.items()}
+        # Older SentencePiece files put a space before any text that follows a control token or kept IDs.
+        self.spaces_stretches = b"".join(self.pieces(self.encode_parts([(), "a"]))) == b" a"
 
     def encode(self, text: str) -> list[int]:
         """Encode what someone typed: a control token's name is text like any other."""
