@@ -1,0 +1,76 @@
+"""Between a token's position in a reply's context and its place in the text."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate, groupby
+
+from tokenglass.chat.conversation import Node
+from tokenglass.engine.records import TokenRecord
+from tokenglass.text.alignment import Span, token_spans
+
+
+def record_spans(records: Sequence[TokenRecord]) -> list[Span]:
+    """Each token's characters in the reply. Half a character covers the character that it starts."""
+    ends = accumulate(len(record.text) for record in records)
+    return [(end - len(r.text), end + (not r.text)) for r, end in zip(records, ends, strict=True)]
+
+
+def token_at(spans: Sequence[Span], character: int) -> int:
+    """The first token that covers `character`, or the nearest one."""
+    return min(bisect_right(spans, character, key=lambda span: span[1]), len(spans) - 1)
+
+
+class Positions:
+    """The tokens of one reply's prompt and text, located in the messages that they came from."""
+
+    def __init__(self, node: Node) -> None:
+        assert node.reply
+        self._node, self._reply = node, node.reply
+
+    @cached_property
+    def prompt_spans(self) -> list[Span]:
+        return token_spans(self._reply.prompt.text, self._reply.prompt.pieces)
+
+    def locate(self, position: int) -> tuple[Node, Span] | None:
+        """The message that holds this token, and where. None for what the template added."""
+        given = len(self._reply.prompt.ids)
+        if position >= given:
+            spans = record_spans(self._reply.records[: position - given + 1])
+            return (self._node, spans[-1]) if position < self._reply.length else None
+        start, end = self.prompt_spans[position]
+        for node, (offset, (first, last)) in self._places.items():
+            if start < last and end > first:
+                return node, (max(start, first) - offset, min(end, last) - offset)
+        return None
+
+    def position_of(self, node: Node, character: int) -> int | None:
+        """The token at a character of this reply or of a message in its prompt."""
+        if node is self._node:
+            spans = record_spans(self._reply.records)
+            return len(self._reply.prompt.ids) + token_at(spans, character) if spans else None
+        return token_at(self.prompt_spans, self._places[node][0] + character) if node in self._places else None
+
+    @cached_property
+    def _places(self) -> dict[Node, tuple[int, Span]]:
+        """For each earlier message: where its text would start in the prompt, and the stretch that is really there."""
+        prompt = self._reply.prompt
+        text, stretches, start = prompt.text, [], 0
+        for written, segments in groupby(prompt.segments, key=lambda s: s.origin in ("message", "reply")):
+            end = start + sum(len(segment.text) for segment in segments)
+            if written:
+                stretches.append((start, end))
+            start = end
+        # From the end, since a system message or dropped turns can only upset the order at the start.
+        places = {}
+        for node in reversed(self._node.lineage()[prompt.dropped : -1]):
+            body = node.text.strip()
+            found = text.rfind(body, *stretches[-1]) if body and stretches else -1
+            if found >= 0:
+                places[node] = found - node.text.index(body), (found, found + len(body))
+                first, _ = stretches.pop()
+                if text[first:found].strip() and not node.attachments:  # Raw text runs on from message to message.
+                    stretches.append((first, found))
+            elif stretches and node.content.strip():
+                stretches.pop()
+        return places

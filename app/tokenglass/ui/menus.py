@@ -1,0 +1,109 @@
+"""The menu bar, which holds every window-wide shortcut. Qt turns Ctrl into Command on macOS."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from tokenglass.chat.conversation import Node
+from tokenglass.ui.theme import SCHEMES
+from tokenglass.ui.transfer import export_chat, import_chat
+
+if TYPE_CHECKING:
+    from tokenglass.ui.window import MainWindow
+
+Standard = QKeySequence.StandardKey
+_ZOOM_STEP = 0.1
+
+
+def build_menus(window: "MainWindow") -> None:
+    for title, fill in (("&File", _file), ("&Chat", _chat), ("&Token", _token), ("&View", _view)):
+        fill(window.menuBar().addMenu(title), window)
+
+
+def _file(menu: QMenu, window: "MainWindow") -> None:
+    workspace, sidebar = window.workspace, window.sidebar
+    _add(menu, "&New chat", partial(window.new_chat, False), Standard.New)
+    _add(menu, "New &raw completion", partial(window.new_chat, True), "Ctrl+Shift+N")
+    _add(menu, "&Search chats", window.search_chats, Standard.Find)
+    menu.addSeparator()
+    _add(menu, "Rena&me chat", lambda: (sidebar.show(), sidebar.rename_current()))
+    _add(menu, "&Delete chat", lambda: (sidebar.show(), sidebar.delete_current()))
+    _add(menu, "&Undo delete", sidebar.undo_delete, "Ctrl+Shift+T")
+    menu.addSeparator()
+    _add(menu, "&Import…", partial(import_chat, window, workspace), Standard.Open)
+    _add(menu, "&Export as Markdown…", partial(export_chat, window, workspace, "md"), "Ctrl+E")
+    _add(menu, "Export as &JSON…", partial(export_chat, window, workspace, "json"), "Ctrl+Shift+E")
+    menu.addSeparator()
+    _add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
+
+
+def _chat(menu: QMenu, window: "MainWindow") -> None:
+    session, pane = window.workspace.session, window.pane
+
+    def with_last(role: str, action: Callable[[Node], object]) -> Callable[[], None]:
+        def run() -> None:
+            if node := next((node for node in reversed(session.conversation.path()) if node.role == role), None):
+                action(node)
+
+        return run
+
+    _add(menu, "Go to the &message box", pane.composer.setFocus, "Ctrl+L")
+    _add(menu, "&Attach a file…", pane.composer.choose_files, "Ctrl+Shift+A")
+    _add(menu, "S&ystem message and presets…", pane.edit_settings, "Ctrl+,")
+    menu.addSeparator()
+    _add(menu, "&Edit the last message", with_last("user", pane.transcript.edit), "Ctrl+Up")
+    _add(menu, "&Regenerate", with_last("assistant", session.regenerate), "Ctrl+R")
+    _add(menu, "&Continue", with_last("assistant", session.extend), "Ctrl+G")
+    _add(menu, "C&ompare replies…", with_last("assistant", pane.compare), "Ctrl+D")
+    menu.addSeparator()
+    _add(menu, "&Pause or resume", pane.header.pause.click, "F6")
+    _add(menu, "Step one &token", session.step, "F7")
+    _add(menu, "S&low motion on or off", pane.header.slow.click, "Shift+F7")
+    _add(menu, "&Stop, or deselect", window.escape, "Esc")
+
+
+def _token(menu: QMenu, window: "MainWindow") -> None:
+    selection = window.workspace.selection
+    _add(menu, "Next least &certain", selection.next_uncertain, "F8")
+    _add(menu, "&Previous", partial(selection.move, -1), "Ctrl+[")
+    _add(menu, "&Next", partial(selection.move, 1), "Ctrl+]")
+    _add(menu, "&Deselect", selection.clear)
+    menu.addSeparator()
+    _add(menu, "&Token view on or off", window.pane.header.tokens.click, "Ctrl+T")
+
+
+def _view(menu: QMenu, window: "MainWindow") -> None:
+    theme = window.workspace.theme
+    _add(menu, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
+    _add(menu, "Show or hide the &panels", window.toggle_panels, "Ctrl+J")
+    for number, panel in enumerate(window.panels, 1):
+        panel.toggleViewAction().setShortcut(QKeySequence(f"Ctrl+{number}"))
+        menu.addAction(panel.toggleViewAction())
+    _add(menu, "&Reset the layout", window.reset_layout)
+    menu.addSeparator()
+    _add(menu, "Zoom &in", lambda: theme.choose(theme.scheme, theme.zoom + _ZOOM_STEP), Standard.ZoomIn, "Ctrl+=")
+    _add(menu, "Zoom &out", lambda: theme.choose(theme.scheme, theme.zoom - _ZOOM_STEP), Standard.ZoomOut)
+    _add(menu, "&Actual size", lambda: theme.choose(theme.scheme, 1), "Ctrl+0")
+    menu.addSeparator()
+    schemes = QActionGroup(menu)
+    for scheme in SCHEMES:
+        action = _add(
+            menu, f"&{scheme.capitalize()} theme", partial(lambda name: theme.choose(name, theme.zoom), scheme)
+        )
+        action.setCheckable(True)
+        action.setChecked(scheme == theme.scheme)
+        schemes.addAction(action)
+
+
+def _add(menu: QMenu, text: str, call: Callable[[], object], *keys: QKeySequence.StandardKey | str) -> QAction:
+    action = menu.addAction(text)
+    shortcuts: list[QKeySequence] = []
+    for key in keys:
+        bindings = [QKeySequence(key)] if isinstance(key, str) else QKeySequence.keyBindings(key)
+        shortcuts += [binding for binding in bindings if binding not in shortcuts]
+    action.setShortcuts(shortcuts)
+    action.triggered.connect(lambda: call())
+    return action

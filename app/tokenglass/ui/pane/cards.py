@@ -1,0 +1,198 @@
+"""One message in the transcript, with what can be done to it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor, QGuiApplication, QResizeEvent, QTextCursor
+from PySide6.QtWidgets import QFrame, QMenu, QToolButton, QWidget
+
+from tokenglass.chat.conversation import Node
+from tokenglass.chat.positions import record_spans
+from tokenglass.chat.replay import save_replay
+from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
+from tokenglass.ui.pane.message_box import MessageBox
+from tokenglass.ui.richtext.view import MessageText
+from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.wording import reply_figures
+
+_BUBBLE_SHARE = 0.85
+_BUBBLE_MARGINS = (12, 8, 12, 8)
+
+
+class Card(QWidget):
+    """A subclass arranges `shown` (the text), `editor` and `tools`, and fills them in `refresh`."""
+
+    def __init__(self, workspace: Workspace, node: Node, save: str) -> None:
+        super().__init__()
+        self.node, self._workspace, self._session, self._save = node, workspace, workspace.session, save
+        self.text = styled(MessageText(workspace.theme.text_style()), "reading")
+        self.text.clicked.connect(self._select)
+        self.shown: QWidget = self.text
+        self.editor = styled(QFrame(), "card")
+        self.editor.hide()
+        self.box: MessageBox | None = None
+        self.previous = self._tool("Previous branch", "previous", partial(self._switch, -1))
+        self.branch = label(look="small")
+        self.next = self._tool("Next branch", "next", partial(self._switch, 1))
+        self._switcher = frame(row(self.previous, self.branch, self.next, spacing=0))
+        self.copy = self._tool("Copy", "copy", lambda: QGuiApplication.clipboard().setText(node.text))
+        self.edit = self._tool("Edit, as a new branch", "edit", self.start_editing)
+        self.tools = row(self._switcher, self.copy, self.edit, spacing=2)
+        workspace.theme.changed.connect(self._restyle)
+
+    def refresh(self) -> None:
+        assert self.node.parent
+        siblings = self.node.parent.children
+        place = siblings.index(self.node)
+        self._switcher.setVisible(len(siblings) > 1)
+        self.branch.setText(f"{place + 1}/{len(siblings)}")
+        self.previous.setEnabled(place > 0)
+        self.next.setEnabled(place + 1 < len(siblings))
+
+    def start_editing(self) -> None:
+        if self.box is None:
+            self.box = MessageBox("Edited message", cancellable=True)
+            self.box.submitted.connect(self._submit)
+            self.box.cancelled.connect(self._stop_editing)
+            actions = row(STRETCH, button("Cancel", self._stop_editing), button(self._save, self._submit, "primary"))
+            self.editor.setLayout(column(self.box, actions, margins=(8, 8, 8, 8)))
+        if self.editor.isHidden():
+            self.box.setPlainText(self.node.text)
+            self.box.moveCursor(QTextCursor.MoveOperation.End)
+        self.shown.hide()
+        self.editor.show()
+        self.box.setFocus()
+
+    def _submit(self) -> None:
+        # If the text is accepted, its branch replaces this card. If it is refused, it is still here to shorten.
+        assert self.box
+        self._session.edit(self.node, self.box.text())
+
+    def _stop_editing(self) -> None:
+        self.editor.hide()
+        self.shown.show()
+
+    def _switch(self, steps: int) -> None:
+        assert self.node.parent
+        siblings = self.node.parent.children
+        self._session.show_branch(siblings[siblings.index(self.node) + steps])
+
+    def _select(self, character: int) -> None:
+        self._workspace.selection.select_character(self.node, character)
+
+    def _restyle(self) -> None:
+        self.text.set_style(self._workspace.theme.text_style())
+        self.refresh()
+
+    def _tool(self, name: str, icon: str, action: Callable[[], object] | None) -> ToolButton:
+        return ToolButton(self._workspace.theme, name, action, icon=icon)
+
+
+class QuestionCard(Card):
+    def __init__(self, workspace: Workspace, node: Node) -> None:
+        super().__init__(workspace, node, "Send")
+        self.text.setAccessibleName("Your message" if node.role == "user" else "System message")
+        self._files = [label(f"{file.name} · attached", "small", wrap=True) for file in node.attachments]
+        self._bubble = frame(column(*self._files, self.text, spacing=4, margins=_BUBBLE_MARGINS), "bubble")
+        self.shown = frame(row(STRETCH, self._bubble))
+        self.answer = ToolButton(workspace.theme, "Get a reply", partial(self._session.regenerate, node))
+        self.tools.insertWidget(0, self.answer)
+        self.tools.insertStretch(0)
+        self.setLayout(column(self.shown, self.editor, self.tools, spacing=2))
+        self.text.setHidden(not node.text)
+        self.text.set_plain(node.text)
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.answer.setVisible(self.node.role == "user" and not self.node.children)
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        self.text.ensurePolished()
+        names = (file.fontMetrics().horizontalAdvance(file.text()) for file in self._files)
+        wanted = max([self.text.ideal_width(), *names]) + _BUBBLE_MARGINS[0] + _BUBBLE_MARGINS[2] + 2
+        self._bubble.setFixedWidth(min(wanted, int(self.width() * _BUBBLE_SHARE)))
+
+
+class ReplyCard(Card):
+    compare_requested = Signal(object)
+
+    def __init__(self, workspace: Workspace, node: Node) -> None:
+        super().__init__(workspace, node, "Save")
+        session = self._session
+        self.text.setAccessibleName("Reply")
+        self.regenerate = self._tool("Regenerate", "regenerate", partial(session.regenerate, node))
+        self.compare = self._tool("Compare with another reply", "compare", lambda: self.compare_requested.emit(node))
+        self.more = self._tool("More", "more", None)
+        self.more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        menu = QMenu(self.more)
+        menu.addAction("Regenerate with the same seed", partial(session.regenerate, node, same_seed=True))
+        menu.addAction("Copy as command", self.copy_command)
+        self.more.setMenu(menu)
+        self.extend = ToolButton(
+            workspace.theme, "Continue", partial(session.extend, node), icon="play", tip="Go on from where it was cut"
+        )
+        self.extend.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        for tool in (self.regenerate, self.compare, self.more, self.extend):
+            self.tools.addWidget(tool)
+        self.tools.addStretch()
+        self.figures = label(look="small", wrap=True)
+        self._tints: list[tuple[int, int, QColor]] = []
+        self.setLayout(column(self.text, self.editor, self.figures, self.tools, spacing=4))
+
+    def refresh(self) -> None:
+        super().refresh()
+        node, reply, run = self.node, self.node.reply, self._session.running(self.node)
+        self._show_text()
+        for tool in (self.copy, self.edit, self.regenerate, self.compare):
+            tool.setVisible(run is None)
+        self.more.setVisible(run is None and reply is not None)
+        self.extend.setVisible(self._session.can_extend(node))
+        if reply is None:
+            self.figures.setText("Written by hand or imported, so it has no token records.")
+        elif run is None:
+            self.figures.setText(reply_figures(reply))
+        elif run.waiting:
+            self.figures.setText("Paused. Step, resume, or pick the next token in the Next token panel.")
+        else:
+            self.figures.setText(f"{run.reading}…" if run.reading else f"Writing token {len(reply.ids) + 1:,}…")
+
+    def copy_command(self) -> None:
+        workspace = self._workspace
+
+        def copied(command: str) -> None:
+            QGuiApplication.clipboard().setText(command)
+            workspace.notice.emit("Copied a command that generates this reply again.")
+
+        if reply := self.node.reply:
+            workspace.background.fetch(partial(save_replay, reply), copied)
+
+    def _show_text(self) -> None:
+        node, reply = self.node, self.node.reply
+        self.text.setHidden(not node.text or not self.editor.isHidden())
+        if reply and self._workspace.preferences.token_view:
+            spans = record_spans(reply.records)
+            for index in range(len(self._tints), len(spans)):
+                self._tints.append((*spans[index], self._tint(index, reply.records[index].chosen.p_model)))
+            self.text.set_plain(
+                node.text, [tint for tint, record in zip(self._tints, reply.records, strict=True) if record.text]
+            )
+        elif self._session.conversation.raw:
+            self.text.set_plain(node.text)
+        else:
+            last = reply.prompt.segments[-1].text if reply and reply.prompt.segments else ""
+            self.text.set_markdown(node.text, thinking=last.rstrip().endswith("<think>"))
+
+    def _tint(self, index: int, p_model: float) -> QColor:
+        """The less likely the token, the stronger. Neighbours differ a little, so that the borders show."""
+        colour = self._workspace.theme.colour("model")
+        colour.setAlphaF(0.04 + 0.04 * (index % 2) + 0.42 * (1 - p_model))
+        return colour
+
+    def _restyle(self) -> None:
+        self._tints.clear()
+        super()._restyle()

@@ -1,0 +1,84 @@
+"""Arranges the header, the transcript or the welcome, and the composer. Files can be dropped anywhere on it."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
+
+from tokenglass.chat.conversation import Node
+from tokenglass.ui.compare import CompareDialog
+from tokenglass.ui.controls import column, frame, row, styled
+from tokenglass.ui.pane.composer import Composer
+from tokenglass.ui.pane.header import Header
+from tokenglass.ui.pane.message_box import local_files
+from tokenglass.ui.pane.notice import Notice
+from tokenglass.ui.pane.settings_dialog import SettingsDialog
+from tokenglass.ui.pane.setup import SetupCard
+from tokenglass.ui.pane.transcript import READING_WIDTH, Transcript, centred
+from tokenglass.ui.pane.welcome import Welcome
+from tokenglass.ui.state.workspace import Workspace
+
+_WELCOME_WIDTH = 520
+
+
+class ChatPane(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        styled(self, "surface")
+        self.setAcceptDrops(True)
+        self._workspace, session = workspace, workspace.session
+        self.header, self.welcome, self.transcript = Header(workspace), Welcome(session), Transcript(workspace)
+        self.notice, self.composer = Notice(workspace.theme), Composer(workspace, self.edit_settings)
+        # An old chat can be open while the model is missing, and then the offer stands under its messages.
+        self._setup = frame(row(SetupCard(workspace.host)))
+        self._greeting = styled(QScrollArea(widgetResizable=True), "bare")
+        self._greeting.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._greeting.setWidget(centred(self.welcome, (0, 12, 0, 12)))
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self._greeting)
+        self._pages.addWidget(self.transcript)
+        self._foot = frame(column(self._setup, self.notice, self.composer))
+        layout = column(self.header, frame(row(), "rule"), self._pages, centred(self._foot, (16, 4, 16, 16)), spacing=0)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+
+        for signal in (session.path_changed, workspace.host.changed, workspace.theme.changed):
+            signal.connect(self._arrange)
+        session.starting.connect(self.notice.hide)
+        workspace.problem.connect(self.notice.warn)
+        workspace.notice.connect(self.notice.tell)
+        self.transcript.compare_requested.connect(self.compare)
+        self._arrange()
+
+    def edit_settings(self) -> None:
+        SettingsDialog(self._workspace, self).open()
+
+    def compare(self, node: Node) -> None:
+        """Set a reply beside its nearest sibling, or else beside the latest other reply."""
+        assert node.parent
+        chat, siblings = self._workspace.session.conversation, node.parent.children
+        place = siblings.index(node)
+        replies = sorted(chat.nodes(), key=lambda other: -other.created)
+        others = [*siblings[:place][::-1], *siblings[place + 1 :], *replies]
+        other = next((other for other in others if other.role == "assistant" and other is not node), None)
+        if other is None:
+            self.notice.tell("There is only one reply so far. Regenerate it, or branch from a token, and then compare.")
+            return
+        left, right = sorted((node, other), key=lambda reply: reply.created)
+        dialog = CompareDialog(self._workspace.theme, chat, left, right, self)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.open()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if local_files(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.composer.attach(local_files(event.mimeData()))
+        event.acceptProposedAction()
+
+    def _arrange(self) -> None:
+        started, px = bool(self._workspace.session.conversation.root.children), self._workspace.theme.px
+        self._pages.setCurrentWidget(self.transcript if started else self._greeting)
+        self._setup.setVisible(started and self._workspace.host.state not in ("loading", "ready"))
+        self._foot.setMaximumWidth(px(READING_WIDTH + 8))
+        self.welcome.setMaximumWidth(px(_WELCOME_WIDTH))

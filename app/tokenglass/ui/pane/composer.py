@@ -1,0 +1,138 @@
+"""Where a message is written: the text box, its attachments, what it costs, and Send or Stop."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QFileDialog, QFrame, QProgressBar, QWidget
+
+from tokenglass.chat.attachment import Attachment, read_attachment
+from tokenglass.chat.conversation import Conversation
+from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, restyle, row, styled
+from tokenglass.ui.pane.message_box import MessageBox
+from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.wording import counted
+
+
+class Composer(QFrame):
+    def __init__(self, workspace: Workspace, edit_system: Callable[[], object]) -> None:
+        super().__init__()
+        styled(self, "card")
+        self._workspace, self._session, theme = workspace, workspace.session, workspace.theme
+        self.box = MessageBox("Message")
+        self.setFocusProxy(self.box)
+        self.files: dict[Attachment, tuple[QWidget, ElidedLabel]] = {}
+        self._file_rows = column(spacing=4)
+        self.warning = label(look="small-error", wrap=True)
+        self.system = ToolButton(
+            theme, "System message", edit_system, tip="The instructions that open every prompt, and presets"
+        )
+        self.cost = ElidedLabel(look="small")
+        self.cost.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.meter = QProgressBar(textVisible=False)
+        self.meter.setAccessibleName("Context in use")
+        self.meter.setFixedWidth(40)
+        self.meter.setToolTip(
+            "The context is all that the model can read at once. When it fills, the oldest turns leave."
+        )
+        self.action = button("Send", self._send_or_stop, "primary")
+        attach = ToolButton(theme, "Attach a text or code file", self.choose_files, icon="attach")
+        tools = row(row(attach, self.system, spacing=0), self.cost, self.meter, self.action)
+        tools.setStretch(1, 1)
+        self.setLayout(column(self._file_rows, self.box, self.warning, tools, spacing=4, margins=(8, 8, 8, 8)))
+
+        session = self._session
+        self.box.textChanged.connect(self._typed)
+        self.box.submitted.connect(session.send)
+        self.box.files_given.connect(self.attach)
+        self.box.focus_changed.connect(self._show_focus)
+        session.draft_changed.connect(self._show_draft)
+        for signal in (
+            session.run_changed,
+            session.advanced,
+            session.settings_changed,
+            workspace.draft.changed,
+            workspace.host.changed,
+        ):
+            signal.connect(self._show_state)
+        self._show_draft()
+
+    def choose_files(self) -> None:
+        dialog = QFileDialog(self, "Attach text or code files")
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.filesSelected.connect(lambda names: self.attach([Path(name) for name in names]))
+        dialog.open()
+
+    def attach(self, paths: list[Path]) -> None:
+        for path in paths:
+            self._workspace.background.fetch(
+                partial(read_attachment, path), partial(self._attached, self._session.conversation)
+            )
+
+    def _attached(self, chat: Conversation, file: Attachment) -> None:
+        if file not in chat.draft_attachments:
+            self._session.set_draft(chat.draft, (*chat.draft_attachments, file), chat)
+
+    def _detach(self, file: Attachment) -> None:
+        chat = self._session.conversation
+        self._session.set_draft(chat.draft, tuple(other for other in chat.draft_attachments if other != file))
+
+    def _typed(self) -> None:
+        self._session.set_draft(self.box.text(), self._session.conversation.draft_attachments)
+
+    def _send_or_stop(self) -> None:
+        if self._session.run:
+            self._session.stop()
+        else:
+            self._session.send()
+
+    def _show_draft(self) -> None:
+        chat = self._session.conversation
+        if self.box.text() != chat.draft:
+            with QSignalBlocker(self.box):
+                self.box.setPlainText(chat.draft)
+            self.box.moveCursor(QTextCursor.MoveOperation.End)
+        for file in set(self.files) - set(chat.draft_attachments):
+            self.files.pop(file)[0].deleteLater()
+        for file in chat.draft_attachments:
+            if file not in self.files:
+                name = ElidedLabel()
+                remove = ToolButton(
+                    self._workspace.theme, "Remove the attachment", partial(self._detach, file), icon="close"
+                )
+                self.files[file] = frame(row(name, remove, margins=(8, 2, 2, 2)), "notice"), name
+                self._file_rows.addWidget(self.files[file][0])
+        self._show_state()
+
+    def _show_state(self) -> None:
+        chat, run, model = self._session.conversation, self._session.run, self._workspace.host.model
+        tokens = self._workspace.draft.tokens
+        self.box.setPlaceholderText("Text for the model to continue" if chat.raw else "Message")
+        self.system.setText("Presets" if chat.raw else "System message" + " ✓" * bool(chat.settings.system.strip()))
+        self.action.setText("Stop" if run else "Send")
+        self.action.setToolTip("Stop the reply (Esc)" if run else "Send (Enter). Shift+Enter breaks the line.")
+        self.action.setEnabled(bool(run or chat.draft.strip() or chat.draft_attachments))
+        self.warning.setText(tokens.warning or "")
+        self.warning.setVisible(bool(tokens.warning))
+        for file, (_, name) in self.files.items():
+            name.setText(f"{file.name} · {counted(tokens.files[file], 'token')}" if file in tokens.files else file.name)
+
+        self.meter.setVisible(model is not None)
+        if model:
+            growing = run.node.reply if run and run.node and run.conversation is chat else None
+            used, context = (
+                (growing.length if growing else self._workspace.draft.history) + tokens.total,
+                model.info.context,
+            )
+            self.meter.setRange(0, context)
+            self.meter.setValue(min(used, context))
+            typed = f"{counted(tokens.total, 'token')} · " if tokens.total else ""
+            self.cost.setText(f"{typed}context {used:,} / {context:,}")
+            styled(self.cost, "small-error" if used >= context else "small")
+
+    def _show_focus(self, focused: bool) -> None:
+        self.setProperty("active", focused)
+        restyle(self)

@@ -1,0 +1,92 @@
+"""The chat's system message, and presets: a system message and sampler settings saved under a name."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QPlainTextEdit, QWidget
+
+from tokenglass.chat.settings import ChatSettings
+from tokenglass.text.tokenizer import well_formed
+from tokenglass.ui.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.wording import sampling_text
+
+
+class SettingsDialog(QDialog):
+    def __init__(self, workspace: Workspace, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("System message and presets")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._workspace, self._presets = workspace, workspace.preferences.presets
+        self._settings = workspace.session.conversation.settings
+        self.system = styled(QPlainTextEdit(placeholderText="For example: Answer in one sentence."), "field")
+        self.system.setAccessibleName("System message")
+        self.system.setTabChangesFocus(True)
+        self.sampler = label(look="small", wrap=True)
+        self.presets = QComboBox(placeholderText="Load a preset")
+        self.presets.setAccessibleName("Saved presets")
+        self.presets.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.name = QLineEdit(placeholderText="A name for these settings", maxLength=60)
+        self.name.setAccessibleName("Name of the preset to save")
+        self.delete, self.save = button("Delete", self._delete), button("Save preset", self._save)
+        self.apply = button("Apply", self.accept, "primary")
+        about = (
+            "It opens every prompt of this chat. If you leave it empty, the model’s template may add one of its own."
+        )
+        if workspace.session.conversation.raw:
+            about = "A raw completion has no template, so it ignores the system message."
+        presets = row(self.presets, self.delete)
+        presets.setStretch(0, 1)
+        self.setLayout(
+            column(
+                column(label("System message", "heading"), label(about, "small", wrap=True), spacing=2),
+                self.system,
+                column(label("Presets", "heading"), self.sampler, spacing=2, margins=(0, 8, 0, 0)),
+                presets,
+                row(self.name, self.save),
+                frame(row(), "rule"),
+                row(STRETCH, button("Cancel", self.reject), self.apply),
+                margins=(16, 16, 16, 16),
+            )
+        )
+        self.resize(workspace.theme.px(480), workspace.theme.px(400))
+        self.presets.textActivated.connect(lambda name: self._show(self._presets[name]))
+        self.presets.currentIndexChanged.connect(self._enable)
+        self.name.textChanged.connect(self._enable)
+        self.name.returnPressed.connect(self.save.click)
+        self.accepted.connect(lambda: workspace.session.configure(self._edited()))
+        self._show(self._settings)
+        self._list(None)
+
+    def _edited(self) -> ChatSettings:
+        return replace(self._settings, system=well_formed(self.system.toPlainText()))
+
+    def _show(self, settings: ChatSettings) -> None:
+        self._settings = settings
+        self.system.setPlainText(settings.system)
+        self.sampler.setText(f"A preset holds the system message and the sampler: {sampling_text(settings.sampling)}.")
+
+    def _list(self, current: str | None) -> None:
+        self.presets.clear()
+        self.presets.addItems(sorted(self._presets, key=str.casefold))
+        self.presets.setCurrentIndex(-1 if current is None else self.presets.findText(current))
+        self._enable()
+
+    def _enable(self) -> None:
+        self.presets.setEnabled(bool(self._presets))
+        self.delete.setEnabled(self.presets.currentIndex() >= 0)
+        name = self.name.text().strip()
+        self.save.setEnabled(bool(name))
+        self.save.setText("Replace preset" if name in self._presets else "Save preset")
+
+    def _save(self) -> None:
+        name = well_formed(self.name.text().strip())
+        self._presets[name] = self._edited()
+        self._workspace.remember()
+        self.name.clear()
+        self._list(name)
+
+    def _delete(self) -> None:
+        del self._presets[self.presets.currentText()]
+        self._workspace.remember()
+        self._list(None)

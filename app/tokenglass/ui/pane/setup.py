@@ -1,0 +1,56 @@
+"""The card that offers the model, shows its download, and says what went wrong. It hides when the model is ready."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QProgressBar
+
+from tokenglass.progress import size_text
+from tokenglass.ui.controls import STRETCH, button, column, label, row, styled
+from tokenglass.ui.state.model_host import ModelHost
+
+_BAR_STEPS = 1000
+
+
+class SetupCard(QFrame):
+    def __init__(self, host: ModelHost) -> None:
+        super().__init__()
+        styled(self, "card")
+        self._host = host
+        self.title, self.terms = label(look="heading", wrap=True), label(look="muted", wrap=True)
+        self.problem, self.status = label(look="error", wrap=True), label(look="small")
+        self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.problem.setMinimumWidth(1)
+        self.bar = QProgressBar(textVisible=False, maximum=_BAR_STEPS)
+        self.bar.setAccessibleName("Progress of the model's installation")
+        self.start = button("", host.install, "primary")
+        self.cancel = button("Cancel", host.cancel)
+        actions = row(self.start, self.status, STRETCH, self.cancel, margins=(0, 4, 0, 0))
+        self.setLayout(column(self.title, self.terms, self.problem, self.bar, actions, margins=(16, 16, 16, 16)))
+        host.changed.connect(self._show_state)
+        host.progressed.connect(self._show_progress)
+        self._show_state()
+
+    def _show_state(self) -> None:
+        host, source = self._host, self._host.choice.source
+        self.setHidden(host.state in ("loading", "ready"))
+        self.title.setText(source.title)
+        if entry := source.entry:
+            terms = f"{size_text(entry.download_bytes)} download · {entry.licence} licence\nFrom huggingface.co/{entry.repository}"
+        elif source.repository:
+            terms = f"From huggingface.co/{source.repository}, where its size and licence are stated"
+        else:
+            terms = f"From {source.folder}"
+        self.terms.setText(f"{terms}\nIt is set up once. After that Tokenglass needs no network.")
+        self.problem.setText(host.problem)
+        self.problem.setVisible(bool(host.problem))
+        first_try = "Download" if source.repository else "Convert"
+        self.start.setText({"damaged": f"{first_try} again", "failed": "Try again"}.get(host.state, first_try))
+        self.start.setVisible(host.state != "installing")
+        for widget in (self.bar, self.status, self.cancel):
+            widget.setVisible(host.state == "installing")
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        progress = self._host.progress
+        self.status.setText(f"{progress}…")
+        self.bar.setMaximum(_BAR_STEPS if progress.total or self._host.state != "installing" else 0)
+        self.bar.setValue(progress.done * _BAR_STEPS // (progress.total or 1))

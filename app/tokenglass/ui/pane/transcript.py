@@ -1,0 +1,163 @@
+"""The messages of the shown branch. Only the latest ones have widgets, so a long chat opens like a short one."""
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
+
+from tokenglass.chat.conversation import Node
+from tokenglass.ui.controls import STRETCH, ToolButton, column, frame, label, row, styled
+from tokenglass.ui.pane.cards import Card, QuestionCard, ReplyCard
+from tokenglass.ui.panels.panel import add_token_keys
+from tokenglass.ui.state.selection import Focus
+from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.wording import counted
+
+PAGE = 10
+READING_WIDTH = 760
+
+
+def centred(widget: QWidget, margins: tuple[int, int, int, int]) -> QWidget:
+    """Gives `widget` all the width up to its maximum, and shares the rest between the two sides."""
+    layout = row(STRETCH, widget, STRETCH, spacing=0, margins=margins)
+    layout.setStretch(1, 1000)
+    return frame(layout, "surface")
+
+
+class Transcript(QScrollArea):
+    """It follows a growing reply only while it is scrolled to the end."""
+
+    compare_requested = Signal(object)
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        styled(self, "bare")
+        self.setAccessibleName("Transcript")
+        self.setWidgetResizable(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self._workspace, self._session = workspace, workspace.session
+        self.cards: dict[Node, Card] = {}
+        self._first: int | None = None
+        self._below: int | None = 0  # The distance to keep from the end as the content grows, if any.
+        self._marked: Card | None = None
+        self._focus: Focus | None = None
+        self.earlier = ToolButton(workspace.theme, "", self.show_earlier)
+        self.dropped = label(look="small", wrap=True)
+        self.dropped.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._boundary = frame(column(self.dropped, margins=(8, 6, 8, 6)), "notice")
+        self._list = column(spacing=12)
+        self._page = frame(column(row(STRETCH, self.earlier, STRETCH), self._list, STRETCH))
+        self.setWidget(centred(self._page, (20, 12, 8, 12)))
+
+        bar = self.verticalScrollBar()
+        bar.rangeChanged.connect(self._hold_place)
+        bar.actionTriggered.connect(self._scrolled)
+        self._session.opened.connect(self._reset)
+        self._session.starting.connect(self._follow)
+        self._session.path_changed.connect(self._rebuild)
+        self._session.advanced.connect(self._advance)
+        workspace.view_changed.connect(self._rebuild)
+        workspace.theme.changed.connect(self._zoom)
+        workspace.selection.changed.connect(self._mark)
+        add_token_keys(self, workspace.selection)
+        self._zoom()
+        self._rebuild()
+
+    def show_earlier(self, first: int | None = None) -> None:
+        bar = self.verticalScrollBar()
+        self._below = bar.maximum() - bar.value()
+        self._first = max((self._first or 0) - PAGE, 0) if first is None else first
+        self._rebuild()
+
+    def edit(self, node: Node) -> None:
+        if node in self.cards:
+            self.cards[node].start_editing()
+            self.ensureWidgetVisible(self.cards[node])
+
+    def _reset(self) -> None:
+        self._first, self._below = None, 0
+
+    def _follow(self) -> None:
+        self._below = 0
+        self._hold_place()
+
+    def _hold_place(self) -> None:
+        if self._below is not None:
+            self.verticalScrollBar().setValue(self.verticalScrollBar().maximum() - self._below)
+
+    def _scrolled(self) -> None:
+        bar = self.verticalScrollBar()
+        self._below = 0 if bar.sliderPosition() >= bar.maximum() else None
+        if bar.sliderPosition() == 0 and self._first and not bar.isSliderDown():
+            QTimer.singleShot(0, self, self.show_earlier)
+
+    def _zoom(self) -> None:
+        self._page.setMaximumWidth(self._workspace.theme.px(READING_WIDTH))
+
+    def _rebuild(self) -> None:
+        path = self._session.conversation.path()
+        latest = max(len(path) - PAGE, 0)
+        # Widgets for older messages are let go again once the reader is back at the end.
+        self._first = latest if self._first is None or self._below == 0 else min(self._first, latest)
+        wanted = path[self._first :]
+        for node in set(self.cards) - set(wanted):
+            self._remove(self.cards.pop(node))
+        self._list.removeWidget(self._boundary)
+        for place, node in enumerate(wanted):
+            if node not in self.cards:
+                self.cards[node] = self._card(node)
+                self._list.insertWidget(place, self.cards[node])
+            self.cards[node].refresh()
+        self.earlier.setVisible(self._first > 0)
+        self.earlier.setText(f"Show earlier messages ({self._first:,})")
+
+        dropped = next((node.reply.prompt.dropped for node in reversed(path) if node.reply), 0)
+        self.dropped.setText(
+            f"The model no longer sees the oldest {counted(dropped, 'message')}: they left the prompt to fit the context."
+        )
+        self._list.insertWidget(max(dropped - self._first, 0), self._boundary)
+        self._boundary.setVisible(dropped > 0)
+        self._mark()
+
+    def _card(self, node: Node) -> Card:
+        if node.role != "assistant":
+            return QuestionCard(self._workspace, node)
+        card = ReplyCard(self._workspace, node)
+        card.compare_requested.connect(self.compare_requested)
+        return card
+
+    def _remove(self, card: Card) -> None:
+        if card is self._marked:
+            self._marked = None
+        if (focused := QApplication.focusWidget()) and card.isAncestorOf(focused):
+            self.setFocus()  # Qt would pass the focus to the next widget, and scroll there.
+        self._list.removeWidget(card)
+        card.hide()
+        card.deleteLater()
+
+    def _advance(self, node: Node) -> None:
+        if node in self.cards:
+            self.cards[node].refresh()
+            if self._below:  # A distance from the end was for rows added above. It would drag the view along now.
+                self._below = None
+
+    def _mark(self) -> None:
+        selection = self._workspace.selection
+        focus = selection.selected
+        place = selection.positions.locate(focus.position) if focus and selection.positions else None
+        moved, self._focus = focus != self._focus, focus
+        if place and moved and place[0] not in self.cards:
+            self.show_earlier(len(place[0].lineage()) - 1)
+        card = self.cards.get(place[0]) if place else None
+        if self._marked and self._marked is not card:
+            self._marked.text.set_highlight(None)
+        if card and place and (moved or card is not self._marked):
+            card.text.set_highlight(place[1])
+            QTimer.singleShot(0, self, self._reveal_mark)
+        self._marked = card
+
+    def _reveal_mark(self) -> None:
+        content = self.widget()
+        if self._marked and content and (rect := self._marked.text.highlight_rect()):
+            point = self._marked.text.mapTo(content, rect.center())
+            self.ensureVisible(0, point.y(), 0, 2 * rect.height())
+            self._below = None  # A growing reply must not carry the selected token out of sight.

@@ -1,0 +1,49 @@
+"""What an empty chat shows."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from tokenglass.ui.controls import STRETCH, button, column, frame, label
+from tokenglass.ui.pane.setup import SetupCard
+from tokenglass.ui.state.session import Session
+
+STARTERS = ("Why is the sky blue?", "Explain recursion like I'm 5", "Write a short poem about a lighthouse")
+RAW_STARTERS = ("The cat sat on the", "The capital of France is", "Once upon a time")
+_CAUTION = "Small models are often wrong, however sure they sound."
+
+
+class Welcome(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.title, self.about = label(look="display", wrap=True), label(look="muted", wrap=True)
+        self.setup = SetupCard(session.host)
+        self.starters = [button("", partial(self._ask, index), "starter") for index in range(len(STARTERS))]
+        self._offers = frame(column(*self.starters))
+        entry = session.host.choice.source.entry
+        self.caution = label(
+            f"{entry.caution if entry else _CAUTION} A likely token is not a true one.", "small", wrap=True
+        )
+        words = column(self.title, self.about, spacing=4)
+        self.setLayout(
+            column(STRETCH, words, self.setup, self._offers, self.caution, STRETCH, spacing=16, margins=(24, 0, 24, 0))
+        )
+        session.opened.connect(self._refresh)
+        session.host.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        raw = self._session.conversation.raw
+        self.title.setText("Start a text" if raw else "See how each token is made")
+        self.about.setText(
+            "A raw completion has no template and no roles: the model simply continues what you write."
+            if raw
+            else "Chat with a language model that runs on this computer. The panels show what it reads, and how it chooses."
+        )
+        for starter, text in zip(self.starters, RAW_STARTERS if raw else STARTERS, strict=True):
+            starter.setText(text)
+        self._offers.setVisible(self._session.host.state in ("loading", "ready"))
+
+    def _ask(self, index: int) -> None:
+        self._session.send(self.starters[index].text())

@@ -1,0 +1,139 @@
+"""The Next token panel: the distribution that the token in focus came from."""
+
+from collections import Counter
+
+from PySide6.QtWidgets import QLineEdit, QSizePolicy
+
+from tokenglass.engine.records import Odds
+from tokenglass.engine.sampler import Sampling, new_seed
+from tokenglass.engine.tally import tally
+from tokenglass.text.pieces import piece_label
+from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, row
+from tokenglass.ui.panels.odds_chart import OddsChart
+from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
+from tokenglass.ui.state.model_host import ModelHost
+from tokenglass.ui.state.odds import Explanation, OddsSource
+from tokenglass.ui.state.selection import Focus, Selection
+from tokenglass.ui.theme import Theme
+from tokenglass.ui.wording import quoted, sampling_text
+
+DRAWS = 1000
+_LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, 18
+_EMPTY = "Send a message. For each token of the reply, you will see the candidates and how likely each one was."
+_WHY = {"selected": "selected", "newest": "newest token", "least certain": "least certain token", "paused": "paused"}
+
+
+class NextTokenPanel(Panel):
+    def __init__(self, theme: Theme, host: ModelHost, selection: Selection, source: OddsSource) -> None:
+        self.logits = ToolButton(theme, "Logits", tip="Show the raw scores that softmax turns into probabilities")
+        super().__init__(theme, "Next token", "The model gives odds; the sampler picks one.", self.logits)
+        self._host, self._selection, self._source = host, selection, source
+        self._draws: tuple[Focus, Sampling, Counter[int]] | None = None
+        self._draw_when_ready = False
+        self.logits.setCheckable(True)
+        self.heading, self.why = ElidedLabel(), label(look="small")
+        self.chart = OddsChart(theme)
+        self.empty = empty_state(_EMPTY)
+        self.empty.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.facts, self.note = ElidedLabel(look="small"), ElidedLabel(look="small")
+        self.own_text = QLineEdit(placeholderText="Click a candidate, or type your own text and press Enter")
+        self.own_text.setAccessibleName("Your own text in place of this token")
+        self.own_text.setStyleSheet("padding: 2px 6px")
+        self.draw = button(f"Draw {DRAWS:,}×", self._ask_for_draws, "pill")
+        self.draw.setToolTip(f"Draw this token {DRAWS:,} times, and count how often each candidate comes up")
+        self._overrule = frame(row(self.own_text, self.draw, margins=(0, 2, 0, 0)))
+        self._top = frame(row(self.heading, self.why))
+        self.set_body(
+            column(self._top, self.chart, self.empty, self.facts, self.note, self._overrule, spacing=2, margins=MARGINS)
+        )
+
+        source.changed.connect(self.invalidate)
+        self.logits.toggled.connect(self.invalidate)
+        self.chart.picked.connect(lambda token: selection.overrule((token,)))
+        self.own_text.returnPressed.connect(self._force_own_text)
+        add_token_keys(self.chart, selection)
+
+    def refresh(self) -> None:
+        explanation = self._source.explain()
+        odds = explanation.odds if explanation else None
+        self._top.setVisible(explanation is not None)
+        self.empty.setVisible(odds is None)
+        for widget in (self.chart, self.facts, self.note, self._overrule):
+            widget.setVisible(odds is not None)
+        if explanation is None:
+            self.empty.setText(_EMPTY)
+            return
+        focus = explanation.focus
+        self.heading.setText(_heading(focus))
+        self.why.setText(_WHY[focus.why])
+        if odds is None:
+            self.empty.setText(explanation.lack)
+            return
+        can_overrule = self._selection.can_overrule() and self._host.model is not None
+        self.own_text.setEnabled(can_overrule)
+        self.draw.setEnabled(focus.why != "newest" and self._host.model is not None)
+        draws = self._current_draws(focus, odds.sampling)
+        self.chart.show_odds(odds, explanation.chosen, draws, logits=self.logits.isChecked(), pickable=can_overrule)
+        self.facts.setText(f"Entropy {odds.entropy:.2f} bits · {_provenance(explanation)}")
+        self.note.setText(_note(explanation, odds, self._selection.sampling))
+
+    def _current_draws(self, focus: Focus, sampling: Sampling) -> Counter[int] | None:
+        if self._draw_when_ready and (distribution := self._source.distribution()):
+            self._draws = (focus, distribution.sampling, tally(distribution, DRAWS, new_seed()))
+            self._draw_when_ready = False
+        return self._draws[2] if self._draws and self._draws[:2] == (focus, sampling) else None
+
+    def _ask_for_draws(self) -> None:
+        self._draw_when_ready = True
+        self._source.want()
+
+    def _force_own_text(self) -> None:
+        if model := self._host.model:
+            self._selection.overrule(tuple(model.tokenizer.encode(self.own_text.text())))
+            self.own_text.clear()
+
+
+def _heading(focus: Focus) -> str:
+    reply, position = focus.reply, focus.position
+    first = max(position - _LEAD_IN_TOKENS, 0)
+    before = piece_label(b"".join(map(reply.piece_at, range(first, position)))).replace("·", " ")
+    dots = "…" if first or len(before) > _LEAD_IN_CHARACTERS else ""
+    after = f" after «{dots}{before[-_LEAD_IN_CHARACTERS:]}»" if position else ""
+    if focus.why == "paused":
+        return f"What comes{after}?"
+    return f"{'Choosing' if reply.record_at(position) else 'Given'} {quoted(reply.piece_at(position))}{after}"
+
+
+def _provenance(explanation: Explanation) -> str:
+    focus = explanation.focus
+    record = focus.reply.record_at(focus.position)
+    if record is None:
+        return "not drawn yet" if focus.why == "paused" else "a prompt token: given, not sampled"
+    return f"{'chosen by hand at' if record.forced else 'drawn with'} {sampling_text(record.odds.sampling)}"
+
+
+def _note(explanation: Explanation, odds: Odds, sliders: Sampling) -> str:
+    if explanation.lack:
+        return f"Saved candidates. {explanation.lack}"
+    if odds.sampling != sliders:
+        return "Saved candidates. Move a slider to reshape them."
+    is_record = explanation.focus.reply.record_at(explanation.focus.position) is not None
+    origin = {"saved": "", "reshaped": "Preview" if is_record else "", "recomputed": "Recomputed"}[explanation.origin]
+    if odds.kept == 1:
+        return f"{origin}{'. ' * bool(origin)}One token left: {_why_alone(odds)}."
+    if explanation.origin == "recomputed":
+        return "Recomputed just now, with the sliders’ settings."
+    return "Preview: the same logits, with the sliders’ settings." if origin else ""
+
+
+def _why_alone(odds: Odds) -> str:
+    sampling = odds.sampling
+    match odds.cut:
+        case "top-p":
+            return f"at temperature {sampling.temperature:g} it reaches top-p {sampling.top_p:g} alone"
+        case "top-k":
+            return "top-k is 1"
+        case "min-p":
+            return f"all others are under min-p {sampling.min_p:g} times its chance"
+        case _:
+            return "temperature 0 always takes the likeliest"

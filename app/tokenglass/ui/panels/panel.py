@@ -1,0 +1,65 @@
+"""What every panel has: a dock, a title, one sentence on what it shows, and no cost while it is hidden."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QShortcut, QShowEvent
+from PySide6.QtWidgets import QDockWidget, QLayout, QWidget
+
+from tokenglass.ui.controls import ElidedLabel, ToolButton, frame, label, row
+from tokenglass.ui.state.selection import Selection
+from tokenglass.ui.theme import Theme
+
+MARGINS = (12, 0, 12, 8)
+
+
+class Panel(QDockWidget):
+    """A subclass connects its signals to `invalidate`, and does its work in `refresh`."""
+
+    def __init__(self, theme: Theme, title: str, sentence: str, *tools: QWidget) -> None:
+        super().__init__(title)
+        self.theme = theme
+        self.setObjectName(title)
+        self.setAccessibleName(title)
+        self.setAccessibleDescription(sentence)
+        close = ToolButton(theme, f"Close {title}", self.close, icon="close")
+        bar = row(
+            label(title, "heading"), ElidedLabel(sentence, "small"), *tools, close, spacing=8, margins=(12, 4, 4, 2)
+        )
+        self.setTitleBarWidget(frame(bar, "surface"))
+        # Several signals often announce one change. They are answered together, before the next paint.
+        self._pending = QTimer(self, singleShot=True, interval=0)
+        self._pending.timeout.connect(self.refresh)
+        theme.changed.connect(self.invalidate)
+
+    def set_body(self, layout: QLayout) -> None:
+        self.setWidget(frame(layout, "surface"))
+
+    def invalidate(self) -> None:
+        if self.isVisible() and not self._pending.isActive():
+            self._pending.start()
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.invalidate()
+
+
+def empty_state(text: str) -> QWidget:
+    widget = label(text, "muted", wrap=True)
+    widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    widget.setMinimumHeight(1)
+    return widget
+
+
+def add_token_keys(widget: QWidget, selection: Selection) -> None:
+    """Plain keys for the selection. They are not window-wide, because sliders and text boxes need them."""
+    keys = {
+        Qt.Key.Key_Left: lambda: selection.move(-1),
+        Qt.Key.Key_Right: lambda: selection.move(1),
+        Qt.Key.Key_U: selection.next_uncertain,
+    }
+    for key, action in keys.items():
+        shortcut = QShortcut(key, widget)
+        shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        shortcut.activated.connect(action)

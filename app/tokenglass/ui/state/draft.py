@@ -1,0 +1,95 @@
+"""What the unsent message would cost: tokenized as it is typed, in the background."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from tokenglass.chat.attachment import Attachment
+from tokenglass.chat.context import fit_conversation
+from tokenglass.chat.conversation import Node
+from tokenglass.chat.model import Model
+from tokenglass.errors import InputError
+from tokenglass.ui.state.session import Session
+from tokenglass.ui.state.worker import Worker
+
+# A pasted book is counted in full, but only this much of it becomes chips.
+_SHOWN_TOKENS = 2000
+
+
+@dataclass(frozen=True)
+class DraftTokens:
+    """`count` is for the typed text, and `files` has each attachment's cost."""
+
+    ids: tuple[int, ...]
+    pieces: tuple[bytes, ...]
+    count: int
+    files: dict[Attachment, int]
+    warning: str | None
+
+    @property
+    def total(self) -> int:
+        return self.count + sum(self.files.values())
+
+
+NO_TOKENS = DraftTokens((), (), 0, {}, None)
+
+
+class DraftMeter(QObject):
+    """`history` is the size of the next prompt before the draft goes into it."""
+
+    changed = Signal()
+
+    def __init__(self, session: Session, background: Worker) -> None:
+        super().__init__()
+        self._session, self._background = session, background
+        self.tokens = NO_TOKENS
+        self.history = 0
+        self._system = ""
+        session.draft_changed.connect(self._count_draft)
+        session.host.changed.connect(self._count_draft)
+        for signal in (session.path_changed, session.run_changed, session.host.changed):
+            signal.connect(self._count_history)
+        session.settings_changed.connect(self._check_system)
+
+    def _count_draft(self) -> None:
+        chat, model = self._session.conversation, self._session.host.model
+        if model:
+            work = partial(_tokenize, model, chat.draft, chat.draft_attachments, self.tokens.files, raw=chat.raw)
+            self._background.ask(work, self._counted_draft)
+
+    def _counted_draft(self, tokens: DraftTokens) -> None:
+        self.tokens = tokens
+        self.changed.emit()
+
+    def _check_system(self) -> None:
+        if self._session.conversation.settings.system != self._system:
+            self._count_history()
+
+    def _count_history(self) -> None:
+        chat, model = self._session.conversation, self._session.host.model
+        self._system = chat.settings.system
+        if model and not self._session.running((chat.path() or [chat.root])[-1]):
+            work = partial(_measure, model, chat.path(), chat.settings.system, raw=chat.raw)
+            self._background.fetch(work, self._counted_history)
+
+    def _counted_history(self, count: int) -> None:
+        self.history = count
+        self.changed.emit()
+
+
+def _tokenize(
+    model: Model, text: str, files: tuple[Attachment, ...], known: dict[Attachment, int], *, raw: bool
+) -> DraftTokens:
+    tokenizer = model.tokenizer
+    ids = tokenizer.encode_raw(text) if raw and text else tokenizer.encode(text)
+    costs = {file: known.get(file) or len(tokenizer.encode(file.block)) for file in files}
+    shown = tuple(ids[-_SHOWN_TOKENS:])
+    return DraftTokens(shown, tokenizer.pieces(shown), len(ids), costs, tokenizer.warning(text))
+
+
+def _measure(model: Model, nodes: list[Node], system: str, *, raw: bool) -> int:
+    try:
+        return len(fit_conversation(model, [*nodes, Node("user")], system, raw=raw).ids)
+    except InputError:  # Sending will say what is wrong. Until then the last reply's size is the best figure.
+        return next((node.reply.length for node in reversed(nodes) if node.reply), 0)

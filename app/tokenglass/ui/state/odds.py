@@ -1,0 +1,164 @@
+"""The distribution at the token in focus, under the sliders' settings. Logits that are gone are computed again."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from PySide6.QtCore import QObject, Signal
+
+from tokenglass.chat.conversation import Node
+from tokenglass.chat.model import Model
+from tokenglass.chat.reply import Reply
+from tokenglass.engine.decoder import Logits
+from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.records import Candidate, Odds, candidate, summarise
+from tokenglass.engine.sampler import Distribution, distribute
+from tokenglass.errors import TokenglassError
+from tokenglass.progress import Progress
+from tokenglass.ui.state.selection import Focus, Selection
+from tokenglass.ui.state.session import Session
+
+_KEPT_LOGITS = 16
+
+Key = tuple[Reply, int]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`origin` says what the figures are.
+
+    "saved": the token's record. "reshaped": the step's own logits under other settings. "recomputed": logits from
+    a pass that was run later, which in 8-bit can differ a little from the first. `lack` says why the whole
+    distribution is not at hand, if it was asked for.
+    """
+
+    focus: Focus
+    odds: Odds | None
+    chosen: Candidate | None
+    origin: Literal["saved", "reshaped", "recomputed"] = "saved"
+    lack: str = ""
+
+
+class OddsSource(QObject):
+    """Nothing is computed until a panel calls `explain`, so a hidden panel costs nothing."""
+
+    changed = Signal()
+
+    def __init__(self, session: Session, selection: Selection) -> None:
+        super().__init__()
+        self._session, self._selection, self._host = session, selection, session.host
+        self._logits: dict[Key, Logits] = {}
+        self._asked: Key | None = None
+        self._lack = ""
+        self._interrupt = Interrupt()
+        self._touched: Focus | None = None
+        session.advanced.connect(self._collect)
+        session.starting.connect(self.cancel)
+        session.opened.connect(self.cancel)
+        session.opened.connect(self._forget)
+        session.run_changed.connect(self._retry)
+        self._host.changed.connect(self._retry)
+        selection.changed.connect(self.changed)
+        selection.sampling_changed.connect(self.changed)
+
+    def want(self) -> None:
+        """The user is at work on the token in focus. Merely opening an old chat must not make the model reread it."""
+        self._touched = self._selection.focus
+        self.changed.emit()
+
+    def cancel(self) -> None:
+        self._interrupt.set()
+        self._asked = None
+
+    def explain(self) -> Explanation | None:
+        focus = self._selection.focus
+        if focus is None:
+            return None
+        record = focus.reply.record_at(focus.position)
+        odds, chosen = (record.odds, record.chosen) if record else (None, None)
+        logits = self._find(focus)
+        if logits is None:
+            return Explanation(focus, odds, chosen, lack=self._request(focus))
+        distribution = None if odds and odds.sampling == self._selection.sampling else self.distribution()
+        if distribution is None or self._host.model is None:
+            return Explanation(focus, odds, chosen)
+        exact = focus.why == "paused" or bool(odds and all(logits[c.id] == c.logit for c in odds.top))
+        if focus.position < focus.reply.length:
+            token = focus.reply.context(focus.position + 1)[-1]
+            chosen = candidate(distribution, token, focus.reply.piece_at(focus.position))
+        summary = summarise(distribution, self._host.model.tokenizer.piece)
+        return Explanation(focus, summary, chosen, "reshaped" if exact else "recomputed")
+
+    def distribution(self) -> Distribution | None:
+        """Over the whole vocabulary, from the sampler that draws the replies."""
+        focus = self._selection.focus
+        if focus is None or (logits := self._find(focus)) is None:
+            return None
+        return distribute(logits, self._selection.sampling, focus.reply.context(focus.position))
+
+    def has_logits(self) -> bool:
+        return bool(self._selection.focus and self._find(self._selection.focus) is not None)
+
+    def _find(self, focus: Focus) -> Logits | None:
+        run = self._session.running(focus.node)
+        live = run.logits.get(focus.position) if run else None
+        return self._logits.get((focus.reply, focus.position)) if live is None else live
+
+    def _collect(self, node: Node) -> None:
+        if node.reply and node.reply.ending and (run := self._session.running(node)):
+            for position, logits in run.logits.items():
+                self._keep((node.reply, position), logits)
+
+    def _keep(self, key: Key, logits: Logits) -> None:
+        self._logits[key] = logits
+        if len(self._logits) > _KEPT_LOGITS:
+            del self._logits[next(iter(self._logits))]
+
+    def _forget(self) -> None:
+        self._logits.clear()
+
+    def _retry(self) -> None:
+        if not self._session.run:
+            self.cancel()
+            self.changed.emit()
+
+    def _request(self, focus: Focus) -> str:
+        """Ask the worker for this step's logits if they are wanted, and say why they are not here."""
+        model, key = self._host.model, (focus.reply, focus.position)
+        if focus.why != "selected" and focus != self._touched:
+            return ""
+        if focus.position == 0:
+            return "Nothing comes before the first token, so the model has no odds for it."
+        if model is None:
+            return "The model is not loaded, so the whole distribution is not available."
+        if model.info.name != focus.reply.model.name:
+            return f"This reply is from {focus.reply.model.title}, which is not loaded."
+        if key != self._asked:
+            self.cancel()
+            self._asked, self._lack, self._interrupt = key, "Recomputing the whole distribution…", Interrupt()
+            ids, idle = focus.reply.context(focus.position), self._session.run is None
+            work = partial(self._recompute, model, key, ids, self._interrupt, idle=idle)
+            self._host.worker.ask(work, lambda result: self._answered(key, result))
+        return self._lack
+
+    def _recompute(self, model: Model, key: Key, ids: list[int], interrupt: Interrupt, *, idle: bool) -> Logits | str:
+        """In the worker's thread. Reading again rewrites the cache, which a running reply needs as it is."""
+
+        def report(progress: Progress) -> None:
+            self._host.worker.post(lambda: self._answered(key, f"Recomputing. {progress}…"), batched=True)
+
+        interrupt.check()
+        try:
+            logits = model.decoder.peek(ids, interrupt)
+            if logits is None and idle:
+                logits = model.decoder.read(ids, interrupt, report)
+        except TokenglassError as error:
+            return str(error)
+        return "The whole distribution is recomputed when the running reply ends." if logits is None else logits
+
+    def _answered(self, key: Key, result: Logits | str) -> None:
+        if not isinstance(result, str):
+            self._keep(key, result)
+        if key == self._asked:
+            self._asked, self._lack = (key, result) if isinstance(result, str) else (None, "")
+            self.changed.emit()

@@ -1,0 +1,147 @@
+"""The one token that every panel explains, and the settings that the sliders show for it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from PySide6.QtCore import QObject, Signal
+
+from tokenglass.chat.conversation import Node
+from tokenglass.chat.positions import Positions
+from tokenglass.chat.reply import Reply
+from tokenglass.engine.sampler import Sampling
+from tokenglass.ui.state.run import Run
+from tokenglass.ui.state.session import Session
+
+
+@dataclass(frozen=True)
+class Focus:
+    """A position in a reply's context. When `why` is "paused" it is one past the end: that token is still to come."""
+
+    node: Node
+    reply: Reply
+    position: int
+    why: Literal["selected", "newest", "least certain", "paused"]
+
+
+class Selection(QObject):
+    """With nothing selected the focus follows a running reply, and rests on a finished one's least certain token."""
+
+    changed = Signal()
+    """The focus has moved, or its reply has grown."""
+    sampling_changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.node: Node | None = None
+        """The reply whose context the panels show."""
+        self.positions: Positions | None = None
+        self.focus: Focus | None = None
+        self._selected: Focus | None = None
+        self._preview: Sampling | None = None
+        session.starting.connect(self.clear)
+        session.path_changed.connect(self._check_path)
+        session.advanced.connect(self._follow)
+        session.run_changed.connect(self._update)
+        session.settings_changed.connect(self.sampling_changed)
+
+    @property
+    def selected(self) -> Focus | None:
+        return self._selected
+
+    @property
+    def sampling(self) -> Sampling:
+        """A selected token's preview, or else the settings that the next token will be drawn with."""
+        run = self._own_run()
+        return self._preview or (run.pilot.sampling if run else self._session.conversation.settings.sampling)
+
+    def set_sampling(self, sampling: Sampling) -> None:
+        run = self._own_run()
+        if self._selected:
+            self._preview = sampling
+        elif run and run.plan.sampling:  # A branch runs with its preview, and leaves the chat's settings alone.
+            run.pilot.sampling = sampling
+        else:
+            self._session.configure(replace(self._session.conversation.settings, sampling=sampling))
+            return
+        self.sampling_changed.emit()
+
+    def select(self, node: Node, position: int) -> None:
+        """The sliders start from the settings that this token was drawn with."""
+        reply = node.reply
+        if reply and 0 <= position < reply.length:
+            record = reply.record_at(position)
+            self._preview = record.odds.sampling if record else self._session.conversation.settings.sampling
+            self._selected = Focus(node, reply, position, "selected")
+            self._update()
+
+    def select_character(self, node: Node, character: int) -> None:
+        """Select by a place in a message's text. A question's tokens are in the prompt of the reply after it."""
+        reader = node
+        while not reader.reply and reader.shown:
+            reader = reader.shown
+        if reader.reply and (position := Positions(reader).position_of(node, character)) is not None:
+            self.select(reader, position)
+
+    def clear(self) -> None:
+        self._selected = self._preview = None
+        self._update()
+
+    def move(self, steps: int) -> None:
+        if focus := self.focus:
+            self.select(focus.node, min(max(focus.position + steps, 0), focus.reply.length - 1))
+
+    def next_uncertain(self) -> None:
+        """Go through the reply's tokens from the least certain on."""
+        if (focus := self.focus) and (order := focus.reply.by_uncertainty()):
+            after = order.index(focus.position) + 1 if focus.why == "selected" and focus.position in order else 0
+            self.select(focus.node, order[after % len(order)])
+
+    def can_overrule(self) -> bool:
+        """Not a prompt's token, which was given, nor one that is gone again before a click can land."""
+        focus = self.focus
+        return bool(focus and focus.why != "newest" and focus.position >= len(focus.reply.prompt.ids))
+
+    def overrule(self, tokens: tuple[int, ...]) -> None:
+        """Put `tokens` in the place of the token in focus: in the paused reply, or else in a new branch."""
+        focus = self.focus
+        if not (focus and tokens and self.can_overrule()):
+            return
+        if focus.why == "paused" and (run := self._session.running(focus.node)):
+            run.pilot.advance(tokens)
+        else:
+            self._session.branch(focus.node, focus.position - len(focus.reply.prompt.ids), tokens, self.sampling)
+
+    def _own_run(self) -> Run | None:
+        run = self._session.run
+        return run if run and run.conversation is self._session.conversation else None
+
+    def _check_path(self) -> None:
+        if self._selected and self._selected.node not in self._session.conversation.path():
+            self._selected = self._preview = None
+        self._update()
+
+    def _follow(self, node: Node) -> None:
+        if node is self.node:
+            self.focus = self._selected or self._default_focus(node)
+            self.changed.emit()
+
+    def _update(self) -> None:
+        replies = (node for node in reversed(self._session.conversation.path()) if node.reply)
+        node = self._selected.node if self._selected else next(replies, None)
+        if node is not self.node:
+            self.node, self.positions = node, Positions(node) if node else None
+        self.focus = self._selected or (self._default_focus(node) if node else None)
+        self.changed.emit()
+        self.sampling_changed.emit()
+
+    def _default_focus(self, node: Node) -> Focus | None:
+        reply, run = node.reply, self._session.running(node)
+        assert reply
+        if run and run.waiting:
+            return Focus(node, reply, reply.length, "paused")
+        if not reply.ids:
+            return None
+        if run:
+            return Focus(node, reply, reply.length - 1, "newest")
+        return Focus(node, reply, reply.by_uncertainty()[0], "least certain")

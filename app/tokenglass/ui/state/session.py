@@ -1,0 +1,218 @@
+"""The open chat and what can be done to it. Widgets call these methods and observe these signals."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from tokenglass.chat.attachment import Attachment
+from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.chat.settings import ChatSettings
+from tokenglass.engine.sampler import Sampling
+from tokenglass.text.tokenizer import well_formed
+from tokenglass.ui.chat_store import ChatStore
+from tokenglass.ui.state import plans
+from tokenglass.ui.state.model_host import ModelHost
+from tokenglass.ui.state.pilot import Pace
+from tokenglass.ui.state.run import Plan, Run
+
+
+class Session(QObject):
+    """One reply runs at a time. It goes on, in its own chat, while another chat is open."""
+
+    opened = Signal()
+    """Another conversation is open."""
+    path_changed = Signal()
+    """The transcript's messages are not the same ones as before."""
+    starting = Signal()
+    run_changed = Signal()
+    """A reply began or ended, or the pace changed."""
+    advanced = Signal(object)
+    """This message's reply has moved on: more tokens, more of its prompt read, a pause or its end."""
+    settings_changed = Signal()
+    configured = Signal()
+    """The user changed the settings, as opposed to opening a chat that has others."""
+    draft_changed = Signal()
+    problem = Signal(str)
+
+    def __init__(self, host: ModelHost, store: ChatStore, settings: ChatSettings) -> None:
+        super().__init__()
+        self.host, self.store = host, store
+        self.conversation = Conversation(settings)
+        self.pace = Pace()
+        self._runs: list[Run] = []  # The last is the current one; any others were stopped and are winding up.
+        self._opening: str | None = None
+
+    @property
+    def run(self) -> Run | None:
+        return self._runs[-1] if self._runs else None
+
+    def running(self, node: Node | None) -> Run | None:
+        return next((run for run in self._runs if node and run.node is node), None)
+
+    # Chats
+
+    def new_chat(self, settings: ChatSettings, *, raw: bool = False) -> None:
+        self._show(Conversation(settings, raw))
+
+    def open(self, chat_id: str, only_if: Callable[[], bool] = lambda: True) -> None:
+        if live := self._live(chat_id):
+            self._show(live)
+            return
+        self._opening = chat_id
+
+        def loaded(conversation: Conversation | None) -> None:
+            if conversation and self._opening == chat_id and only_if():
+                self._show(conversation)
+
+        self.store.load(chat_id, loaded)
+
+    def renamed(self, chat_id: str, title: str) -> None:
+        if live := self._live(chat_id):
+            live.title = title
+
+    def deleted(self, chat_id: str) -> None:
+        if self.run and self.run.conversation.id == chat_id:
+            self.stop()
+        if self.conversation.id == chat_id:
+            self.new_chat(self.conversation.settings)
+
+    def configure(self, settings: ChatSettings) -> None:
+        """New sampler settings count from the next token of a running reply."""
+        before, self.conversation.settings = self.conversation.settings, settings
+        if self.run and self.run.conversation is self.conversation and settings.sampling != before.sampling:
+            self.run.pilot.sampling = settings.sampling
+        self.store.touch(self.conversation)
+        self.settings_changed.emit()
+        self.configured.emit()
+
+    def set_draft(self, text: str, attachments: tuple[Attachment, ...], chat: Conversation | None = None) -> None:
+        chat = chat or self.conversation
+        if (text, attachments) != (chat.draft, chat.draft_attachments):
+            chat.draft, chat.draft_attachments = text, attachments
+            self.store.touch(chat)
+            self.draft_changed.emit()
+
+    # Messages
+
+    def send(self, instead: str | None = None) -> None:
+        """Send the draft, or a text `instead` of it. The draft stays where it is until the model has accepted it."""
+        chat = self.conversation
+        text, attachments = (chat.draft, chat.draft_attachments) if instead is None else (instead, ())
+        if self.run or not (text.strip() or attachments):
+            return
+        question = Node("user", well_formed(text if chat.raw else text.strip("\n").rstrip()), attachments)
+
+        def clear_draft() -> None:
+            added_since = tuple(file for file in chat.draft_attachments if file not in attachments)
+            self.set_draft(chat.draft.removeprefix(text), added_since, chat)
+
+        run = self._start(plans.answer(chat, (chat.path() or [chat.root])[-1], question))
+        if run and instead is None:
+            run.started.connect(clear_draft)
+
+    def edit(self, node: Node, text: str) -> None:
+        """Put the new text beside the old. An edited question gets a reply; an edited reply stays as written."""
+        assert node.parent
+        edited = Node(node.role, well_formed(text), node.attachments)
+        if not edited.content.strip():
+            return
+        if node.role == "user":
+            self._start(plans.answer(self.conversation, node.parent, edited))
+        else:
+            self.show_branch(self.conversation.add(node.parent, edited))
+
+    def regenerate(self, node: Node, *, same_seed: bool = False) -> None:
+        """Another reply in the place of `node`, or a first one if `node` is a question."""
+        asked = node if node.role == "user" else node.parent
+        if asked and asked.parent:
+            seed = node.reply.options.seed if same_seed and node.reply else None
+            self._start(plans.answer(self.conversation, asked, seed=seed))
+
+    def extend(self, node: Node) -> None:
+        if self.can_extend(node):
+            self._start(plans.extend(self.conversation, node))
+
+    def can_extend(self, node: Node) -> bool:
+        reply = node.reply
+        return bool(
+            reply and not self.running(node) and (not reply.ending or reply.ending.reason in ("length", "stopped"))
+        )
+
+    def branch(self, node: Node, keep: int, tokens: tuple[int, ...], sampling: Sampling) -> None:
+        self._start(plans.branch(self.conversation, node, keep, tokens, sampling))
+
+    def show_branch(self, node: Node) -> None:
+        assert node.parent
+        node.parent.shown = node
+        self.store.touch(self.conversation, node)
+        self.path_changed.emit()
+
+    # The running reply
+
+    def stop(self) -> None:
+        if self.run:
+            self.run.pilot.stop()
+
+    def set_pace(self, *, paused: bool | None = None, slow: bool | None = None) -> None:
+        self.pace.paused = self.pace.paused if paused is None else paused
+        self.pace.slow = self.pace.slow if slow is None else slow
+        self.host.worker.ring()
+        self.run_changed.emit()
+
+    def step(self) -> None:
+        """Pause, or if paused make one more token. With nothing running, start the draft or a cut reply paused."""
+        if self.run and self.pace.paused:
+            self.run.pilot.advance([None])
+            return
+        self.set_pace(paused=True)
+        self.send()
+        if not self.run and (path := self.conversation.path()):
+            self.extend(path[-1])
+
+    def _start(self, plan: Plan) -> Run | None:
+        if self.host.state not in ("loading", "ready"):
+            self.problem.emit("The model is not ready yet, so nothing was sent. Your text is still here.")
+            return None
+        self.stop()
+        self.starting.emit()
+        run = Run(self.host, self.conversation, plan, self.pace)
+        run.started.connect(partial(self._started, run))
+        run.advanced.connect(partial(self._advanced, run))
+        run.finished.connect(partial(self._finished, run))
+        self._runs.append(run)
+        self.run_changed.emit()
+        return run
+
+    def _started(self, run: Run) -> None:
+        assert run.node and run.node.parent
+        self.store.touch(run.conversation, *run.node.lineage()[-2:])
+        if run.conversation is self.conversation:
+            self.path_changed.emit()
+
+    def _advanced(self, run: Run) -> None:
+        if run.node:
+            self.store.touch(run.conversation, run.node)
+            self.advanced.emit(run.node)
+
+    def _finished(self, run: Run, problem: str) -> None:
+        self._advanced(run)  # Observers see its last logits while it still counts as running.
+        self._runs.remove(run)
+        run.deleteLater()
+        if run.node:
+            self.advanced.emit(run.node)
+        self.run_changed.emit()
+        if problem:
+            self.problem.emit(problem)
+
+    def _live(self, chat_id: str) -> Conversation | None:
+        """The copy in memory, which is newer than the saved one."""
+        chats = [self.conversation, *(run.conversation for run in self._runs)]
+        return next((chat for chat in chats if chat.id == chat_id), None)
+
+    def _show(self, conversation: Conversation) -> None:
+        self._opening = None
+        if conversation is not self.conversation:
+            self.conversation = conversation
+            for signal in (self.opened, self.path_changed, self.settings_changed, self.draft_changed, self.run_changed):
+                signal.emit()

@@ -1,0 +1,83 @@
+"""Everything that a window works with, made and closed together."""
+
+import copy
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from tokenglass.chat.model import ModelChoice
+from tokenglass.chat.preferences import Preferences, save_preferences
+from tokenglass.ui.chat_store import ChatStore
+from tokenglass.ui.state.draft import DraftMeter
+from tokenglass.ui.state.model_host import ModelHost
+from tokenglass.ui.state.odds import OddsSource
+from tokenglass.ui.state.selection import Selection
+from tokenglass.ui.state.session import Session
+from tokenglass.ui.state.worker import Worker
+from tokenglass.ui.theme import Theme
+
+_SAVE_MILLISECONDS = 1000
+
+
+class Workspace(QObject):
+    """`background` is for small jobs that must not wait for the model, such as reading a file."""
+
+    problem = Signal(str)
+    notice = Signal(str)
+    view_changed = Signal()
+
+    def __init__(self, choice: ModelChoice, preferences: Preferences) -> None:
+        super().__init__()
+        self.preferences = preferences
+        self.theme = Theme(preferences.scheme, preferences.zoom)
+        self.background = Worker("background")
+        self.store = ChatStore()
+        self.host = ModelHost(choice)
+        self.session = Session(self.host, self.store, preferences.defaults)
+        self.selection = Selection(self.session)
+        self.odds = OddsSource(self.session, self.selection)
+        self.draft = DraftMeter(self.session, self.background)
+        self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
+        self._saving.timeout.connect(self._save)
+
+        for signal in (self.session.problem, self.store.failed, self.background.failed, self.host.worker.failed):
+            signal.connect(self.problem)
+        for signal in (self.theme.changed, self.session.opened, self.session.starting):
+            signal.connect(self.remember)
+        self.session.configured.connect(self._adopt_settings)
+        if preferences.last_chat:
+            blank = self.session.conversation
+            self.session.open(preferences.last_chat, only_if=lambda: not (blank.draft or blank.root.children))
+
+    def new_chat(self, raw: bool = False) -> None:
+        self.session.new_chat(self.preferences.defaults, raw=raw)
+
+    def show_tokens(self, shown: bool) -> None:
+        self.preferences.token_view = shown
+        self.view_changed.emit()
+        self.remember()
+
+    def remember(self) -> None:
+        """Save the preferences soon."""
+        self._saving.start()
+
+    def close(self) -> None:
+        """Stop all work, and save what it leaves."""
+        self.session.stop()
+        self.odds.cancel()
+        self.host.close()
+        self._save()
+        self.background.close()
+        self.store.close()
+        self._saving.stop()
+
+    def _adopt_settings(self) -> None:
+        """A new chat starts with the settings that were last chosen."""
+        self.preferences.defaults = self.session.conversation.settings
+        self.remember()
+
+    def _save(self) -> None:
+        preferences = self.preferences
+        preferences.scheme, preferences.zoom = self.theme.scheme, self.theme.zoom
+        preferences.last_chat = self.session.conversation.id
+        snapshot = copy.deepcopy(preferences)
+        self.background.submit(lambda: save_preferences(snapshot))

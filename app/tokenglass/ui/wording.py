@@ -1,0 +1,68 @@
+"""Figures and settings as the window writes them."""
+
+from tokenglass.chat.model import ModelInfo
+from tokenglass.chat.reply import Reply
+from tokenglass.engine.sampler import Sampling
+from tokenglass.library.folder import PRECISIONS
+from tokenglass.text.pieces import piece_label
+
+_REASONS = {
+    "eos": "ended by the end token",
+    "length": "cut at the length limit",
+    "context": "cut: the context is full",
+    "stopped": "stopped",
+}
+
+
+def percent(probability: float) -> str:
+    """Never rounds a possible token to 0%, or an uncertain one to 100%."""
+    if probability <= 0:
+        return "–"
+    if probability >= 1:
+        return "100%"
+    if probability < 0.00005:
+        return "<0.01%"
+    if probability >= 0.9995:
+        return ">99.9%"
+    return f"{probability:.2%}" if probability < 0.01 else f"{probability:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(piece: bytes) -> str:
+    return f"«{piece_label(piece)}»"
+
+
+def sampling_text(sampling: Sampling) -> str:
+    """Only the settings that had an effect."""
+    parts = ["greedy"]
+    if sampling.temperature:
+        parts = [f"temperature {sampling.temperature:g}", f"top-p {sampling.top_p:g}"]
+        parts += [
+            f"{name} {value:g}" for name, value in (("top-k", sampling.top_k), ("min-p", sampling.min_p)) if value
+        ]
+    if sampling.repeat_penalty != 1:
+        parts.append(f"repeat penalty {sampling.repeat_penalty:g}")
+    return ", ".join(parts)
+
+
+def model_text(model: ModelInfo) -> str:
+    return f"{model.title} · {PRECISIONS.get(model.precision, model.precision)} · {model.device.upper()}"
+
+
+def reply_figures(reply: Reply) -> str:
+    """The line under a finished reply. It breaks only between figures."""
+    given, ending = len(reply.prompt.ids) + reply.inherited, reply.ending
+    parts = [
+        f"{given:,} in",
+        f"{reply.begun.reused if reply.begun else 0:,} reused",
+        f"{len(reply.ids) - reply.inherited:,} out",
+    ]
+    if ending and ending.first_token_seconds:
+        parts.append(f"first token {ending.first_token_seconds:.2f} s")
+    if ending and ending.tokens_per_second:
+        parts.append(f"{ending.tokens_per_second:.0f} tok/s")
+    parts += [_REASONS[ending.reason] if ending else "interrupted", f"seed {reply.options.seed}"]
+    return "\xa0· ".join(part.replace(" ", "\xa0") for part in parts)
