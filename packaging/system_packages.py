@@ -11,12 +11,15 @@ from pathlib import Path
 # What Qt's libraries and its X11 plugin link to, beyond the C library, with the packages for apt and for pacman.
 # dnf and zypper take a library's own name.
 LIBRARIES = {
+    "libbrotlicommon.so.1": ("libbrotli1", "brotli"),
+    "libbrotlidec.so.1": ("libbrotli1", "brotli"),
     "libdbus-1.so.3": ("libdbus-1-3", "dbus"),
     "libEGL.so.1": ("libegl1", "libglvnd"),
     "libfontconfig.so.1": ("libfontconfig1", "fontconfig"),
     "libfreetype.so.6": ("libfreetype6", "freetype2"),
     "libGL.so.1": ("libgl1", "libglvnd"),
     "libglib-2.0.so.0": ("libglib2.0-0", "glib2"),
+    "libgssapi_krb5.so.2": ("libgssapi-krb5-2", "krb5"),
     "libgthread-2.0.so.0": ("libglib2.0-0", "glib2"),
     "libstdc++.so.6": ("libstdc++6", "gcc-libs"),
     "libX11-xcb.so.1": ("libx11-xcb1", "libx11"),

@@ -77,11 +77,12 @@ def test_the_venv_package_is_that_of_the_running_python(system_packages, system,
 def test_the_list_covers_what_the_installed_qt_links_to(system_packages):
     """Only Linux's wheel has these files. Each names the libraries that it needs in its table of strings."""
     qt = Path(PySide6.__file__).parent / "Qt"
-    names = [f"lib/libQt6{name}.so.6" for name in ("Core", "Gui", "Widgets", "DBus", "Svg", "XcbQpa")]
+    names = [f"lib/libQt6{name}.so.6" for name in ("Core", "Gui", "Widgets", "DBus", "Network", "Svg", "XcbQpa")]
     files = [file for name in [*names, "plugins/platforms/libqxcb.so"] for file in qt.glob(name)]
-    assert len(files) == (7 if sys.platform == "linux" else 0)
+    assert len(files) == (len(names) + 1 if sys.platform == "linux" else 0)
     needed = {
         name.decode() for file in files for name in re.findall(rb"\0(lib[\w.+-]+\.so\.\d+)(?=\0)", file.read_bytes())
     }
+    everywhere = {"libc.so.6", "libm.so.6", "libresolv.so.2", "libgcc_s.so.1"}
     bundled = {file.name for file in qt.glob("lib/*")}
-    assert needed - bundled - set(system_packages.LIBRARIES) <= {"libc.so.6", "libm.so.6", "libgcc_s.so.1"}
+    assert needed - bundled - set(system_packages.LIBRARIES) <= everywhere
