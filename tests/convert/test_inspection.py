@@ -22,7 +22,8 @@ def session(fp32_folder):
 @pytest.fixture(scope="module", params=REFERENCE["inside"], ids=lambda case: case["text"])
 def inspected(request, session):
     case = request.param
-    return case, run(session, case["ids"], logit_rows=[case["position"]], inspect_rows=[case["position"]])
+    rows = [case["position"], *range(len(case["ids"]), len(case["ids"]) + LAYERS)]
+    return case, run(session, case["ids"], logit_rows=rows, inspect_rows=[case["position"]])
 
 
 def test_a_query_and_the_cached_keys_give_the_attention_row(inspected):

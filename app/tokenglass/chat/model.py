@@ -45,6 +45,7 @@ class ModelInfo:
 @dataclass(frozen=True)
 class Model:
     info: ModelInfo
+    folder: Path
     decoder: Decoder
     tokenizer: Tokenizer
     template: ChatTemplate | None
@@ -63,7 +64,7 @@ def load_model(choice: ModelChoice, report: Report) -> Model:
     decoder = Decoder(folder / GRAPH, context, choice.device, choice.threads)
     name = choice.source.name if folder == choice.source.folder else manifest.name
     info = ModelInfo(name, manifest.title, manifest.precision, decoder.device, context)
-    return Model(info, decoder, tokenizer, read_template(folder), _end_tokens(folder, tokenizer))
+    return Model(info, folder, decoder, tokenizer, read_template(folder), _end_tokens(folder, tokenizer))
 
 
 def _end_tokens(folder: Path, tokenizer: Tokenizer) -> frozenset[int]:

@@ -33,7 +33,8 @@ class ChatSettings:
     def from_json(cls, value: Any) -> Self:
         """Missing and null fields take their defaults, and unknown ones are ignored."""
         given = _known_fields(cls, value)
-        return cls(**given | {"sampling": sampling_from_json(given.get("sampling", {}))})
+        given["sampling"] = sampling_from_json(given.get("sampling", {}))
+        return cls(**given)
 
 
 def sampling_from_json(value: Any) -> Sampling:

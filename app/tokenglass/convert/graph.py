@@ -66,15 +66,16 @@ class _Builder:
             states.append(self._inspect(state))
 
         graph.node("Concat", states, graph.output("states", [len(states), "inspected", model.hidden]), axis=0)
-        graph.node("Concat", projections, graph.output("qkv", [model.layers, "inspected", "width"]), axis=0)
+        width = (model.heads + 2 * model.kv_heads) * model.head_size
+        graph.node("Concat", projections, graph.output("qkv", [model.layers, "inspected", width]), axis=0)
 
-        # The head is the largest matrix, so it sees only the rows that were asked for. Inspected states pass
-        # through the same head, which gives each layer's prediction with no second copy of it.
-        wanted = graph.node("Gather", [state, "logit_rows"], "wanted_states", axis=1)
-        rows = graph.node("Concat", [wanted, *states[2::2]], "head_rows", axis=1)
+        # The head is the largest matrix, so it sees only the rows that were asked for. Each layer's inspected
+        # states can be asked for too, which gives that layer's prediction with no second copy of the head.
+        offered = graph.node("Concat", [state, *states[2::2]], "offered_rows", axis=1)
+        rows = graph.node("Gather", [offered, "logit_rows"], "head_rows", axis=1)
         head = embedding if model.tied else self._matrix(graph, "head", self._read(names.head, table_shape))
         normed = self._norm(rows, self._gain(names.final_norm), "head_rows.normed")
-        head.multiply(normed, graph.output("logits", [1, "rows", model.vocabulary]))
+        head.multiply(normed, graph.output("logits", [1, "wanted", model.vocabulary]))
 
     def _project_qkv(self, layer: int, normed: str) -> str:
         model, names = self._model, self._model.names

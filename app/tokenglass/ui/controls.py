@@ -125,7 +125,9 @@ class ElidedLabel(QLabel):
         super().__init__()
         styled(self, look)
         self.setTextFormat(Qt.TextFormat.PlainText)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        policy.setHorizontalStretch(1)
+        self.setSizePolicy(policy)
         self.setText(text)
 
     def setText(self, text: str) -> None:

@@ -27,10 +27,10 @@ def _file(menu: QMenu, window: "MainWindow") -> None:
     workspace, sidebar = window.workspace, window.sidebar
     _add(menu, "&New chat", partial(window.new_chat, False), Standard.New)
     _add(menu, "New &raw completion", partial(window.new_chat, True), "Ctrl+Shift+N")
-    _add(menu, "&Search chats", window.search_chats, Standard.Find)
+    _add(menu, "&Search chats", partial(window.with_sidebar, sidebar.focus_search), Standard.Find)
     menu.addSeparator()
-    _add(menu, "Rena&me chat", lambda: (sidebar.show(), sidebar.rename_current()))
-    _add(menu, "&Delete chat", lambda: (sidebar.show(), sidebar.delete_current()))
+    _add(menu, "Rena&me chat", partial(window.with_sidebar, sidebar.rename_current))
+    _add(menu, "&Delete chat", partial(window.with_sidebar, sidebar.delete_current))
     _add(menu, "&Undo delete", sidebar.undo_delete, "Ctrl+Shift+T")
     menu.addSeparator()
     _add(menu, "&Import…", partial(import_chat, window, workspace), Standard.Open)

@@ -1,4 +1,4 @@
-"""Export and import of chats, through file dialogs."""
+"""File dialogs, and the export and import of chats through them."""
 
 import re
 from collections.abc import Callable
@@ -9,24 +9,28 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from tokenglass.ui.state.workspace import Workspace
 
-_FILTERS = {"md": "Markdown (*.md)", "json": "JSON (*.json)"}
+_FILTERS = {"md": "Markdown (*.md)", "json": "JSON (*.json)", "png": "Picture (*.png)", "csv": "Table (*.csv)"}
+
+
+def ask_where(parent: QWidget, name: str, suffix: str, save: Callable[[Path], None]) -> None:
+    dialog = _dialog(parent, "Save as", _FILTERS[suffix], save)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffix)
+    safe_name = re.sub(r"[^\w -]", "", name).strip() or "untitled"
+    dialog.selectFile(f"{safe_name}.{suffix}")
+    dialog.open()
 
 
 def export_chat(parent: QWidget, workspace: Workspace, suffix: str) -> None:
     chat = workspace.session.conversation
-    if not chat.root.children:
-        workspace.notice.emit("This chat has no messages to export yet.")
-        return
 
     def save(path: Path) -> None:
         workspace.store.export_file(chat, path, lambda: workspace.notice.emit(f"Exported to {path}"))
 
-    dialog = _dialog(parent, "Export this chat", _FILTERS[suffix], save)
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(suffix)
-    name = re.sub(r"[^\w -]", "", chat.title).strip() or "chat"
-    dialog.selectFile(f"{name}.{suffix}")
-    dialog.open()
+    if chat.root.children:
+        ask_where(parent, chat.title, suffix, save)
+    else:
+        workspace.notice.emit("This chat has no messages to export yet.")
 
 
 def import_chat(parent: QWidget, workspace: Workspace) -> None:
@@ -39,7 +43,7 @@ def import_chat(parent: QWidget, workspace: Workspace) -> None:
 
 
 def _dialog(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], None]) -> QFileDialog:
-    dialog = QFileDialog(parent, title, filter=filters)
+    dialog = QFileDialog(parent.window(), title, filter=filters)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.fileSelected.connect(lambda name: chosen(Path(name)))
     return dialog

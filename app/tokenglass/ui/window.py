@@ -1,5 +1,7 @@
 """The main window. It only wires the parts together."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QByteArray, Qt, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QMainWindow, QMessageBox, QSplitter
@@ -27,12 +29,10 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("Tokenglass")
         self.setWindowIcon(application_icon())
         self.workspace = workspace
-        theme, session, selection = workspace.theme, workspace.session, workspace.selection
+        theme, session = workspace.theme, workspace.session
         self.sidebar, self.pane = Sidebar(theme, workspace.store), ChatPane(workspace)
-        self.next_token = NextTokenPanel(theme, workspace.host, selection, workspace.odds)
-        self.sampler = SamplerPanel(theme, session, selection, workspace.odds)
-        self.template = TemplatePanel(theme, workspace.host, selection)
-        self.token_ids = TokenIdsPanel(theme, workspace.host, selection, workspace.draft)
+        self.next_token, self.sampler = NextTokenPanel(workspace), SamplerPanel(workspace)
+        self.template, self.token_ids = TemplatePanel(workspace), TokenIdsPanel(workspace)
         self.panels = (self.next_token, self.sampler, self.template, self.token_ids)
         self._split = QSplitter(childrenCollapsible=False, handleWidth=1)
         self._split.addWidget(self.sidebar)
@@ -63,9 +63,9 @@ class MainWindow(QMainWindow):
         self.workspace.new_chat(raw)
         self.pane.composer.setFocus()
 
-    def search_chats(self) -> None:
+    def with_sidebar(self, action: Callable[[], object]) -> None:
         self.sidebar.show()
-        self.sidebar.focus_search()
+        action()
 
     def escape(self) -> None:
         if self.workspace.session.run:

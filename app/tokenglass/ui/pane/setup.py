@@ -34,7 +34,8 @@ class SetupCard(QFrame):
         self.setHidden(host.state in ("loading", "ready"))
         self.title.setText(source.title)
         if entry := source.entry:
-            terms = f"{size_text(entry.download_bytes)} download · {entry.licence} licence\nFrom huggingface.co/{entry.repository}"
+            size = size_text(entry.download_bytes)
+            terms = f"{size} download · {entry.licence} licence\nFrom huggingface.co/{entry.repository}"
         elif source.repository:
             terms = f"From huggingface.co/{source.repository}, where its size and licence are stated"
         else:

@@ -111,9 +111,7 @@ class Transcript(QScrollArea):
         self.earlier.setText(f"Show earlier messages ({self._first:,})")
 
         dropped = next((node.reply.prompt.dropped for node in reversed(path) if node.reply), 0)
-        self.dropped.setText(
-            f"The model no longer sees the oldest {counted(dropped, 'message')}: they left the prompt to fit the context."
-        )
+        self.dropped.setText(f"The oldest {counted(dropped, 'message')} left the prompt to fit the context.")
         self._list.insertWidget(max(dropped - self._first, 0), self._boundary)
         self._boundary.setVisible(dropped > 0)
         self._mark()

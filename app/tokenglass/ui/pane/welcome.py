@@ -39,7 +39,7 @@ class Welcome(QWidget):
         self.about.setText(
             "A raw completion has no template and no roles: the model simply continues what you write."
             if raw
-            else "Chat with a language model that runs on this computer. The panels show what it reads, and how it chooses."
+            else "Chat with a language model that runs on this computer. The panels show how it reads and chooses."
         )
         for starter, text in zip(self.starters, RAW_STARTERS if raw else STARTERS, strict=True):
             starter.setText(text)

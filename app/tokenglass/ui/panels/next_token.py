@@ -7,14 +7,14 @@ from PySide6.QtWidgets import QLineEdit, QSizePolicy
 from tokenglass.engine.records import Odds
 from tokenglass.engine.sampler import Sampling, new_seed
 from tokenglass.engine.tally import tally
-from tokenglass.text.pieces import piece_label
+from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, row
-from tokenglass.ui.panels.odds_chart import OddsChart
+from tokenglass.ui.panels.odds_chart import Bar, OddsChart
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
-from tokenglass.ui.state.model_host import ModelHost
-from tokenglass.ui.state.odds import Explanation, OddsSource
-from tokenglass.ui.state.selection import Focus, Selection
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.panels.saving import SaveButton, Table
+from tokenglass.ui.state.odds import Explanation
+from tokenglass.ui.state.selection import Focus
+from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.wording import quoted, sampling_text
 
 DRAWS = 1000
@@ -24,9 +24,11 @@ _WHY = {"selected": "selected", "newest": "newest token", "least certain": "leas
 
 
 class NextTokenPanel(Panel):
-    def __init__(self, theme: Theme, host: ModelHost, selection: Selection, source: OddsSource) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        theme, host, selection, source = workspace.theme, workspace.host, workspace.selection, workspace.odds
+        self.save = SaveButton(workspace, "next token", lambda: self.chart, self._table)
         self.logits = ToolButton(theme, "Logits", tip="Show the raw scores that softmax turns into probabilities")
-        super().__init__(theme, "Next token", "The model gives odds; the sampler picks one.", self.logits)
+        super().__init__(theme, "Next token", "The model gives odds; the sampler picks one.", self.logits, self.save)
         self._host, self._selection, self._source = host, selection, source
         self._draws: tuple[Focus, Sampling, Counter[int]] | None = None
         self._draw_when_ready = False
@@ -58,6 +60,7 @@ class NextTokenPanel(Panel):
         odds = explanation.odds if explanation else None
         self._top.setVisible(explanation is not None)
         self.empty.setVisible(odds is None)
+        self.save.setEnabled(odds is not None)
         for widget in (self.chart, self.facts, self.note, self._overrule):
             widget.setVisible(odds is not None)
         if explanation is None:
@@ -76,6 +79,14 @@ class NextTokenPanel(Panel):
         self.chart.show_odds(odds, explanation.chosen, draws, logits=self.logits.isChecked(), pickable=can_overrule)
         self.facts.setText(f"Entropy {odds.entropy:.2f} bits · {_provenance(explanation)}")
         self.note.setText(_note(explanation, odds, self._selection.sampling))
+
+    def _table(self) -> Table:
+        yield "token", "id", "logit", "p_model", "p_sampled", "draws", "chosen"
+        for bar in self.chart.rows():
+            if isinstance(bar, Bar):
+                token = bar.candidate
+                named = (piece_text(token.piece), token.id, token.logit) if token else (bar.name, None, None)
+                yield *named, bar.p_model, bar.p_sampled, bar.draws, int(bar.chosen)
 
     def _current_draws(self, focus: Focus, sampling: Sampling) -> Counter[int] | None:
         if self._draw_when_ready and (distribution := self._source.distribution()):

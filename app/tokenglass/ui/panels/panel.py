@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QShortcut, QShowEvent
-from PySide6.QtWidgets import QDockWidget, QLayout, QWidget
+from PySide6.QtWidgets import QDockWidget, QLabel, QLayout, QWidget
 
 from tokenglass.ui.controls import ElidedLabel, ToolButton, frame, label, row
 from tokenglass.ui.state.selection import Selection
@@ -45,7 +45,7 @@ class Panel(QDockWidget):
         self.invalidate()
 
 
-def empty_state(text: str) -> QWidget:
+def empty_state(text: str) -> QLabel:
     widget = label(text, "muted", wrap=True)
     widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
     widget.setMinimumHeight(1)

@@ -13,10 +13,7 @@ from tokenglass.engine.sampler import RANGES, Sampling
 from tokenglass.errors import InputError
 from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row
 from tokenglass.ui.panels.panel import MARGINS, Panel
-from tokenglass.ui.state.odds import OddsSource
-from tokenglass.ui.state.selection import Selection
-from tokenglass.ui.state.session import Session
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.state.workspace import Workspace
 
 PRESETS = {"Greedy": 0.0, "Precise": 0.3, "Balanced": 0.7, "Adventurous": 1.2}
 _NOTCHES = 100
@@ -48,8 +45,8 @@ class NumberBox(QDoubleSpinBox):
         self.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
         self.setAlignment(Qt.AlignmentFlag.AlignRight)
 
-    def validate(self, text: str, position: int) -> object:
-        state: Any = super().validate(text.replace(",", "."), position)
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        state = super().validate(text.replace(",", "."), position)
         out_of_range = state[0] == QValidator.State.Invalid and (text == "-" or self._outside(text) is not None)
         return (QValidator.State.Intermediate, text, position) if out_of_range else state
 
@@ -64,7 +61,8 @@ class NumberBox(QDoubleSpinBox):
 
 
 class SamplerPanel(Panel):
-    def __init__(self, theme: Theme, session: Session, selection: Selection, source: OddsSource) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        theme, session, selection, source = workspace.theme, workspace.session, workspace.selection, workspace.odds
         self.more = ToolButton(theme, "More", tip="Top-k, min-p, repeat penalty, seed and length limit")
         super().__init__(theme, "Sampler", "These settings reshape the odds before each draw.", self.more)
         self._session, self._selection, self._source = session, selection, source

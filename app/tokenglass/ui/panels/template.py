@@ -9,9 +9,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.text.alignment import Span
 from tokenglass.ui.controls import ToolButton, column, label, styled
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
-from tokenglass.ui.state.model_host import ModelHost
-from tokenglass.ui.state.selection import Selection
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.wording import counted
 
 # Characters that Qt would hide or take for a line break become visible stand-ins, one for one.
@@ -77,7 +75,8 @@ class _Text(QPlainTextEdit):
 
 
 class TemplatePanel(Panel):
-    def __init__(self, theme: Theme, host: ModelHost, selection: Selection) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        theme, host, selection = workspace.theme, workspace.host, workspace.selection
         self.show_source = ToolButton(theme, "Jinja source", tip="Show the template that wraps the messages")
         super().__init__(theme, "Chat template", "The exact text that the model got.", self.show_source)
         self._host, self._selection = host, selection

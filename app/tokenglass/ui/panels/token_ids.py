@@ -4,15 +4,14 @@ from tokenglass.chat.reply import Reply
 from tokenglass.ui.controls import ElidedLabel, column
 from tokenglass.ui.panels.chips import Chip, ChipField
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
-from tokenglass.ui.state.draft import NO_TOKENS, DraftMeter
-from tokenglass.ui.state.model_host import ModelHost
-from tokenglass.ui.state.selection import Selection
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.state.draft import NO_TOKENS
+from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.wording import counted
 
 
 class TokenIdsPanel(Panel):
-    def __init__(self, theme: Theme, host: ModelHost, selection: Selection, draft: DraftMeter) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        theme, host, selection, draft = workspace.theme, workspace.host, workspace.selection, workspace.draft
         super().__init__(theme, "Token IDs", "The model reads numbers: one ID for each piece of text.")
         self._host, self._selection, self._draft = host, selection, draft
         self._reply: Reply | None = None

@@ -56,7 +56,7 @@ class DraftMeter(QObject):
         chat, model = self._session.conversation, self._session.host.model
         if model:
             work = partial(_tokenize, model, chat.draft, chat.draft_attachments, self.tokens.files, raw=chat.raw)
-            self._background.ask(work, self._counted_draft)
+            self._background.ask(self, work, self._counted_draft)
 
     def _counted_draft(self, tokens: DraftTokens) -> None:
         self.tokens = tokens

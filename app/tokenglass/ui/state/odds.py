@@ -1,20 +1,17 @@
 """The distribution at the token in focus, under the sliders' settings. Logits that are gone are computed again."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
 
+from tokenglass.chat.bench import Bench
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.model import Model
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.decoder import Logits
-from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.records import Candidate, Odds, candidate, summarise
 from tokenglass.engine.sampler import Distribution, distribute
-from tokenglass.errors import TokenglassError
-from tokenglass.progress import Progress
+from tokenglass.ui.state.probe import Probe
 from tokenglass.ui.state.selection import Focus, Selection
 from tokenglass.ui.state.session import Session
 
@@ -48,16 +45,11 @@ class OddsSource(QObject):
         super().__init__()
         self._session, self._selection, self._host = session, selection, session.host
         self._logits: dict[Key, Logits] = {}
-        self._asked: Key | None = None
-        self._lack = ""
-        self._interrupt = Interrupt()
         self._touched: Focus | None = None
+        self._probe = Probe[Logits](session)
+        self._probe.changed.connect(self.changed)
         session.advanced.connect(self._collect)
-        session.starting.connect(self.cancel)
-        session.opened.connect(self.cancel)
         session.opened.connect(self._forget)
-        session.run_changed.connect(self._retry)
-        self._host.changed.connect(self._retry)
         selection.changed.connect(self.changed)
         selection.sampling_changed.connect(self.changed)
 
@@ -66,19 +58,16 @@ class OddsSource(QObject):
         self._touched = self._selection.focus
         self.changed.emit()
 
-    def cancel(self) -> None:
-        self._interrupt.set()
-        self._asked = None
-
     def explain(self) -> Explanation | None:
         focus = self._selection.focus
         if focus is None:
             return None
         record = focus.reply.record_at(focus.position)
         odds, chosen = (record.odds, record.chosen) if record else (None, None)
+        lack = self._request(focus) if self._find(focus) is None else ""
         logits = self._find(focus)
         if logits is None:
-            return Explanation(focus, odds, chosen, lack=self._request(focus))
+            return Explanation(focus, odds, chosen, lack=lack)
         distribution = None if odds and odds.sampling == self._selection.sampling else self.distribution()
         if distribution is None or self._host.model is None:
             return Explanation(focus, odds, chosen)
@@ -95,9 +84,6 @@ class OddsSource(QObject):
         if focus is None or (logits := self._find(focus)) is None:
             return None
         return distribute(logits, self._selection.sampling, focus.reply.context(focus.position))
-
-    def has_logits(self) -> bool:
-        return bool(self._selection.focus and self._find(self._selection.focus) is not None)
 
     def _find(self, focus: Focus) -> Logits | None:
         run = self._session.running(focus.node)
@@ -117,48 +103,17 @@ class OddsSource(QObject):
     def _forget(self) -> None:
         self._logits.clear()
 
-    def _retry(self) -> None:
-        if not self._session.run:
-            self.cancel()
-            self.changed.emit()
-
     def _request(self, focus: Focus) -> str:
-        """Ask the worker for this step's logits if they are wanted, and say why they are not here."""
-        model, key = self._host.model, (focus.reply, focus.position)
+        """Fetch this step's logits if they are wanted. While they are not here, say why."""
         if focus.why != "selected" and focus != self._touched:
             return ""
         if focus.position == 0:
             return "Nothing comes before the first token, so the model has no odds for it."
-        if model is None:
-            return "The model is not loaded, so the whole distribution is not available."
-        if model.info.name != focus.reply.model.name:
-            return f"This reply is from {focus.reply.model.title}, which is not loaded."
-        if key != self._asked:
-            self.cancel()
-            self._asked, self._lack, self._interrupt = key, "Recomputing the whole distribution…", Interrupt()
-            ids, idle = focus.reply.context(focus.position), self._session.run is None
-            work = partial(self._recompute, model, key, ids, self._interrupt, idle=idle)
-            self._host.worker.ask(work, lambda result: self._answered(key, result))
-        return self._lack
+        key, ids = (focus.reply, focus.position), focus.reply.context(focus.position)
 
-    def _recompute(self, model: Model, key: Key, ids: list[int], interrupt: Interrupt, *, idle: bool) -> Logits | str:
-        """In the worker's thread. Reading again rewrites the cache, which a running reply needs as it is."""
+        def recompute(bench: Bench) -> Logits:
+            return bench.holding(ids).score(range(len(ids) - 1, len(ids)), bench.interrupt).reshape(-1)
 
-        def report(progress: Progress) -> None:
-            self._host.worker.post(lambda: self._answered(key, f"Recomputing. {progress}…"), batched=True)
-
-        interrupt.check()
-        try:
-            logits = model.decoder.peek(ids, interrupt)
-            if logits is None and idle:
-                logits = model.decoder.read(ids, interrupt, report)
-        except TokenglassError as error:
-            return str(error)
-        return "The whole distribution is recomputed when the running reply ends." if logits is None else logits
-
-    def _answered(self, key: Key, result: Logits | str) -> None:
-        if not isinstance(result, str):
-            self._keep(key, result)
-        if key == self._asked:
-            self._asked, self._lack = (key, result) if isinstance(result, str) else (None, "")
-            self.changed.emit()
+        if (logits := self._probe.get(key, recompute, made_by=focus.reply.model)) is not None:
+            self._keep(key, logits)
+        return self._probe.status

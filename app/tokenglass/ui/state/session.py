@@ -25,6 +25,7 @@ class Session(QObject):
     path_changed = Signal()
     """The transcript's messages are not the same ones as before."""
     starting = Signal()
+    closing = Signal()
     run_changed = Signal()
     """A reply began or ended, or the pace changed."""
     advanced = Signal(object)
@@ -49,6 +50,10 @@ class Session(QObject):
 
     def running(self, node: Node | None) -> Run | None:
         return next((run for run in self._runs if node and run.node is node), None)
+
+    def close(self) -> None:
+        self.stop()
+        self.closing.emit()
 
     # Chats
 

@@ -19,8 +19,8 @@ _BATCH_MILLISECONDS = 50
 class Worker(QObject):
     """Runs jobs in order in one thread. What they `post` runs in the window's thread, also in order.
 
-    Beside the queue there is one place for a question, such as a panel's. A newer question replaces one that has
-    not been served, and a long job can serve it between its own steps.
+    Beside the queue each asker, such as a panel, can have one question waiting. Its newer question replaces one
+    that has not been served, and a long job can serve questions between its own steps.
     """
 
     failed = Signal(str)
@@ -31,7 +31,7 @@ class Worker(QObject):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._jobs: deque[Job | None] = deque()
-        self._question: deque[Job] = deque(maxlen=1)
+        self._questions: dict[object, Job] = {}
         self._posts: deque[Job] = deque()
         self._bell = threading.Event()
         self._batch = QTimer(self, singleShot=True, interval=_BATCH_MILLISECONDS)
@@ -48,9 +48,9 @@ class Worker(QObject):
         """Run `work` in the thread, then `done` with its result in the window."""
         self.submit(self._answering(work, done))
 
-    def ask(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
-        """As `fetch`, but as the question."""
-        self._question.append(self._answering(work, done))
+    def ask(self, asker: object, work: Callable[[], T], done: Callable[[T], object]) -> None:
+        """As `fetch`, but as a question."""
+        self._questions[asker] = self._answering(work, done)
         self.ring()
 
     def ring(self) -> None:
@@ -71,9 +71,9 @@ class Worker(QObject):
         self._posted.emit(batched)
 
     def rest(self, seconds: float | None) -> None:
-        """Serve the question if there is one. Otherwise wait for `ring`, at most this long."""
-        if self._question:
-            self._run(self._question.popleft())
+        """Serve a question if there is one. Otherwise wait for `ring`, at most this long."""
+        if self._questions:
+            self._run(self._questions.popitem()[1])
         elif self._bell.wait(seconds):
             self._bell.clear()
 

@@ -62,8 +62,7 @@ class Workspace(QObject):
 
     def close(self) -> None:
         """Stop all work, and save what it leaves."""
-        self.session.stop()
-        self.odds.cancel()
+        self.session.close()
         self.host.close()
         self._save()
         self.background.close()

@@ -1,0 +1,47 @@
+"""Lends the model to a side question, without disturbing the chat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tokenglass.chat.model import Model
+from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.interrupt import Interrupt
+from tokenglass.errors import InputError, TokenglassError
+from tokenglass.progress import Report, unreported
+
+
+class Busy(TokenglassError):
+    """The question needs the chat's cache, which a running reply is using."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """If the model is `idle`, no reply is running."""
+
+    model: Model
+    interrupt: Interrupt
+    report: Report = unreported
+    idle: bool = True
+
+    def holding(self, ids: Sequence[int]) -> Decoder:
+        """A decoder whose cache starts with `ids`. The chat's is rewritten only for a long context that it lacks."""
+        chat = self.model.decoder
+        if chat.holds(ids):
+            return chat
+        if len(ids) < chat.scratch.context:
+            return self.scratch(ids)
+        if not self.idle:
+            raise Busy("This will be computed when the running reply ends.")
+        chat.read(ids, self.interrupt, self.report)
+        return chat
+
+    def scratch(self, ids: Sequence[int]) -> Decoder:
+        """The small cache, starting with `ids`. For text that is not the chat's."""
+        decoder = self.model.decoder.scratch
+        if not ids:
+            raise InputError("There are no tokens to read. Type some text.")
+        if len(ids) >= decoder.context:
+            raise InputError(f"This text has {len(ids):,} tokens, and the limit here is {decoder.context - 1:,}.")
+        if not decoder.holds(ids):
+            decoder.read(ids, self.interrupt, self.report)
+        return decoder

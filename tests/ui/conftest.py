@@ -1,0 +1,45 @@
+import threading
+
+import pytest
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication
+
+from tests.ui.driver import Driver
+from tokenglass.chat.model import ModelChoice
+from tokenglass.library.source import resolve
+from tokenglass.ui.application import make_window, start_qt
+
+
+@pytest.fixture
+def launch(qtbot, int8_folder):
+    """Opens real windows, on the 8-bit 135M unless told otherwise. A thread that outlives them fails the test."""
+    windows = []
+
+    def open_window(model=int8_folder, **choice):
+        if not QApplication.instance().styleSheet():
+            start_qt()
+        window = make_window(ModelChoice(resolve(str(model)), **choice))
+        windows.append(window)
+        with qtbot.waitActive(window):
+            window.show()
+            window.activateWindow()
+        driver = Driver(qtbot, window)
+        driver.until(lambda: driver.host.state != "loading")
+        return driver
+
+    yield open_window
+    for window in windows:
+        window.close()
+        window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    assert not [
+        thread for thread in threading.enumerate() if thread.name in ("tokenglass-model", "tokenglass-background")
+    ]
+
+
+@pytest.fixture
+def app(launch):
+    """A window whose replies are short and repeatable."""
+    driver = launch()
+    driver.configure(seed=1, max_tokens=12)
+    return driver
