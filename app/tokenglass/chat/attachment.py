@@ -1,14 +1,18 @@
 """A text or code file that is sent with a message."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from tokenglass.errors import InputError
 from tokenglass.files import read_text
+from tokenglass.progress import size_text
 from tokenglass.text.tokenizer import well_formed
 
 MAX_BYTES = 2**20
+
+_CONTROL = re.compile(r"[\x01-\x07\x0e-\x1a\x1c-\x1f]")  # Logs have tabs, backspaces and escapes, but not these.
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,18 @@ class Attachment:
 
 
 def read_attachment(path: Path) -> Attachment:
-    if not path.is_file():
-        raise InputError(f"{path.name} is not a file. Attach a text or code file.")
-    text = read_text(path, MAX_BYTES)
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises in a folder that may not be read
+        raise InputError(f"{path.name} is not a file that can be read. Attach a text or code file.")
+    try:
+        text = read_text(path, MAX_BYTES)
+        # Almost any bytes decode as Windows-1252, and small 16-bit numbers decode as UTF-16.
+        if len(_CONTROL.findall(text)) > max(2, len(text) // 20):
+            raise InputError(f"{path.name} is not a text file.")
+    except InputError as error:
+        limit = size_text(MAX_BYTES)
+        if limit in str(error) or isinstance(error.__cause__, OSError):
+            raise
+        raise InputError(f"{error} Text and code files of up to {limit} can be attached.") from error
     if not text.strip():
         raise InputError(f"{path.name} is empty.")
     return Attachment(well_formed(path.name), text)
