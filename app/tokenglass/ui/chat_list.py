@@ -104,7 +104,7 @@ class ChatList(QTableView):
             self.scrollTo(self.currentIndex())
             self._editing = chat
             self.editor.setText(chat.title)
-            self.editor.selectAll()
+            self.editor.home(True)  # Selected from its end, so that the start of a long title is in view.
             self._place_overlays()
             self.editor.show()
             self.editor.setFocus()

@@ -45,6 +45,7 @@ class Sidebar(QWidget):
         self.list.rename_requested.connect(self._rename)
         self.list.delete_requested.connect(self._delete)
         self.search.textChanged.connect(self._refresh_soon)
+        self.search.textChanged.connect(self._offer_clearing)
         self._gather.timeout.connect(self._refresh)
         self._midnight.timeout.connect(self._refresh_soon)
         self._notice_timer.timeout.connect(self.notice.hide)
@@ -63,10 +64,18 @@ class Sidebar(QWidget):
         menu = QMenu(self.more_button)
         menu.addAction("New raw completion", lambda: self.new_requested.emit(True))
         self.more_button.setMenu(menu)
-        self.search = QLineEdit(placeholderText="Search chats", clearButtonEnabled=True)
+        self.search = QLineEdit(placeholderText="Search chats")
         self.search.setAccessibleName("Search chats")
         self.search.installEventFilter(self)
-        self._magnifier = self.search.addAction(self._theme.icon("search"), QLineEdit.ActionPosition.LeadingPosition)
+        # The field's own icons neither follow the theme nor grow with the zoom.
+        self._magnifier = label()
+        self._magnifier.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.clear_button = ToolButton(self._theme, "Clear the search", self.search.clear, icon="close")
+        self.clear_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.clear_button.setCursor(Qt.CursorShape.ArrowCursor)
+        self._search_icons = row(self._magnifier, STRETCH, self.clear_button)
+        self.search.setLayout(self._search_icons)
+        self.clear_button.hide()
         self.list = ChatList(self._theme)
 
         self.empty_title, self._empty_advice = label(look="heading", wrap=True), label(look="small", wrap=True)
@@ -95,7 +104,10 @@ class Sidebar(QWidget):
         self.new_button.setIcon(self._theme.icon("plus"))
         self.new_button.setIconSize(QSize(px(16), px(16)))
         self.more_button.setFixedWidth(px(28))
-        self._magnifier.setIcon(self._theme.icon("search"))
+        self._magnifier.setPixmap(self._theme.icon("search").pixmap(px(16)))
+        self._search_icons.setContentsMargins(px(8), 0, px(3), 0)
+        self.clear_button.setFixedSize(px(22), px(22))
+        self.search.setTextMargins(px(18), 0, px(18), 0)
         self.empty.setContentsMargins(px(8), px(32), px(8), 0)
         self.notice.setContentsMargins(px(8), px(6), px(6), px(6))
         self.setMinimumWidth(px(170))
@@ -160,6 +172,9 @@ class Sidebar(QWidget):
             self.notice_text.setText(self._undoable[-1][1])
             self._notice_timer.start()
         self.notice.setVisible(bool(self._undoable))
+
+    def _offer_clearing(self, query: str) -> None:
+        self.clear_button.setVisible(bool(query))
 
     def _refresh_soon(self) -> None:
         self._stale = self.window().isVisible() and not self.isVisible()  # Closed, it costs nothing.
