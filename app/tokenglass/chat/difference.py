@@ -105,21 +105,22 @@ def _combines(text: str, index: int) -> bool:
     return index < len(text) and unicodedata.category(text[index]).startswith("M")
 
 
-def explain_difference(comparison: Comparison) -> str:
+def explain_difference(comparison: Comparison) -> tuple[str, str]:
+    """A headline, and a sentence with the details."""
     difference = comparison.difference
     if difference is None:
         if comparison.left[-1] is comparison.right[-1]:
-            return "Both sides show the same reply. Pick another on either side."
+            return "Both sides show the same reply", "Pick another on either side."
         what = "replies" if len(comparison.left) == 1 else "branches"
         by_token = all(side[-1].reply and side[-1].reply.ids for side in (comparison.left, comparison.right))
-        return f"The two {what} are identical" + (", token for token." if by_token else ".")
+        return f"The two {what} are identical", f"They match in every {'token' if by_token else 'character'}."
     if difference.left is None or difference.right is None:
         short, long = ("right", "left") if difference.left else ("left", "right")
-        return f"The two are the same until the {short} branch ends. The {long} one goes on."
+        return f"The two are the same until the {short} branch ends", f"The {long} one goes on."
     place = f"{'token' if difference.by_token else 'character'} {difference.index + 1:,}"
     message = "the reply" if comparison.left[difference.message].role == "assistant" else "your message"
     left, right = _describe(difference.left), _describe(difference.right)
-    return f"First difference at {place} of {message}: the left {left}; the right {right}."
+    return f"First difference at {place} of {message}", f"The left {left}; the right {right}."
 
 
 def _describe(mark: Mark) -> str:

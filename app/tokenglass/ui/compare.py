@@ -1,8 +1,18 @@
 """Two replies or branches side by side, with their first difference marked."""
 
 from PySide6.QtCore import QPoint, Qt, QTimer
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QComboBox, QDialog, QFrame, QScrollArea, QStyledItemDelegate, QWidget
+from PySide6.QtGui import QPaintEvent, QShowEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QFrame,
+    QListView,
+    QScrollArea,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
+    QWidget,
+)
 
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.difference import Mark, compare, describe_settings, explain_difference, labelled_replies
@@ -26,10 +36,10 @@ class CompareDialog(QDialog):
         self.setAccessibleName("Compare two replies")
         replies = labelled_replies(conversation)
         self.left, self.right = _Side(theme, "Left", replies, left), _Side(theme, "Right", replies, right)
-        self.verdict = label(wrap=True)
-        self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.verdict, self.details = label(look="heading", wrap=True), label(wrap=True)
+        self.details.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._shared = label(look="small")
-        self._notice = frame(row(self.verdict), "notice")
+        self._notice = frame(column(self.verdict, self.details, spacing=2), "notice")
         self._sides = row(self.left, self.right)
         self._layout = column(self._notice, self._sides, row(self._shared, STRETCH, button("Close", self.reject)))
         self._layout.setStretch(1, 1)
@@ -52,13 +62,54 @@ class CompareDialog(QDialog):
     def _compare(self) -> None:
         comparison = compare(self.left.node, self.right.node)
         difference = comparison.difference
-        self.verdict.setText(explain_difference(comparison))
+        verdict, details = explain_difference(comparison)
+        self.verdict.setText(verdict)
+        self.details.setText(details)
         count = comparison.shared
         shared = f"Both follow the same {count:,} messages." if count > 1 else "Both follow the same message."
         self._shared.setText(shared if count else "The two part at the first message.")
         marked = difference.message if difference else 0
         self.left.show_branch(comparison.left, marked, difference.left if difference else None)
         self.right.show_branch(comparison.right, marked, difference.right if difference else None)
+
+
+class _Picker(QComboBox):
+    """A combo box for long labels, and for a thousand of them."""
+
+    def __init__(self, theme: Theme, labels: list[str]) -> None:
+        super().__init__()
+        self._theme = theme
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(16)
+        self.setMaxVisibleItems(14)
+        self.setView(QListView(self, uniformItemSizes=True))
+        self.view().setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        theme.changed.connect(self._restyle)
+        self._restyle()
+        self.addItems(labels)
+
+    def _restyle(self) -> None:
+        px = self._theme.px
+        surface, border, hover, text = (self._theme.colour(n).name() for n in ("surface", "border", "hover", "text"))
+        # A list that drops down scrolls; the platform's own menu would grow as tall as the screen.
+        self.setStyleSheet(
+            f"QComboBox {{ combobox-popup: 0; padding: {px(5)}px {px(8)}px; }}"
+            f"QListView {{ background: {surface}; border: 1px solid {border}; }}"
+            f"QListView::item {{ height: {px(28)}px; padding: 0 {px(4)}px; }}"
+            f"QListView::item:selected {{ background: {hover}; color: {text}; }}"
+        )
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Qt would cut the label in mid-letter."""
+        option = QStyleOptionComboBox()
+        self.initStyleOption(option)
+        box, field = QStyle.ComplexControl.CC_ComboBox, QStyle.SubControl.SC_ComboBoxEditField
+        width = self.style().subControlRect(box, option, field, self).width() - 2
+        option.currentText = self.fontMetrics().elidedText(option.currentText, Qt.TextElideMode.ElideRight, width)
+        painter = QStylePainter(self)
+        with painter:
+            painter.drawComplexControl(box, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
 
 
 class _Side(QFrame):
@@ -76,15 +127,9 @@ class _Side(QFrame):
         self._mark: Mark | None = None
         self.texts: list[MessageText] = []
 
-        self.picker = QComboBox()
+        self.picker = _Picker(theme, [text for _, text in replies])
         self.picker.setAccessibleName(f"{name} reply")
-        self.picker.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.picker.setMinimumContentsLength(16)
-        self.picker.setMaxVisibleItems(14)
-        self.picker.setItemDelegate(QStyledItemDelegate(self.picker))
-        self.picker.addItems([text for _, text in replies])
         self.picker.setCurrentIndex(self._nodes.index(node))
-        self.picker.view().setTextElideMode(Qt.TextElideMode.ElideRight)
         self._scroll = styled(QScrollArea(), "bare")
         self._scroll.setAccessibleName(f"{name} branch")
         self._scroll.setWidgetResizable(True)
@@ -128,17 +173,10 @@ class _Side(QFrame):
         self._reveal_soon()
 
     def _restyle(self) -> None:
-        px, colour = self._theme.px, self._theme.colour
+        px = self._theme.px
         self._layout.setContentsMargins(px(12), px(12), px(12), px(12))
         self._layout.setSpacing(px(12))
         self._messages.setSpacing(px(12))
-        # A list that drops down scrolls; the platform's own menu would grow as tall as the screen.
-        self.picker.setStyleSheet(
-            f"QComboBox {{ combobox-popup: 0; padding: {px(5)}px {px(8)}px; }}"
-            f"QListView {{ background: {colour('surface').name()}; border: 1px solid {colour('border').name()}; }}"
-            f"QListView::item {{ padding: {px(4)}px; }}"
-            f"QListView::item:selected {{ background: {colour('hover').name()}; color: {colour('text').name()}; }}"
-        )
 
     def _add_page(self) -> None:
         end = max(len(self.texts) + _PAGE, self._marked + 1)
