@@ -1,11 +1,13 @@
-"""What the shared flags name: the text, the messages and the model."""
+"""What the shared flags name: the text, the messages, the sampler's settings and the model."""
 
 import sys
 from argparse import Namespace
+from dataclasses import fields, replace
 from pathlib import Path
 
-from tokenglass.chat.model import ModelChoice
+from tokenglass.chat.model import ModelChoice, ModelInfo
 from tokenglass.engine.runtime import check_device
+from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.files import parse_json, read_stream, read_text
 from tokenglass.library.source import resolve
@@ -33,6 +35,20 @@ def given_messages(arguments: Namespace) -> list[Message]:
     if arguments.system is not None:
         messages[: messages[0].role == "system"] = [Message("system", arguments.system)]
     return messages
+
+
+def given_sampling(arguments: Namespace, otherwise: Sampling) -> Sampling:
+    flags = {field.name: getattr(arguments, field.name) for field in fields(Sampling)}
+    return replace(otherwise, **{name: value for name, value in flags.items() if value is not None})
+
+
+def replayed_model(arguments: Namespace, saved: ModelInfo) -> ModelChoice:
+    """The model that made a reply, with any flag that was given in place of what was saved."""
+    values: dict[str, object] = {"model": saved.name, "precision": saved.precision, "device": saved.device}
+    if "model" not in arguments.explicit:  # Another model may not have so long a context.
+        values["context"] = saved.context
+    defaults = {name: value for name, value in values.items() if name not in arguments.explicit}
+    return chosen_model(Namespace(**(vars(arguments) | defaults)))
 
 
 def chosen_model(arguments: Namespace) -> ModelChoice:

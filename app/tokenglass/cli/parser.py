@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from tokenglass import __version__
-from tokenglass.cli import models, run, text, window
+from tokenglass.cli import chats, models, run, text, window
 from tokenglass.engine.records import LISTED
 from tokenglass.engine.sampler import Sampling
 
@@ -19,8 +19,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    arguments = build().parse_args(argv)
-    return argparse.Namespace(**(_DEFAULTS | vars(arguments)))
+    """`explicit` holds those of the shared flags that were given."""
+    arguments = vars(build().parse_args(argv))
+    return argparse.Namespace(**(_DEFAULTS | arguments), explicit=_DEFAULTS.keys() & arguments.keys())
 
 
 def build() -> argparse.ArgumentParser:
@@ -35,9 +36,9 @@ def build() -> argparse.ArgumentParser:
     parser.set_defaults(command=window.open_window)
 
     def add(
-        group: "argparse._SubParsersAction[_Parser]", name: str, call: Callable[[argparse.Namespace], None], about: str
+        group: "argparse._SubParsersAction[Any]", name: str, call: Callable[[argparse.Namespace], None], about: str
     ) -> argparse.ArgumentParser:
-        command = group.add_parser(name, help=about, description=about, parents=[shared], allow_abbrev=False)
+        command: _Parser = group.add_parser(name, help=about, description=about, parents=[shared], allow_abbrev=False)
         command.set_defaults(command=call)
         return command
 
@@ -46,6 +47,15 @@ def build() -> argparse.ArgumentParser:
     _text_flags(add(commands, "tokenize", text.tokenize, "show the tokens of raw text"))
     template = add(commands, "template", text.template, "show the prompt that the chat template makes")
     _chat_flags(template)
+    actions = add(commands, "chats", chats.list_chats, "list, export or import chats").add_subparsers(metavar="ACTION")
+    add(actions, "list", chats.list_chats, "list the saved chats, newest first")
+    export = add(actions, "export", chats.export_chat, "print a chat as JSON, with every branch and token record")
+    export.add_argument("id", metavar="ID", help="as `chats list` shows it")
+    export.add_argument("--markdown", action="store_true", help="the shown branch as Markdown, instead")
+    export.add_argument("--output", type=Path, metavar="F", help="write to a file")
+    add(actions, "import", chats.import_chat, "add a chat from a file").add_argument(
+        "file", type=Path, metavar="F", help='an export or a JSON list of {"role", "content"}, or - for standard input'
+    )
     actions = add(commands, "models", models.list_models, "list or install models").add_subparsers(metavar="ACTION")
     add(actions, "list", models.list_models, "list the catalogue and what is installed")
     pull = add(actions, "pull", models.pull, "download and convert a model, or repair a damaged one")
@@ -55,9 +65,9 @@ def build() -> argparse.ArgumentParser:
     return parser
 
 
-def _shared_flags() -> argparse.ArgumentParser:
+def _shared_flags() -> _Parser:
     """These work before or after the command. Defaults come last, or a command's would overwrite a flag before it."""
-    flags = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    flags = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
     flags.add_argument("--model", metavar="M", help="a catalogue name, a Hub ID or a folder")
     flags.add_argument("--precision", choices=["int8", "int4", "fp32"], metavar="P", help="int8 (default) or fp32")
     flags.add_argument("--device", choices=["auto", "cpu", "webgpu", "cuda"], metavar="D", help="auto (default) or cpu")
@@ -81,19 +91,16 @@ def _chat_flags(command: argparse.ArgumentParser) -> None:
 def _run_flags(command: argparse.ArgumentParser) -> None:
     _chat_flags(command)
     command.add_argument("--raw", action="store_true", help="no template; special tokens are read as such")
+    command.add_argument("--save", action="store_true", help="store the exchange as a chat, as it streams")
+    command.add_argument("--replay", type=Path, metavar="F", help='generate a reply again, from "Copy as command"')
+    # These have no defaults here, since a replay's own settings hold unless a flag is given.
     default = Sampling()
     group = command.add_argument_group("sampling")
-    group.add_argument(
-        "--temperature",
-        type=float,
-        default=default.temperature,
-        metavar="T",
-        help="0 (greedy) to 2; default %(default)s",
-    )
-    group.add_argument("--top-p", type=float, default=default.top_p, metavar="P", help="1 is off; default %(default)s")
-    group.add_argument("--top-k", type=int, default=default.top_k, metavar="K", help="0 is off")
-    group.add_argument("--min-p", type=float, default=default.min_p, metavar="P", help="0 is off")
-    group.add_argument("--repeat-penalty", type=float, default=default.repeat_penalty, metavar="R", help="1 is off")
+    group.add_argument("--temperature", type=float, metavar="T", help=f"0 (greedy) to 2; default {default.temperature}")
+    group.add_argument("--top-p", type=float, metavar="P", help=f"1 is off; default {default.top_p}")
+    group.add_argument("--top-k", type=int, metavar="K", help="0 is off")
+    group.add_argument("--min-p", type=float, metavar="P", help="0 is off")
+    group.add_argument("--repeat-penalty", type=float, metavar="R", help="1 is off")
     group.add_argument("--seed", type=int, metavar="N", help="default: a new one for each reply")
     command.add_argument("--max-tokens", type=int, metavar="N", help="end the reply after N tokens")
     command.add_argument("--ignore-eos", action="store_true", help="go on past end tokens")

@@ -1,66 +1,96 @@
-"""`run`: streams one reply."""
+"""`run`: streams one reply, a new one or one that was saved for replay."""
 
-import signal
+import contextlib
 from argparse import Namespace
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
+from tokenglass.chat.archive import Archive
 from tokenglass.chat.context import fit_chat, fit_raw
 from tokenglass.chat.model import Model, ModelChoice, load_model
-from tokenglass.chat.turn import Ending, Event, ReplyOptions, Request, Step, reply_to
-from tokenglass.cli.inputs import chosen_model, given_messages, given_text
+from tokenglass.chat.replay import replay_events, replay_prompt
+from tokenglass.chat.replay_file import Replay, parse_replay
+from tokenglass.chat.reply import Reply
+from tokenglass.chat.settings import ChatSettings
+from tokenglass.chat.turn import ReplyOptions, Request, reply_to
+from tokenglass.cli.inputs import chosen_model, given_messages, given_sampling, given_text, replayed_model
 from tokenglass.cli.models import ensure_installed, repair_advice
-from tokenglass.cli.output import ProgressLine, print_json, warn
+from tokenglass.cli.output import ProgressLine, warn
+from tokenglass.cli.saving import SavedChat
+from tokenglass.cli.stream import Stream
 from tokenglass.engine.generation import Decision
-from tokenglass.engine.interrupt import Interrupt
-from tokenglass.engine.records import Candidate, TokenRecord
-from tokenglass.engine.sampler import Sampling, new_seed
+from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import DamagedModelError, InputError
-from tokenglass.text.pieces import piece_text
-from tokenglass.text.prompt import Prompt
-
-_EARLY_ENDS = {
-    "length": "The reply ended at the length limit.",
-    "context": "The reply ended because the context is full.",
-    "stopped": "Stopped.",
-}
+from tokenglass.files import read_json
+from tokenglass.text.messages import Message
+from tokenglass.text.tokenizer import well_formed
 
 
 def run(arguments: Namespace) -> None:
-    # Everything that can be refused without the model is checked before it loads.
-    sampling = Sampling(
-        arguments.temperature, arguments.top_p, arguments.top_k, arguments.min_p, arguments.repeat_penalty
-    )
-    seed = new_seed() if arguments.seed is None else arguments.seed
-    options = ReplyOptions(seed, arguments.max_tokens, arguments.ignore_eos, arguments.top)
+    """Everything that can be refused without the model is checked before it loads."""
+    if arguments.replay:
+        _replay(arguments)
+    else:
+        _new_reply(arguments)
+
+
+def _new_reply(arguments: Namespace) -> None:
+    settings = ChatSettings("", given_sampling(arguments, Sampling()), arguments.seed, arguments.max_tokens)
+    options = replace(settings.reply_options(), ignore_eos=arguments.ignore_eos, listed=arguments.top)
     if arguments.raw and (arguments.messages or arguments.system is not None):
         raise InputError("--raw uses no template, so it cannot be combined with --messages or --system.")
-    fit = (
-        partial(fit_raw, text=given_text(arguments))
-        if arguments.raw
-        else partial(fit_chat, messages=given_messages(arguments))
-    )
+    messages = [Message("user", well_formed(given_text(arguments)))] if arguments.raw else given_messages(arguments)
     model = _load(chosen_model(arguments))
-    prompt = fit(model)
+    prompt = fit_raw(model, messages[0].content) if arguments.raw else fit_chat(model, messages)
     warn(model.tokenizer.warning(prompt.text))
     if prompt.dropped:
         warn(f"The oldest {prompt.dropped} messages were left out to fit the context.")
 
-    stop = Interrupt()
-    # Python runs a signal's handler between passes only, so the model gets a thread and Ctrl+C can interrupt it.
-    previous = signal.signal(signal.SIGINT, lambda *_: stop.set())
-    try:
-        with ProgressLine() as progress, ThreadPoolExecutor(1) as thread:
-            events = reply_to(model, Request(prompt, options), lambda *_: Decision(sampling), stop, progress)
-            show = partial(_print_events, model, prompt, seed) if arguments.json else partial(_print_text, progress)
-            printing = thread.submit(show, events)
-            while not wait([printing], 0.05).done:
-                pass
-            printing.result()
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    request = Request(prompt, options)
+    stream = Stream(model, prompt, options.seed, as_json=arguments.json)
+    with contextlib.ExitStack() as stack:
+        chat = None
+        if arguments.save:
+            archive = stack.enter_context(Archive())
+            chat = SavedChat(archive, settings, messages, Reply.start(model.info, request), raw=arguments.raw)
+        stream.run(partial(reply_to, model, request, lambda *_: Decision(settings.sampling)), chat)
+
+
+def _replay(arguments: Namespace) -> None:
+    inputs = (arguments.text, arguments.file, arguments.messages, arguments.system)
+    if arguments.raw or arguments.save or any(value is not None for value in inputs):
+        raise InputError(
+            "--replay takes its prompt from the file, so it cannot be combined with TEXT, --file, --messages, "
+            "--system, --raw or --save."
+        )
+    replay = _overridden(parse_replay(read_json(arguments.replay), arguments.replay.name), arguments)
+    model = _load(replayed_model(arguments, replay.model))
+    stream = Stream(model, replay_prompt(model, replay), replay.options.seed, as_json=arguments.json)
+    stream.run(partial(replay_events, model, replay))
+    saved = replay.ids[: len(stream.ids)] if stream.interrupted else replay.ids
+    if tuple(stream.ids) != saved:
+        pairs = enumerate(zip(stream.ids, saved, strict=False))
+        first = next((index for index, (new, old) in pairs if new != old), min(len(saved), len(stream.ids)))
+        warn(
+            f"This reply differs from the saved one, starting at token {first + 1:,} of {len(replay.ids):,}. That "
+            f"one was made by {replay.model.name} ({replay.model.precision}, {replay.model.device}); another model, "
+            "precision, processor, release or setting gives other numbers."
+        )
+
+
+def _overridden(replay: Replay, arguments: Namespace) -> Replay:
+    """The replay with each flag that was given in place of the saved value."""
+    saved = replay.options
+    options = ReplyOptions(
+        saved.seed if arguments.seed is None else arguments.seed,
+        saved.max_tokens if arguments.max_tokens is None else arguments.max_tokens,
+        saved.ignore_eos or arguments.ignore_eos,
+        arguments.top,
+    )
+    settings = tuple((start, given_sampling(arguments, sampling)) for start, sampling in replay.settings)
+    if (limit := arguments.max_tokens) is not None and limit < len(replay.ids):
+        replay = replace(replay, ids=replay.ids[:limit], inherited=min(replay.inherited, limit), reason="length")
+    return replace(replay, options=options, settings=settings)
 
 
 def _load(choice: ModelChoice) -> Model:
@@ -70,50 +100,3 @@ def _load(choice: ModelChoice) -> Model:
             return load_model(choice, progress)
     except DamagedModelError as error:
         raise DamagedModelError(f"{error} {repair_advice(choice)}") from error
-
-
-def _print_text(progress: ProgressLine, events: Iterator[Event]) -> None:
-    for event in events:
-        progress.clear()
-        if isinstance(event, Step):
-            print(event.record.text, end="", flush=True)
-        elif isinstance(event, Ending):
-            print(flush=True)
-            warn(_EARLY_ENDS.get(event.reason))
-
-
-def _print_events(model: Model, prompt: Prompt, seed: int, events: Iterator[Event]) -> None:
-    print_json({"event": "prompt", "text": prompt.text, "ids": prompt.ids, "dropped_messages": prompt.dropped})
-    texts = []
-    for event in events:
-        if isinstance(event, Step):
-            texts.append(event.record.text)
-            print_json(_token_event(event.record))
-        if not isinstance(event, Ending):
-            continue
-        print_json(
-            {
-                "event": "done",
-                "reason": event.reason,
-                "text": "".join(texts),
-                "device": model.decoder.device,
-                "prompt_tokens": len(prompt.ids),
-                "new_tokens": len(texts),
-                "first_token_seconds": event.first_token_seconds,
-                "tokens_per_second": event.tokens_per_second,
-                "seed": seed,
-            }
-        )
-
-
-def _token_event(record: TokenRecord) -> dict[str, Any]:
-    def fields(candidate: Candidate, text: str) -> dict[str, Any]:
-        return {"id": candidate.id, "text": text, "p_model": candidate.p_model, "p_sampled": candidate.p_sampled}
-
-    return {
-        "event": "token",
-        **fields(record.chosen, record.text),
-        "entropy": record.odds.entropy,
-        "kept": record.odds.kept,
-        "top": [fields(candidate, piece_text(candidate.piece)) for candidate in record.odds.top],
-    }
