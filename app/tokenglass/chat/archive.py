@@ -66,6 +66,8 @@ class Archive:
         self._saved[conversation] = snapshot.fields
 
     def write(self, snapshot: Snapshot) -> None:
+        if snapshot.is_blank and not self._database.read(lambda tables: tables.chat(snapshot.source.id)):
+            return  # With nothing to store, a read-only folder is no fault.
         self._database.write(lambda tables: write_chat(tables, snapshot))
 
     def add(self, conversations: Iterable[Conversation]) -> list[str]:
@@ -73,8 +75,9 @@ class Archive:
         given = list(conversations)
 
         def add_one(tables: Tables, conversation: Conversation) -> str:
-            while tables.chat(conversation.id) or tables.is_deleted(conversation.id):
+            while tables.chat(conversation.id):
                 conversation = replace(conversation, id=Conversation().id)
+            tables.unmark_deleted(conversation.id)
             write_chat(tables, Snapshot.take(conversation, ()))
             return conversation.id
 
@@ -94,11 +97,10 @@ class Archive:
         if query and (unfinished := self._database.read(Tables.unindexed)):
             with contextlib.suppress(TokenglassError):  # On a full disk, all but these replies can still be found.
                 self._database.write(lambda tables: list(map(tables.index, unfinished)))
-        rows, found = self._database.read(lambda tables: (tables.listing(), tables.find(query) if query else {}))
+        rows, snippets = self._database.read(lambda tables: tables.find(query) if query else (tables.listing(), {}))
         return [
-            ChatSummary(chat_id, title, updated, messages, bool(raw), found.get(key, ""))
+            ChatSummary(chat_id, title, updated, messages, bool(raw), snippets.get(key, ""))
             for key, chat_id, title, updated, messages, raw in rows
-            if not query or key in found
         ]
 
     def rename(self, chat_id: str, title: str) -> None:

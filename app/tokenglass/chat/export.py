@@ -14,7 +14,8 @@ from typing import Any
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.rows import UNTITLED
-from tokenglass.chat.spans import spans_of
+from tokenglass.chat.spans import edges_of
+from tokenglass.chat.turn import Begun
 from tokenglass.engine.records import Candidate, TokenRecord
 from tokenglass.engine.sampler import RANGES
 from tokenglass.errors import InputError, TokenglassError
@@ -126,7 +127,7 @@ def _reply(reply: Reply) -> dict[str, Any]:
         "model": asdict(reply.model),
         "options": asdict(reply.options),
         "inherited": reply.inherited,
-        "begun": reply.begun and {"stepped": spans_of(reply.begun), "reused": reply.begun.reused},
+        "begun": reply.begun and _begun(reply.begun),
         "ending": reply.ending and asdict(reply.ending),
         "prompt": {
             "segments": [{"origin": segment.origin, "text": segment.text} for segment in prompt.segments],
@@ -137,6 +138,11 @@ def _reply(reply: Reply) -> dict[str, Any]:
         },
         "tokens": list(map(_record, records)),
     }
+
+
+def _begun(begun: Begun) -> dict[str, Any]:
+    edges = edges_of(begun)
+    return {"stepped": list(zip(edges[::2], edges[1::2], strict=True)), "reused": begun.reused}
 
 
 def _record(record: TokenRecord) -> dict[str, Any]:

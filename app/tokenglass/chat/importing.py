@@ -95,9 +95,10 @@ def _grow_tree(conversation: Conversation, chat: Checked) -> None:
             parent.expect("null or the ID of a message")
         nodes.get(parent.value, conversation.root).add(node)
     reachable = set(conversation.nodes())
-    for message, node in [(chat, conversation.root), *messages]:
-        if node.parent and node not in reachable:
+    for message, node in messages:
+        if node not in reachable:
             message["parent"].refuse("leads round in a cycle, and never to a first message")
+    for message, node in [(chat, conversation.root), *messages]:
         if shown := message.optional("shown"):
             node.shown = nodes.get(shown.text())
             if not node.shown or node.shown.parent is not node:
@@ -152,14 +153,14 @@ def _reply(reply: Checked) -> Reply:
 
 
 def _begun(begun: Checked, length: int) -> Begun:
-    spans, end = [], 0
+    edges, end = [], 0
     for span in begun["stepped"].each():
         if len(ends := span.each()) != 2:
             span.expect("a pair of positions")
         start = ends[0].whole(end, length)
         end = ends[1].whole(start, length)
-        spans.append((start, end))
-    return begun_from(spans, begun["reused"].whole(0, length))
+        edges += [start, end]
+    return begun_from(edges, begun["reused"].whole(0, length))
 
 
 def _ending(ending: Checked) -> Ending:

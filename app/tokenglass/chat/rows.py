@@ -12,7 +12,7 @@ from tokenglass.chat.model import ModelInfo
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.snapshot import FIELDS, Fields, Placed, Snapshot
-from tokenglass.chat.spans import begun_from, spans_of
+from tokenglass.chat.spans import begun_from, edges_of
 from tokenglass.chat.turn import Ending, ReplyOptions
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.storage.tables import Batch, Extent, MessageRow, Tables
@@ -113,7 +113,7 @@ def _reply_json(reply: Reply) -> str:
             "model": asdict(reply.model),
             "options": asdict(reply.options),
             "inherited": reply.inherited,
-            "begun": reply.begun and (spans_of(reply.begun), reply.begun.reused),
+            "begun": reply.begun and (edges_of(reply.begun), reply.begun.reused),
             "ending": reply.ending and asdict(reply.ending),
         }
     )

@@ -119,6 +119,7 @@ class Database:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
         if version < len(schema.MIGRATIONS):
+            connection.execute("PRAGMA page_size = 8192")  # A long chat then takes half as many reads.
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 # Asked again, since another process may have won the lock.

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokenglass.text.tokenizer import well_formed
 
@@ -41,31 +42,37 @@ class Passages:
         """The index only notes that a passage was removed, and keeps its words until it is written again."""
         self._execute("INSERT INTO passages (passages) VALUES ('optimize')")
 
-    def find(self, query: str) -> dict[int, str]:
-        """The keys of the chats that hold every term of `query` at the start of a word, each with a snippet."""
-        terms = list(dict.fromkeys(_spaced(query).split(" ")))[:_MAX_TERMS]
-        # The longest term tends to be the rarest, so it goes first and gives the snippet.
-        words = sorted(filter(_has_word, terms), key=len, reverse=True)
-        if words:
-            rows = self._matching("passages MATCH ?", _phrase(words[0]))
-        else:  # The index holds no punctuation.
-            rows = self._matching("instr(text, ?)", " ".join(terms))
-        for word in words[1:]:
-            others = self._matching("passages MATCH ?", _phrase(word)) if rows else {}
-            rows = {chat: row for chat, row in rows.items() if chat in others}
-        sought = (words or terms)[0].replace(_GAP, "").lower()
-        return {row >> _MESSAGE_BITS: _snippet(text, sought) for row, text in self._texts(rows.values())}
-
-    def _matching(self, condition: str, value: str) -> dict[int, int]:
-        """Each chat's last matching row. A common word has 100,000 rows, which come quickest as one string."""
-        joined = self._execute(f"SELECT group_concat(rowid) FROM passages WHERE {condition}", (value,)).fetchone()[0]
-        rows = np.sort(np.fromstring(joined or "", np.int64, sep=","))
-        rows = rows[np.diff(rows >> _MESSAGE_BITS, append=-1) != 0]
+    def find(self, query: str) -> dict[int, int]:
+        """The keys of the chats that hold every term of `query` at the start of a word, each with a passage's ID."""
+        first, *others = _terms(query)
+        rows = self._matching(first)
+        for term in others:
+            if len(rows):
+                rows = rows[np.isin(rows >> _MESSAGE_BITS, self._matching(term) >> _MESSAGE_BITS)]
         return dict(zip((rows >> _MESSAGE_BITS).tolist(), rows.tolist(), strict=True))
 
-    def _texts(self, rows: Iterable[int]) -> Iterable[tuple[int, str]]:
-        # The index's own table of texts answers a look-up several times faster than the index does.
-        return self._execute(f"SELECT id, c0 FROM passages_content WHERE id IN ({','.join(map(str, rows))})")
+    def snippets(self, query: str, rows: Iterable[int]) -> dict[int, str]:
+        """The text around the match in passages that `find` gave, by their chats' keys."""
+        term = _terms(query)[0].replace(_GAP, "").lower()
+        # The index's own table of texts answers a look-up faster than the index does.
+        texts = self._execute(f"SELECT id, c0 FROM passages_content WHERE id IN ({','.join(map(str, rows))})")
+        return {row >> _MESSAGE_BITS: _snippet(text, term) for row, text in texts}
+
+    def _matching(self, term: str) -> NDArray[np.int64]:
+        """Each chat's last matching row. A common word has 100,000 rows, which come quickest as one string."""
+        if _has_word(term):
+            found = self._execute("SELECT group_concat(rowid) FROM passages WHERE passages MATCH ?", (_phrase(term),))
+        else:  # The index holds no punctuation.
+            found = self._execute("SELECT group_concat(id) FROM passages_content WHERE instr(c0, ?)", (term,))
+        rows = np.sort(np.fromstring(found.fetchone()[0] or "", np.int64, sep=","))
+        return rows[np.flatnonzero(np.diff(rows >> _MESSAGE_BITS, append=-1))]
+
+
+def _terms(query: str) -> list[str]:
+    """The longest tends to be the rarest, so it goes first and gives the snippet."""
+    spaced = _spaced(query)
+    words = filter(_has_word, dict.fromkeys(spaced.split(" ")))
+    return sorted(words, key=len, reverse=True)[:_MAX_TERMS] or [spaced]
 
 
 def _spaced(text: str) -> str:

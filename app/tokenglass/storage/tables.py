@@ -11,6 +11,11 @@ from tokenglass.text.tokenizer import well_formed
 
 _LISTED_TITLE = "CASE title WHEN '' THEN stand_in ELSE title END"
 _NOT_DELETED = "id NOT IN (SELECT id FROM deleted)"
+# Snippets cost more than the search itself, and nobody scrolls this far before typing another letter.
+_SNIPPETS = 1000
+
+Listed = tuple[int, str, str, float, int, int]
+"""A chat's key, ID, title, time, number of messages and rawness."""
 
 
 class ChatRow(NamedTuple):
@@ -76,15 +81,18 @@ class Tables:
     def _revise(self) -> None:
         self._execute("UPDATE revision SET value = random()")
 
-    def listing(self) -> list[tuple[int, str, str, float, int, int]]:
-        """Key, ID, title, time, number of messages and rawness of each chat, newest first."""
+    def listing(self) -> list[Listed]:
+        """Newest first."""
         return self._execute(
             f"SELECT key, id, {_LISTED_TITLE}, updated, messages, raw FROM chats WHERE {_NOT_DELETED} "
             "ORDER BY updated DESC, key DESC"
         ).fetchall()
 
-    def find(self, query: str) -> dict[int, str]:
-        return self._passages.find(query)
+    def find(self, query: str) -> tuple[list[Listed], dict[int, str]]:
+        """The chats that match, newest first, and the snippets of the first of them by key."""
+        found = self._passages.find(query)
+        rows = [row for row in self.listing() if row[0] in found] if found else []
+        return rows, self._passages.snippets(query, (found[row[0]] for row in rows[:_SNIPPETS]))
 
     def unindexed(self) -> list[int]:
         return [key for (key,) in self._execute("SELECT key FROM messages WHERE NOT indexed")]
