@@ -1,0 +1,58 @@
+import json
+
+from tests.storage.samples import DATA, query
+
+EXPORT = DATA / "chats-v1.json"
+TITLE = "What is the capital of France?"
+
+
+def test_with_no_chats_the_list_is_empty(cli):
+    assert cli("chats", "list", "--json").json == []
+    assert "no saved chats" in cli("chats", "list").out
+
+
+def test_an_import_is_listed_and_exports_as_it_came(cli):
+    assert cli("chats", "import", EXPORT, "--json").json == {"id": "capital00001", "title": TITLE, "messages": 6}
+    [listed] = cli("chats", "list", "--json").json
+    assert (listed["id"], listed["title"], listed["messages"]) == ("capital00001", TITLE, 6)
+    assert json.loads(cli("chats", "export", "capital00001").out) == json.loads(EXPORT.read_bytes())
+
+
+def test_a_second_import_gets_a_new_id(cli):
+    ids = {cli("chats", "import", EXPORT, "--json").json["id"] for _ in range(2)}
+    assert len(ids) == 2
+    assert {chat["id"] for chat in cli("chats", "list", "--json").json} == ids
+
+
+def test_markdown_goes_to_standard_output_or_a_file(cli, tmp_path):
+    cli("chats", "import", EXPORT)
+    printed = cli("chats", "export", "capital00001", "--markdown").out
+    assert printed.startswith(f"# {TITLE}\n")
+    assert cli("chats", "export", "capital00001", "--output", tmp_path / "chat.md").status == 0
+    assert (tmp_path / "chat.md").read_text("utf-8") == printed
+
+
+def test_a_plain_list_can_come_from_standard_input_and_its_title_cannot_steer_the_terminal(cli):
+    assert cli("chats", "import", "-", stdin=b'[{"role": "user", "content": "Hi\\u001b[2J"}]').status == 0
+    assert cli("chats", "list").out.endswith("1  Hi [2J\n")
+
+
+def test_bad_input_is_named_and_changes_nothing(cli, home, tmp_path):
+    cli("chats", "import", EXPORT)
+    before = (home / "chats.db").read_bytes()
+    (tmp_path / "cut.json").write_bytes(EXPORT.read_bytes()[:500])
+    cli("chats", "import", tmp_path / "cut.json").assert_failed(2, "cut.json", "not valid JSON")
+    cli("chats", "import", tmp_path / "absent.json").assert_failed(2, "absent.json")
+    cli("chats", "export", "nothing").assert_failed(2, "'nothing'", "chats list")
+    cli("chats", "export", "capital00001", "--output", tmp_path).assert_failed(2, "Cannot write")
+    assert (home / "chats.db").read_bytes() == before
+
+
+def test_a_damaged_database_gives_a_warning_and_a_newer_one_an_error(cli, home):
+    home.mkdir()
+    (home / "chats.db").write_bytes(b"rubbish" * 99)
+    result = cli("chats", "list", "--json")
+    assert result.json == []
+    assert "set aside" in result.err
+    query(home / "chats.db", "PRAGMA user_version = 999")
+    cli("chats", "list").assert_failed(1, "newer Tokenglass")
