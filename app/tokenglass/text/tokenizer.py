@@ -44,6 +44,8 @@ class Tokenizer:
         except ValueError as error:
             raise InputError(f"{path} is not a tokenizer that can be read: {error}") from error
         self._plain = plain
+        self.path = path
+        self.size = plain.get_vocab_size()
         self._added = {token: added.content for token, added in plain.added_tokens.items()}
         controls = {token: added for token, added in plain.added_tokens.items() if added.special}
         self.controls = {added.content: token for token, added in controls.items()}
@@ -96,6 +98,10 @@ class Tokenizer:
         if byte := _BYTE_TOKEN.fullmatch(written):
             return bytes.fromhex(byte[1])
         return written.replace("▁", " ").encode()
+
+    def is_added(self, token: int) -> bool:
+        """Whether the token is matched whole in the text, as a control token is, and not built from parts."""
+        return token in self._added
 
     def pieces(self, ids: Iterable[int]) -> tuple[bytes, ...]:
         return tuple(map(self.piece, ids))
