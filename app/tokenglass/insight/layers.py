@@ -1,0 +1,133 @@
+"""One position's way through the layers: what each would predict, and how the vector moves.
+
+Layers count from 0. A prediction "after a layer" is the logit lens: that layer's vector, sent straight through the
+final norm and the output head. Only the last layer's is what the model really predicts.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.interrupt import Interrupt
+from tokenglass.errors import InputError
+from tokenglass.insight.scoring import Floats, leaders, log_softmax, rank_of
+from tokenglass.text.alignment import token_spans
+from tokenglass.text.tokenizer import Tokenizer, well_formed
+
+LISTED = 5
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`top` and `top_p` are `[layers, listed]`, likeliest first.
+
+    `p` and `rank` are the `followed` token's, `[layers]`.
+    """
+
+    top: NDArray[np.intp]
+    top_p: Floats
+    followed: int
+    p: Floats
+    rank: NDArray[np.intp]
+
+    @property
+    def leads_from(self) -> int | None:
+        """The layer from which the followed token stays in first place, if it ends there."""
+        behind = np.flatnonzero(self.rank > 1)
+        layer = int(behind[-1]) + 1 if len(behind) else 0
+        return layer if layer < len(self.rank) else None
+
+
+@dataclass(frozen=True)
+class Movement:
+    """`distance` and `degrees` are `[layers, 2]`: attention's, then the feed-forward part's.
+
+    `length` is the vector's own, `[1 + layers]`: at the input, then after each layer.
+    """
+
+    distance: Floats
+    degrees: Floats
+    length: Floats
+
+
+@dataclass(frozen=True)
+class Passage:
+    predictions: Predictions
+    movement: Movement
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """A sentence's tokens up to the end of a word, whose own tokens are those from `start` on."""
+
+    ids: tuple[int, ...]
+    start: int
+    repeated: bool
+
+
+def trace(
+    decoder: Decoder, position: int, interrupt: Interrupt, followed: int | None = None, listed: int = LISTED
+) -> Passage:
+    """The step that reads a cached `position`. With no token to follow, the last layer's likeliest is followed."""
+    inspection = decoder.inspect(range(position, position + 1), interrupt, lens=True)
+    return Passage(predictions(inspection.logits, followed, listed), movement(inspection.states[:, 0]))
+
+
+def predictions(logits: NDArray[np.float32], followed: int | None = None, listed: int = LISTED) -> Predictions:
+    """`logits` is `[layers, vocabulary]`."""
+    followed = int(logits[-1].argmax()) if followed is None else followed
+    if not 0 <= followed < logits.shape[1]:
+        raise InputError(f"Token ID {followed:,} is outside the model's vocabulary of {logits.shape[1]:,}.")
+    top = np.array([leaders(row, listed) for row in logits])
+    p = np.exp([log_softmax(row)[[followed, *tokens]] for row, tokens in zip(logits, top, strict=True)])
+    return Predictions(top, p[:, 1:], followed, p[:, 0], np.array([rank_of(row, followed) for row in logits]))
+
+
+def movement(states: NDArray[np.float32]) -> Movement:
+    """`states` is `[1 + 2 * layers, hidden]`: the embedding, then the vector after each half of each layer."""
+    exact = states.astype(np.float64)
+    distance = np.linalg.norm(np.diff(exact, axis=0), axis=1)
+    degrees = np.degrees(np.arccos(_cosines(exact[:-1], exact[1:])))
+    return Movement(distance.reshape(-1, 2), degrees.reshape(-1, 2), np.linalg.norm(exact[::2], axis=1))
+
+
+def vectors(decoder: Decoder, position: int, interrupt: Interrupt) -> Floats:
+    """A cached position's vector at the input and after each layer, `[1 + layers, hidden]`."""
+    return decoder.inspect(range(position, position + 1), interrupt).states[::2, 0].astype(np.float64)
+
+
+def likeness(first: Floats, second: Floats) -> Floats:
+    """The cosine between two results of `vectors`, `[1 + layers]`."""
+    return _cosines(first, second)
+
+
+def find_word(tokenizer: Tokenizer, word: str, sentence: str, name: str) -> Occurrence:
+    """The word's last occurrence, in any case. `name` is what messages call the sentence."""
+    word, sentence = well_formed(word).strip(), well_formed(sentence)
+    if not word:
+        raise InputError("Type the word to follow.")
+    if not sentence.strip():
+        raise InputError(f"Type the {name}, with “{word}” in it.")
+    # Only Latin letters and digits mark a longer word, since some scripts are written with no spaces.
+    matches = list(re.finditer(rf"(?<![0-9a-zà-ž]){re.escape(word)}(?![0-9a-zà-ž])", sentence, re.IGNORECASE))
+    if not matches:
+        raise InputError(f"“{word}” is not a word of the {name}. Change one of them.")
+    ids = tokenizer.encode_raw(sentence)
+    inside = _overlapping(token_spans(sentence, tokenizer.pieces(ids)), *matches[-1].span())
+    if not inside:
+        raise InputError("The tokenizer has no token for this word. Try another.")
+    return Occurrence(tuple(ids[: inside[-1] + 1]), inside[0], len(matches) > 1)
+
+
+def _overlapping(spans: Sequence[tuple[int, int]], start: int, end: int) -> list[int]:
+    return [position for position, (first, last) in enumerate(spans) if max(first, start) < min(last, end)]
+
+
+def _cosines(first: Floats, second: Floats) -> Floats:
+    lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
+    cosines: Floats = np.clip((first * second).sum(axis=1) / np.maximum(lengths, 1e-300), -1, 1)
+    return cosines
