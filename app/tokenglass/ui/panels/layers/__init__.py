@@ -1,0 +1,1 @@
+"""The Layers panel: one step of the model, layer by layer."""

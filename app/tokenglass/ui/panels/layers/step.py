@@ -1,0 +1,134 @@
+"""One step through the layers: how it is computed, and how it is put in words, plots and tables."""
+
+import math
+from dataclasses import dataclass, replace
+
+from tokenglass.chat.bench import Bench
+from tokenglass.errors import InputError
+from tokenglass.insight.layers import Passage, trace
+from tokenglass.text.pieces import piece_text
+from tokenglass.ui.panels.layers.chart import Plot, Series
+from tokenglass.ui.panels.saving import Table
+from tokenglass.ui.panels.subject import Subject
+from tokenglass.ui.wording import percent, quoted
+
+
+@dataclass(frozen=True)
+class Step:
+    """`pieces` has the bytes of every token that the passage names, and `read` those of the token that went in."""
+
+    passage: Passage
+    pieces: dict[int, bytes]
+    read: bytes
+    vocabulary: int
+    recomputed: bool
+
+    def name(self, token: int) -> str:
+        return quoted(self.pieces[token])
+
+    @property
+    def followed(self) -> str:
+        return self.name(self.passage.predictions.followed)
+
+
+def as_produced(subject: Subject) -> Subject:
+    """A typed sentence asks what comes after its token, where the chat asks how its token came about."""
+    if not subject.typed:
+        return subject
+    end = subject.position + 1
+    return replace(subject, ids=subject.ids[:end], pieces=subject.pieces[:end], position=end)
+
+
+def compute(subject: Subject, bench: Bench) -> Step:
+    """The step that produced the subject's position, which is the one that read the token before it."""
+    position = subject.position
+    if position == 0:
+        raise InputError("No step produced the very first token: the model had read nothing yet. Pick a later one.")
+    decoder = subject.decoder(bench, position)
+    passage = trace(
+        decoder, position - 1, bench.interrupt, subject.ids[position] if position < len(subject.ids) else None
+    )
+    named = {passage.predictions.followed, *passage.predictions.top.ravel().tolist()}
+    pieces = {token: bench.model.tokenizer.piece(token) for token in named}
+    return Step(
+        passage, pieces, subject.pieces[position - 1], decoder.vocabulary, subject.recomputed(decoder, position - 1)
+    )
+
+
+def outcome(step: Step) -> str:
+    seen = step.passage.predictions
+    chance, layer = percent(seen.p[-1]), seen.leads_from
+    if layer is None:
+        return f"{step.followed} ends at rank {seen.rank[-1]:,}, with {chance}."
+    if layer == len(seen.rank) - 1:
+        return f"{step.followed} takes the lead in the last layer, with {chance}."
+    return f"{step.followed} leads from layer {layer} on, and ends with {chance}."
+
+
+def climb_plots(step: Step) -> tuple[Plot, Plot]:
+    seen = step.passage.predictions
+    powers = range(math.ceil(math.log10(step.vocabulary)), -1, -1)
+    return (
+        Plot(
+            f"Probability of {step.followed}",
+            (Series("probability", "model", seen.p.tolist()),),
+            {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)},
+            percent,
+        ),
+        Plot(
+            f"Its rank among {step.vocabulary:,} tokens, where 1 is the likeliest",
+            (Series("rank", "model", seen.rank.tolist()),),
+            {10.0**power: f"{10**power:,}" for power in powers},
+            "{:,.0f}".format,
+            logarithmic=True,
+        ),
+    )
+
+
+def movement_plots(step: Step) -> tuple[Plot, Plot]:
+    moved = step.passage.movement
+
+    def parts(values: list[list[float]]) -> tuple[Series, Series]:
+        return Series("attention", "attention", values[0]), Series("feed-forward", "muted", values[1], dashed=True)
+
+    low = math.floor(math.log10(max(moved.distance.min(), 1e-6)))
+    high = max(math.ceil(math.log10(max(moved.distance.max(), 1e-6))), low + 1)
+    spacing = 15 if moved.degrees.max() <= 60 else 30
+    angles = range(0, (int(moved.degrees.max()) // spacing + 1) * spacing + 1, spacing)
+    return (
+        Plot(
+            "Distance moved; each line up is ten times as far",
+            parts(moved.distance.T.tolist()),
+            {10.0**power: f"{10.0**power:,g}" for power in range(low, high + 1)},
+            lambda distance: f"{distance:,.1f}" if distance >= 1 else f"{distance:.2g}",
+            logarithmic=True,
+        ),
+        Plot("Change of direction", parts(moved.degrees.T.tolist()), {a: f"{a}°" for a in angles}, "{:.1f}°".format),
+    )
+
+
+def growth(step: Step) -> str:
+    length = step.passage.movement.length
+    return f"The vector starts as {quoted(step.read)}, {length[0]:,.1f} long, and ends {length[-1]:,.1f} long."
+
+
+def predictions_table(step: Step) -> Table:
+    seen = step.passage.predictions
+    yield "layer", "rank", "token", "id", "p"
+    for layer, (tokens, chances) in enumerate(zip(seen.top.tolist(), seen.top_p.tolist(), strict=True)):
+        for rank, (token, p) in enumerate(zip(tokens, chances, strict=True), 1):
+            yield layer, rank, piece_text(step.pieces[token]), token, p
+
+
+def climb_table(step: Step) -> Table:
+    seen = step.passage.predictions
+    yield "layer", "token", "id", "rank", "p"
+    for layer, (rank, p) in enumerate(zip(seen.rank.tolist(), seen.p.tolist(), strict=True)):
+        yield layer, piece_text(step.pieces[seen.followed]), seen.followed, rank, p
+
+
+def movement_table(step: Step) -> Table:
+    moved = step.passage.movement
+    yield "layer", "attention_distance", "feed_forward_distance", "attention_degrees", "feed_forward_degrees", "length"
+    for layer, length in enumerate(moved.length[1:].tolist()):
+        yield layer, *moved.distance[layer].tolist(), *moved.degrees[layer].tolist(), length
