@@ -5,7 +5,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from tokenglass.chat.conversation import Node
-from tokenglass.ui.compare import CompareDialog
+from tokenglass.ui.comparison.dialog import CompareDialog
 from tokenglass.ui.controls import column, frame, row, styled
 from tokenglass.ui.pane.composer import Composer
 from tokenglass.ui.pane.header import Header
@@ -26,6 +26,7 @@ class ChatPane(QWidget):
         styled(self, "surface")
         self.setAcceptDrops(True)
         self._workspace, session = workspace, workspace.session
+        self._comparison: CompareDialog | None = None
         self.header, self.welcome, self.transcript = Header(workspace), Welcome(session), Transcript(workspace)
         self.notice, self.composer = Notice(workspace.theme), Composer(workspace, self.edit_settings)
         # An old chat can be open while the model is missing, and then the offer stands under its messages.
@@ -52,21 +53,14 @@ class ChatPane(QWidget):
     def edit_settings(self) -> None:
         SettingsDialog(self._workspace, self).open()
 
+    def comparison(self) -> CompareDialog:
+        """Open the Compare window, or raise it. There is only one."""
+        self._comparison = dialog = self._comparison or CompareDialog(self._workspace, self)
+        dialog.come_forward()
+        return dialog
+
     def compare(self, node: Node) -> None:
-        """Set a reply beside its nearest sibling, or else beside the latest other reply."""
-        assert node.parent
-        chat, siblings = self._workspace.session.conversation, node.parent.children
-        place = siblings.index(node)
-        replies = sorted(chat.nodes(), key=lambda other: -other.created)
-        others = [*siblings[:place][::-1], *siblings[place + 1 :], *replies]
-        other = next((other for other in others if other.role == "assistant" and other is not node), None)
-        if other is None:
-            self.notice.tell("There is only one reply so far. Regenerate it, or branch from a token, and then compare.")
-            return
-        left, right = sorted((node, other), key=lambda reply: reply.created)
-        dialog = CompareDialog(self._workspace.theme, chat, left, right, self)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.open()
+        self.comparison().show_reply(node)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if local_files(event.mimeData()):

@@ -4,7 +4,6 @@ from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QPaintEvent, QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
-    QDialog,
     QFrame,
     QListView,
     QScrollArea,
@@ -26,13 +25,12 @@ _ROLES = {"user": "You", "assistant": "Reply", "system": "System"}
 _END = "[end]"
 
 
-class CompareDialog(QDialog):
-    def __init__(
-        self, theme: Theme, conversation: Conversation, left: Node, right: Node, parent: QWidget | None = None
-    ) -> None:
-        super().__init__(parent)
+class ReplyPair(QWidget):
+    """It offers the replies that the conversation has when it is made."""
+
+    def __init__(self, theme: Theme, conversation: Conversation, left: Node, right: Node) -> None:
+        super().__init__()
         self._theme = theme
-        self.setWindowTitle("Compare")
         self.setAccessibleName("Compare two replies")
         replies = labelled_replies(conversation)
         self.left, self.right = _Side(theme, "Left", replies, left), _Side(theme, "Right", replies, right)
@@ -41,19 +39,16 @@ class CompareDialog(QDialog):
         self._shared = label(look="small")
         self._notice = frame(column(self.verdict, self.details, spacing=2), "notice")
         self._sides = row(self.left, self.right)
-        self._layout = column(self._notice, self._sides, row(self._shared, STRETCH, button("Close", self.reject)))
+        self._layout = column(self._notice, self._sides, self._shared)
         self._layout.setStretch(1, 1)
         self.setLayout(self._layout)
         for side in (self.left, self.right):
             side.picker.currentIndexChanged.connect(self._compare)
         theme.changed.connect(self._restyle)
         self._restyle()
-        room = self.screen().availableSize()
-        self.resize(min(theme.px(920), room.width() - 40), min(theme.px(560), room.height() - 80))
 
     def _restyle(self) -> None:
         px = self._theme.px
-        self._layout.setContentsMargins(px(16), px(16), px(16), px(12))
         self._layout.setSpacing(px(12))
         self._sides.setSpacing(px(12))
         self._notice.setContentsMargins(px(12), px(8), px(12), px(8))

@@ -1,0 +1,118 @@
+"""Two lists of tokens side by side, with every bar on the same scale."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from tokenglass.ui.theme import Theme
+
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_ROW, _FIGURE, _NAME, _GAP = 22, 84, 112, 32
+
+
+@dataclass(frozen=True)
+class Line:
+    """A token with its bar and figures. A line that sums up others has a `name` that is no token."""
+
+    name: str
+    p: float
+    figures: tuple[str, str]
+    token: bool = True
+
+
+@dataclass(frozen=True)
+class Column:
+    """`totals` are pairs of a name and a figure, set under a rule."""
+
+    title: str
+    headings: tuple[str, str]
+    lines: tuple[Line, ...]
+    totals: tuple[tuple[str, str], ...]
+
+
+class TokenColumns(QWidget):
+    def __init__(self, theme: Theme, name: str) -> None:
+        super().__init__()
+        self._theme = theme
+        self.columns: tuple[Column, ...] = ()
+        self.setAccessibleName(name)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+
+    def show_columns(self, first: Column, second: Column) -> None:
+        self.columns = first, second
+        self.setAccessibleDescription("\n".join(map(_spoken, self.columns)))
+        self.updateGeometry()
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        rows = self._totals_row() + max((len(column.totals) for column in self.columns), default=0)
+        return QSize(self._theme.px(400), self._theme.px(_ROW) * rows + self._theme.px(8))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        gap = self._theme.px(_GAP)
+        width = (self.width() - gap) / 2
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.fillRect(self.width() // 2, 0, 1, self.height(), self._theme.colour("border"))
+            for side, column in enumerate(self.columns):
+                first_row = QRectF(side * (width + gap), 0, width, self._theme.px(_ROW))
+                self._paint_column(painter, column, first_row, QRectF(event.rect()))
+
+    def _totals_row(self) -> int:
+        """The totals are level with each other, whatever the lists' lengths."""
+        return 2 + max((len(column.lines) for column in self.columns), default=0)
+
+    def _paint_column(self, painter: QPainter, column: Column, first_row: QRectF, exposed: QRectF) -> None:
+        theme, px = self._theme, self._theme.px
+
+        def place(index: int) -> QRectF:
+            return first_row.translated(0, index * first_row.height())
+
+        painter.setFont(theme.font(bold=True))
+        painter.setPen(theme.colour("text"))
+        title = painter.fontMetrics().elidedText(column.title, Qt.TextElideMode.ElideMiddle, int(first_row.width()))
+        painter.drawText(first_row, _LEFT, title)
+        painter.setFont(theme.font("small"))
+        painter.setPen(theme.colour("muted"))
+        painter.drawText(place(1), _LEFT, "token")
+        self._paint_figures(painter, place(1), column.headings, "model")
+        for index, line in enumerate(column.lines, 2):
+            if place(index).intersects(exposed):
+                self._paint_line(painter, line, place(index))
+        rule = place(self._totals_row())
+        painter.fillRect(QRectF(rule.left(), rule.top() + px(4), rule.width(), 1), theme.colour("border"))
+        for index, (name, figure) in enumerate(column.totals):
+            rect = place(self._totals_row() + index).translated(0, px(8))
+            painter.setFont(theme.font("small", bold=index == 0))
+            painter.setPen(theme.colour("muted" if index else "text"))
+            painter.drawText(rect, _LEFT, name)
+            painter.drawText(rect, _RIGHT, figure)
+
+    def _paint_line(self, painter: QPainter, line: Line, rect: QRectF) -> None:
+        theme, px = self._theme, self._theme.px
+        span = max(rect.width() - px(_NAME + 2 * _FIGURE - 20), 0)
+        track = QRectF(rect.left() + px(_NAME), rect.center().y() - px(4), span, px(8))
+        painter.setPen(Qt.PenStyle.NoPen)
+        for ink, share in (("raised", 1), ("model", line.p)):
+            painter.setBrush(theme.colour(ink))
+            painter.drawRoundedRect(QRectF(track.left(), track.top(), max(span * share, 1), track.height()), 2, 2)
+        painter.setFont(theme.font("small", mono=line.token))
+        painter.setPen(theme.colour("text" if line.token else "muted"))
+        name = painter.fontMetrics().elidedText(line.name, Qt.TextElideMode.ElideMiddle, px(_NAME - 8))
+        painter.drawText(rect, _LEFT, name)
+        painter.setFont(theme.font("small"))
+        self._paint_figures(painter, rect, line.figures, "text" if line.token else "muted")
+
+    def _paint_figures(self, painter: QPainter, rect: QRectF, figures: tuple[str, str], ink: str) -> None:
+        painter.setPen(self._theme.colour(ink))
+        painter.drawText(rect.adjusted(0, 0, -self._theme.px(_FIGURE), 0), _RIGHT, figures[0])
+        painter.setPen(self._theme.colour("muted"))
+        painter.drawText(rect, _RIGHT, figures[1])
+
+
+def _spoken(column: Column) -> str:
+    lines = (f"{line.name} {line.figures[0]}, {column.headings[1]} {line.figures[1]}" for line in column.lines)
+    return "; ".join([column.title, *lines, *map(" ".join, column.totals)])

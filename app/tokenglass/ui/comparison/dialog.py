@@ -1,0 +1,70 @@
+"""The Compare window. It is not modal, so the chat can go on beside it."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QStackedWidget, QTabBar, QWidget
+
+from tokenglass.chat.conversation import Node
+from tokenglass.ui.comparison.continuations import ContinuationsTab
+from tokenglass.ui.comparison.prompts import PromptsTab
+from tokenglass.ui.comparison.replies import RepliesTab, with_partner
+from tokenglass.ui.controls import STRETCH, button, column, row
+from tokenglass.ui.state.workspace import Workspace
+
+_SIZE = (920, 640)
+
+
+class CompareDialog(QDialog):
+    def __init__(self, workspace: Workspace, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._theme, self._session = workspace.theme, workspace.session
+        self.setWindowTitle("Compare")
+        self.setAccessibleName("Compare")
+        self.replies, self.prompts = RepliesTab(workspace), PromptsTab(workspace)
+        self.continuations = ContinuationsTab(workspace)
+        self.tabs, self._pages = QTabBar(drawBase=False, expanding=False), QStackedWidget()
+        self.tabs.setAccessibleName("What to compare")
+        pages = {"&Replies": self.replies, "&Prompts": self.prompts, "&Continuations": self.continuations}
+        for name, page in pages.items():
+            self.tabs.addTab(name)
+            self._pages.addWidget(page)
+        self._layout = column(row(self.tabs, STRETCH, button("Close", self.reject)), self._pages)
+        self.setLayout(self._layout)
+
+        self.tabs.currentChanged.connect(self._pages.setCurrentIndex)
+        self._session.closing.connect(self.reject)
+        self._theme.changed.connect(self._restyle)
+        self._restyle()
+        room, (width, height) = self.screen().availableSize(), map(self._theme.px, _SIZE)
+        self.resize(min(width, room.width() - 40), min(height, room.height() - 80))
+
+    def come_forward(self) -> None:
+        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
+        self.show()
+        self.raise_()
+        self.activateWindow()
+
+    def show_reply(self, node: Node) -> None:
+        """Beside the reply that is nearest to it, if there is another."""
+        self.replies.show_pair(with_partner(self._session.conversation, node))
+        self._turn_to(self.replies)
+
+    def show_replies(self, left: Node, right: Node) -> None:
+        self.replies.show_pair((left, right))
+        self._turn_to(self.replies)
+
+    def show_prompts(self, first: str, second: str, *, raw: bool = False) -> None:
+        self.prompts.fill(first, second, raw=raw)
+        self._turn_to(self.prompts)
+
+    def show_continuations(self, start: str, first: str, second: str) -> None:
+        self.continuations.fill(start, first, second)
+        self._turn_to(self.continuations)
+
+    def _turn_to(self, page: QWidget) -> None:
+        self.tabs.setCurrentIndex(self._pages.indexOf(page))
+        self.show()
+
+    def _restyle(self) -> None:
+        px = self._theme.px
+        self._layout.setContentsMargins(px(16), px(8), px(16), px(16))
+        self._layout.setSpacing(px(12))
