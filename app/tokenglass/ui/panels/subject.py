@@ -130,10 +130,10 @@ class SubjectBar(QWidget):
         if subject := self.subject():
             self.choose(min(max(subject.position + steps, 0), len(subject.ids) - 1))
 
-    def entitle(self, subject: Subject | None, verb: str = "") -> None:
-        """Name the subject whose data is on screen, which may be older than `subject()`."""
+    def entitle(self, subject: Subject | None, verb: str = "", remark: str = "") -> None:
+        """Name the subject whose data is on screen, which may be older than `subject()`. `remark` goes beside it."""
         self._entitled = True
-        self._show_title(subject, verb)
+        self._show_title(subject, verb, remark)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show()
@@ -193,12 +193,12 @@ class SubjectBar(QWidget):
                 self.tokens.addItems([piece_label(piece) for piece in subject.pieces])
             self.tokens.setCurrentIndex(subject.position)
         if not self._entitled:
-            self._show_title(subject, "")
+            self._show_title(subject, "", "")
 
-    def _show_title(self, subject: Subject | None, verb: str) -> None:
+    def _show_title(self, subject: Subject | None, verb: str, remark: str) -> None:
         self.heading.setText(subject.title(verb) if subject else "")
         self.heading.setVisible(subject is not None)
-        self.why.setText(_WHY.get(subject.why, "") if subject else "")
+        self.why.setText(" · ".join(filter(None, (_WHY.get(subject.why) if subject else "", remark))))
         self.why.setVisible(bool(self.why.text()))
 
 

@@ -1,0 +1,166 @@
+"""Attention weights, from a token's queries and the keys that are already in the cache.
+
+The products use `einsum`, which reads the cache in place and starts no BLAS threads to fight ONNX Runtime's.
+"""
+
+import math
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenglass.convert.architecture import Architecture, describe
+from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.interrupt import Interrupt
+from tokenglass.errors import InputError
+from tokenglass.files import read_json_object
+
+Floats = NDArray[np.float32]
+
+MATRIX_TOKENS = 96
+"""The longest text that gets a whole matrix: 19 MiB for 32 layers of 15 heads."""
+_MATRIX_CHUNK = 16  # A pass returns every layer's states too, which is what takes the memory.
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """Where one position looks.
+
+    `table` is `[layers + 1, heads + 1, position + 1]`; the last layer and the last head are the means over the
+    others. `queries` is `[layers, heads, head_size]`, after the rotary encoding.
+    """
+
+    position: int
+    table: Floats
+    queries: Floats
+
+    @property
+    def weights(self) -> Floats:
+        """`[layers, heads, position + 1]`"""
+        return self.table[:-1, :-1]
+
+    def ranked_heads(self, key: int) -> list[tuple[int, int, float]]:
+        """Layer, head and weight, starting with the head that gives `key` the most."""
+        weights = self.weights[:, :, key]
+        order = np.argsort(-weights, axis=None, kind="stable")
+        heads: int = weights.shape[1]
+        return [(index // heads, index % heads, float(weights.flat[index])) for index in order.tolist()]
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """One head's arithmetic for one query and one key. The vectors are `[head_size]`, as the head uses them."""
+
+    layer: int
+    head: int
+    key_position: int
+    query: Floats
+    key: Floats
+    value: Floats
+    product: float
+    score: float
+    best_score: float
+    """The highest that this query gives any key."""
+    weight: float
+
+
+def read_architecture(folder: Path) -> Architecture:
+    try:
+        return describe(read_json_object(folder / "config.json"))
+    except InputError as error:
+        raise InputError(f"This model does not expose its attention. {error}") from error
+
+
+def select(table: Floats, layer: int | None, head: int | None) -> Floats:
+    """One head of a row's table or of a matrix. None is the mean."""
+    chosen: Floats = table[-1 if layer is None else layer, -1 if head is None else head]
+    return chosen
+
+
+def leaders(weights: Floats, count: int) -> list[int]:
+    """The positions with the most weight, in order."""
+    return [int(position) for position in np.argsort(-weights, kind="stable")[:count]]
+
+
+def attention_row(decoder: Decoder, model: Architecture, position: int, interrupt: Interrupt) -> Row:
+    """It costs a pass over one token, and memory that grows only linearly with the context."""
+    positions = range(position, position + 1)
+    queries = _queries(decoder, model, positions, interrupt)
+    table = np.empty((model.layers + 1, model.heads + 1, position + 1), np.float32)
+    for layer in range(model.layers):
+        interrupt.check()
+        table[layer, :-1] = _weights(decoder, model, layer, queries[layer], positions)[:, 0]
+    return Row(position, _with_means(table), queries[:, :, 0])
+
+
+def attention_matrix(decoder: Decoder, model: Architecture, length: int, interrupt: Interrupt) -> Floats:
+    """`[layers + 1, heads + 1, length, length]`, by query and then key, with the means last as in a `Row`."""
+    if length > MATRIX_TOKENS:
+        raise InputError(f"The whole matrix is drawn for up to {MATRIX_TOKENS} tokens, and this text has {length:,}.")
+    table = np.zeros((model.layers + 1, model.heads + 1, length, length), np.float32)
+    for run in _runs(length, decoder.cache.stepped):
+        queries = _queries(decoder, model, run, interrupt)
+        for layer in range(model.layers):
+            table[layer, :-1, run.start : run.stop, : run.stop] = _weights(decoder, model, layer, queries[layer], run)
+    return _with_means(table)
+
+
+def attention_pair(decoder: Decoder, model: Architecture, row: Row, layer: int, head: int, key: int) -> Pair:
+    """The decoder must hold the tokens that `row` came from. The model does not run."""
+    if not (0 <= layer < model.layers and 0 <= head < model.heads):
+        raise InputError(f"This model has layers 0 to {model.layers - 1} and heads 0 to {model.heads - 1}.")
+    if not 0 <= key <= row.position:
+        raise InputError(f"Position {row.position:,} sees only positions 0 to {row.position:,}, not {key:,}.")
+    shared = head // (model.heads // model.kv_heads)
+    keys, values = (buffer[0, shared, : row.position + 1] for buffer in decoder.cache.buffers[2 * layer :][:2])
+    query = row.queries[layer, head]
+    products = np.einsum("d,kd->k", query, keys)
+    scores = products / math.sqrt(model.head_size)
+    figures = products[key], scores[key], scores.max(), _softmax(scores)[key]
+    return Pair(layer, head, key, query, keys[key].copy(), values[key].copy(), *map(float, figures))
+
+
+def _runs(length: int, stepped: Set[int]) -> Iterator[range]:
+    """A token that was first read alone runs alone again, since in 8-bit it would round differently in a chunk."""
+    start = 0
+    while start < length:
+        limit = start + 1 if start in stepped else min(start + _MATRIX_CHUNK, length)
+        end = next((position for position in range(start + 1, limit) if position in stepped), limit)
+        yield range(start, end)
+        start = end
+
+
+def _queries(decoder: Decoder, model: Architecture, positions: range, interrupt: Interrupt) -> Floats:
+    """`[layers, heads, positions, head_size]`, turned by position as the graph turns the keys that it caches."""
+    packed = decoder.inspect(positions, interrupt).qkv[:, :, : model.heads * model.head_size]
+    queries = packed.reshape(model.layers, len(positions), model.heads, model.head_size).swapaxes(1, 2)
+    frequencies = 1 / model.rotary_base ** (np.arange(0, model.head_size, 2) / model.head_size)
+    angles = np.outer(np.array(positions, np.float32), frequencies.astype(np.float32))
+    cos, sin = np.cos(angles), np.sin(angles)
+    first, second = np.split(queries, 2, axis=-1)
+    return np.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1, dtype=np.float32)
+
+
+def _weights(decoder: Decoder, model: Architecture, layer: int, queries: Floats, positions: range) -> Floats:
+    """`[heads, positions, positions.stop]`. Neighbouring heads share one set of keys."""
+    keys = decoder.cache.buffers[2 * layer][0, :, : positions.stop]
+    grouped = queries.reshape(model.kv_heads, -1, model.head_size)
+    scores = np.einsum("gqd,gkd->gqk", grouped, keys).reshape(model.heads, len(positions), -1)
+    scores /= math.sqrt(model.head_size)
+    for index, position in enumerate(positions):
+        scores[:, index, position + 1 :] = -np.inf
+    return _softmax(scores)
+
+
+def _softmax(scores: Floats) -> Floats:
+    weights: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
+def _with_means(table: Floats) -> Floats:
+    table[:-1, -1] = table[:-1, :-1].mean(axis=1)
+    table[-1] = table[:-1].mean(axis=0)
+    return table

@@ -1,0 +1,87 @@
+"""One token's attention as the user has chosen to see it. Every view of the panel paints from this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tokenglass.insight.attention import Floats, Row, leaders, select
+from tokenglass.ui.panels.subject import Subject
+from tokenglass.ui.wording import percent, quoted
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A `layer` or `head` of None is the mean. `key` is the earlier token that was clicked, if any."""
+
+    subject: Subject
+    row: Row
+    layer: int | None
+    head: int | None
+    key: int | None
+    without_sink: bool
+
+    @property
+    def query(self) -> int:
+        return self.row.position
+
+    @property
+    def reading(self) -> bool:
+        """Otherwise the subject is being chosen, by the token before it."""
+        return self.query == self.subject.position
+
+    @property
+    def weights(self) -> Floats:
+        return select(self.row.table, self.layer, self.head)
+
+    @property
+    def first_scaled(self) -> int:
+        """The first position that counts for a colour scale. The first token has nothing else to look at."""
+        return int(self.without_sink and self.query > 0)
+
+    @cached_property
+    def top(self) -> float:
+        """The weight that gets the full colour."""
+        return float(self.weights[self.first_scaled :].max())
+
+    @cached_property
+    def overview(self) -> Floats:
+        """`[layers + 1, heads + 1]`: each head's weight on `key`, or with no key its largest on any one token."""
+        table = self.row.table
+        cells: Floats = table[:, :, self.first_scaled :].max(axis=2) if self.key is None else table[:, :, self.key]
+        return cells
+
+    @property
+    def heads_text(self) -> str:
+        if self.layer is None:
+            return "mean of all heads" if self.head is None else f"head {self.head}, mean of all layers"
+        return f"layer {self.layer}, {'mean of its heads' if self.head is None else f'head {self.head}'}"
+
+    def name(self, position: int) -> str:
+        return quoted(self.subject.pieces[position])
+
+    def favourite(self, layer: int | None, head: int | None) -> int:
+        """The token on the colour scale that this head gives most."""
+        return self.first_scaled + int(select(self.row.table, layer, head)[self.first_scaled :].argmax())
+
+    def pairing(self) -> tuple[int, int, int]:
+        """A layer, a head and a key. Arithmetic needs one of each, so what is left open is the strongest."""
+        key = self.favourite(self.layer, self.head) if self.key is None else self.key
+        ranked = self.row.ranked_heads(key)
+        return next((at, head, key) for at, head, _ in ranked if self.layer in (None, at) and self.head in (None, head))
+
+    def explanation(self) -> str:
+        looker = self.name(self.query)
+        if self.query == 0:
+            return f"{looker} is the first token, so it can look only at itself."
+        if self.reading:
+            return f"{looker} shares out 100% of its attention over itself and the tokens before it. Never later ones."
+        return f"The next token is worked out at the last one read, {looker}. The colours show where that one looks."
+
+    def spoken(self) -> str:
+        return "; ".join(f"{self.name(key)} {share(self.weights[key])}" for key in leaders(self.weights, 5))
+
+
+def share(weight: float | np.floating) -> str:
+    """Softmax never gives 0, though a float can round to it."""
+    return percent(max(float(weight), 1e-30))

@@ -1,0 +1,115 @@
+"""The panel's three questions to the model: a token's row, a short text's matrix and one head's arithmetic."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+from tokenglass.chat.bench import Bench
+from tokenglass.insight.attention import (
+    MATRIX_TOKENS,
+    Floats,
+    Pair,
+    Row,
+    attention_matrix,
+    attention_pair,
+    attention_row,
+    read_architecture,
+)
+from tokenglass.ui.panels.attention.scene import Scene
+from tokenglass.ui.panels.subject import Inquiry, Subject
+from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Look:
+    subject: Subject
+    row: Row
+    recomputed: bool
+
+
+class AttentionSource(QObject):
+    """When a method gives None, `lack` says why, and `failed` whether it is a refusal or a wait."""
+
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.lack, self.failed = "", False
+        self._following = False
+        self._looks = Inquiry[Look](workspace)
+        self._matrix = Probe[Floats](workspace.session)
+        self._pairs = Inquiry[tuple[Scene, Pair]](workspace)
+        for probe in (self._looks.probe, self._matrix, self._pairs.probe):
+            probe.changed.connect(self.changed)
+
+    @property
+    def pending(self) -> bool:
+        return self._looks.probe.pending or self._matrix.pending or self._pairs.probe.pending
+
+    @property
+    def progress(self) -> str:
+        """How the next row is coming on, while the last one is still shown. A streaming reply needs no such notice."""
+        return "" if self._following else self._looks.probe.status
+
+    def look(self, subject: Subject, reading: bool) -> Look | None:
+        """The answer may be about an earlier subject, until this one's has come."""
+        query = subject.position if reading else subject.position - 1
+        self._following = subject.why == "newest"
+        if query < 0:
+            self.forget()
+            self._refuse("Nothing comes before the first token, so it was not chosen. Try “While reading it”.")
+            return None
+
+        def work(bench: Bench) -> Look:
+            model, decoder = read_architecture(bench.model.folder), subject.decoder(bench, query + 1)
+            row = attention_row(decoder, model, query, bench.interrupt)
+            return Look(subject, row, subject.recomputed(decoder, query))
+
+        answer = self._looks.get(subject, reading, work)
+        self.lack, self.failed = self._looks.probe.status, self._looks.probe.failed
+        return answer[1] if answer else None
+
+    def matrix(self, scene: Scene) -> Floats | None:
+        subject = scene.subject
+        if scene.query >= MATRIX_TOKENS:
+            self._refuse(
+                f"The matrix is drawn for the first {MATRIX_TOKENS} tokens of a text, and this is token "
+                f"{scene.query + 1:,}. Type a short sentence above to see one."
+            )
+            return None
+        if subject.why == "newest":  # It takes a pass over every token, which would hold the reply up.
+            self._refuse("The matrix is drawn when the reply ends or is paused, or when you select a token.")
+            return None
+        # A reply's last token was chosen but never read, so the cache lacks it.
+        length = min(max(len(subject.ids) - (not subject.typed), scene.query + 1), MATRIX_TOKENS)
+
+        def work(bench: Bench) -> Floats:
+            model = read_architecture(bench.model.folder)
+            return attention_matrix(subject.decoder(bench, length), model, length, bench.interrupt)
+
+        answer = self._matrix.get((subject.ids[:length], subject.typed), work, made_by=subject.made_by)
+        self.lack, self.failed = self._matrix.status, self._matrix.failed
+        return answer
+
+    def pair(self, scene: Scene) -> tuple[Scene, Pair] | None:
+        """With the scene that it belongs to, which may be an earlier one."""
+        pairing = scene.pairing()
+
+        def work(bench: Bench) -> tuple[Scene, Pair]:
+            model, decoder = read_architecture(bench.model.folder), scene.subject.decoder(bench, scene.query + 1)
+            return scene, attention_pair(decoder, model, scene.row, *pairing)
+
+        answer = self._pairs.get(scene.subject, (scene.query, pairing), work)
+        self.lack, self.failed = self._pairs.probe.status, self._pairs.probe.failed
+        return answer[1] if answer and answer[1][0].row is scene.row else None
+
+    def forget(self) -> None:
+        """Stop any work, and let the arrays go."""
+        self._looks.forget()
+        self._pairs.forget()
+        self._matrix.cancel()
+
+    def _refuse(self, reason: str) -> None:
+        self._matrix.cancel()
+        self.lack, self.failed = reason, False
