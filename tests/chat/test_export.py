@@ -2,6 +2,7 @@ import contextlib
 import errno
 import json
 import os
+import re
 
 import pytest
 
@@ -33,6 +34,13 @@ def test_an_export_is_json_that_strict_parsers_accept(tmp_path):
     document = json.loads((tmp_path / "chat.json").read_bytes().decode(), parse_constant=pytest.fail)
     assert document["draft"] == "a\0b\ufffd"
     assert document["messages"][2]["reply"]["tokens"][0]["piece"] == [0xF0, 0x9F]
+
+
+def test_a_whole_number_may_be_written_with_a_point_unless_it_has_lost_digits():
+    text = exported(chat := branched_chat())
+    assert contents(parse_import(json.loads(text.replace('"kept":7', '"kept":7.0')), "a.json")) == contents(chat)
+    with pytest.raises(InputError, match="seed"):
+        parse_import(json.loads(re.sub(r'"options":{"seed":\d+', '"options":{"seed":9e18', text)), "a.json")
 
 
 def test_depth_is_no_problem():

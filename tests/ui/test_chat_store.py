@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.storage.samples import Disk, begin_reply, branched_chat, chat_of, contents, finish, query, record, stream
+from tokenglass.chat import export
 from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.importing import read_import
@@ -155,6 +156,24 @@ def test_an_export_is_of_the_moment_it_was_asked_for_and_imports_beside_the_orig
     new_id = store.answer(store.import_file, tmp_path / "chat.json")
     assert new_id != chat.id
     assert contents(store.answer(store.load, new_id)) == before
+
+
+def test_a_long_export_does_not_hold_up_saving(store, tmp_path, monkeypatch):
+    begun, saved = threading.Event(), threading.Event()
+
+    def endless(*_, **__):
+        begun.set()
+        while not saved.wait(0.01):
+            yield " "
+
+    monkeypatch.setattr(export, "export_text", endless)
+    store.export_file(chat_of("Long"), tmp_path / "chat.json", lambda: None)
+    try:
+        store.until(begun.is_set)
+        store.touch(chat := chat_of("Meanwhile"))
+        store.until(lambda: on_disk(chat))
+    finally:
+        saved.set()
 
 
 def test_a_bad_import_or_export_is_reported_each_time(store, tmp_path):

@@ -115,6 +115,17 @@ class Archivist:
                 chats[chat_id] = replace(chats[chat_id], title=edit.title)
         return sorted(chats.values(), key=lambda chat: -chat.updated)
 
+    def catch_up(self) -> None:
+        """For long jobs to call often, so that a running reply is still saved."""
+        if time.monotonic() >= self._due:
+            self._write(self._take_edits())
+
+    def _take_edits(self) -> dict[str, Edit]:
+        with self._wake:
+            edits, self._edits = self._edits, {}
+            self._due = time.monotonic() + _LOOK_SECONDS
+        return edits
+
     def _run(self) -> None:
         self._look()
         last = False
@@ -122,11 +133,9 @@ class Archivist:
             with self._wake:
                 while not (self._jobs or self._closing) and (wait := self._due - time.monotonic()) > 0:
                     self._wake.wait(wait)
-                edits, self._edits = self._edits, {}
                 job = self._jobs.popleft() if self._jobs else None
                 last = self._closing and not job
-                self._due = time.monotonic() + _LOOK_SECONDS
-            self._write(edits)
+            self._write(self._take_edits())
             try:
                 if job:
                     job()

@@ -54,8 +54,10 @@ class Checked:
         return self.value if isinstance(self.value, bool) else self.expect("true or false")
 
     def whole(self, low: int, high: int) -> int:
-        if type(self.value) is int and low <= self.value <= high:
-            return self.value
+        # Some JSON writers give 3 as 3.0. A larger float has lost digits, and a seed must be exact.
+        exact = type(self.value) is float and self.value.is_integer() and abs(self.value) < 2**53
+        if (exact or type(self.value) is int) and low <= self.value <= high:
+            return int(self.value)
         return self.expect(f"a whole number from {low:,} to {high:,}")
 
     def number(self, low: float, high: float) -> float:

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -29,28 +29,37 @@ _FENCE = re.compile(r"^ {0,3}(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
 
 def export_text(conversation: Conversation, *, markdown: bool) -> Iterator[str]:
     """The file's text, a message at a time, since a long chat's JSON takes over 100 MB."""
-    return map(well_formed, _markdown(conversation) if markdown else _json(conversation))
+    if markdown:  # CommonMark reads a NUL as U+FFFD too, and editors take a file with one for binary.
+        return (well_formed(part).replace("\0", "\ufffd") for part in _markdown(conversation))
+    return map(well_formed, _json(conversation))
 
 
-def write_export(conversation: Conversation, path: Path, *, markdown: bool = False) -> None:
-    """A name that ends in .md gets Markdown. The file appears whole or not at all."""
-    parts = export_text(conversation, markdown=markdown or path.suffix.lower() == ".md")
+def write_export(
+    conversation: Conversation, path: Path, *, markdown: bool = False, between: Callable[[], None] = lambda: None
+) -> None:
+    """A name that ends in .md gets Markdown. The file appears whole or not at all. `between` runs after a message."""
+
+    def parts() -> Iterator[bytes]:
+        for part in export_text(conversation, markdown=markdown or path.suffix.lower() == ".md"):
+            yield part.encode()
+            between()
+
     try:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             with path.open("wb") as stream:
-                stream.writelines(part.encode() for part in parts)
+                stream.writelines(parts())
         else:
-            _replace(path.resolve(), parts)
+            _replace(path.resolve(), parts())
     except OSError as error:
         wrong_name = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
         raise (InputError if wrong_name else TokenglassError)(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _replace(path: Path, parts: Iterable[str]) -> None:
+def _replace(path: Path, parts: Iterable[bytes]) -> None:
     unfinished = path.with_name(f".tokenglass-{secrets.token_hex(4)}.tmp")
     try:
         with unfinished.open("xb") as file:
-            file.writelines(part.encode() for part in parts)
+            file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
         with contextlib.suppress(OSError):  # A private file stays private.
@@ -78,8 +87,7 @@ def _section(heading: str, text: str) -> str:
             opened = fence
         elif fence.startswith(opened) and not rest.strip():
             opened = ""
-    body = text.replace("\0", "\ufffd").rstrip()  # As CommonMark reads a NUL; editors take it for a binary file.
-    return f"\n## {heading}\n\n{body}\n" + (f"{opened}\n" if opened else "")
+    return f"\n## {heading}\n\n{text.rstrip()}\n" + (f"{opened}\n" if opened else "")
 
 
 def _json(conversation: Conversation) -> Iterator[str]:

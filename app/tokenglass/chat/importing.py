@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -32,14 +33,15 @@ _LATEST = 32_503_680_000  # The year 3000, past which Windows cannot show a date
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
-def read_import(path: Path) -> Conversation:
-    return parse_import(read_json(path, MAX_BYTES), path.name)
+def read_import(path: Path, between: Callable[[], None] = lambda: None) -> Conversation:
+    """`between` runs after each message of an export is checked."""
+    return parse_import(read_json(path, MAX_BYTES), path.name, between)
 
 
-def parse_import(value: Any, name: str) -> Conversation:
+def parse_import(value: Any, name: str, between: Callable[[], None] = lambda: None) -> Conversation:
     # An export that has lost its label is refused: read as a plain list, its branches would run together.
     if isinstance(value, dict) and (value.get("format") == FORMAT or _has_branches(value.get("messages"))):
-        return _exported(Checked(value, name))
+        return _exported(Checked(value, name), between)
     return _plain(value, name)
 
 
@@ -62,7 +64,7 @@ def _plain(value: Any, name: str) -> Conversation:
     return conversation
 
 
-def _exported(chat: Checked) -> Conversation:
+def _exported(chat: Checked, between: Callable[[], None]) -> Conversation:
     chat["format"].one_of([FORMAT])
     if (version := chat["version"].whole(1, _LARGEST)) > VERSION:
         chat.refuse(f"is a version {version} export, and this release reads up to {VERSION}. Update Tokenglass")
@@ -77,14 +79,17 @@ def _exported(chat: Checked) -> Conversation:
         chat["created"].number(0, _LATEST),
         chat["updated"].number(0, _LATEST),
     )
-    _grow_tree(conversation, chat)
+    messages = []
+    for message in chat["messages"].each():
+        messages.append((message, _node(message)))
+        between()
+    _grow_tree(conversation, chat, messages)
     if not (conversation.root.children or conversation.draft.strip() or conversation.draft_attachments):
         chat.refuse("holds no messages and no draft")
     return conversation
 
 
-def _grow_tree(conversation: Conversation, chat: Checked) -> None:
-    messages = [(message, _node(message)) for message in chat["messages"].each()]
+def _grow_tree(conversation: Conversation, chat: Checked, messages: list[tuple[Checked, Node]]) -> None:
     nodes: dict[str, Node] = {}
     for message, node in messages:
         if nodes.setdefault(node.id, node) is not node:

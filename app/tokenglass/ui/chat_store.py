@@ -92,7 +92,8 @@ class ChatStore(QObject):
         """The callback gets the new chat's ID. A bad file gives `failed` instead."""
 
         def add() -> None:
-            [chat_id] = self._archivist.archive().add([read_import(path)])
+            conversation = read_import(path, self._archivist.catch_up)
+            [chat_id] = self._archivist.archive().add([conversation])
             self._post(partial(callback, chat_id))
 
         self._archivist.ask(add)
@@ -102,7 +103,7 @@ class ChatStore(QObject):
         copy = copy_conversation(conversation)
 
         def write() -> None:
-            write_export(copy, path)
+            write_export(copy, path, between=self._archivist.catch_up)
             self._post(callback)
 
         self._archivist.ask(write)
