@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from tokenglass.cli.inputs import given_text
+from tokenglass.cli.inspection.whole_text import read_whole, text_ids
 from tokenglass.cli.models import ready_model
-from tokenglass.cli.output import ProgressLine, print_json, warn
+from tokenglass.cli.output import print_json
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
 from tokenglass.insight.attention import Row, attention_row, leaders, read_architecture, select
@@ -22,25 +23,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     text = given_text(arguments)
-    if not text:
-        raise InputError("The text is empty. Give some text to look at.")
     if arguments.json and (arguments.layer, arguments.head) != (None, None):
         raise InputError("--json prints every layer and head. Leave out --layer and --head.")
     model = ready_model(arguments)
     architecture = read_architecture(model.folder)
-    ids = model.tokenizer.encode_raw(text)
-    warn(model.tokenizer.warning(text))
-    if not ids:
-        raise InputError("The text has no tokens. Give some text to look at.")
+    ids = text_ids(model, text)
     position = len(ids) - 1 if arguments.position is None else arguments.position
     _check("--position", position, len(ids), "This text")
     _check("--layer", arguments.layer, architecture.layers, "This model")
     _check("--head", arguments.head, architecture.heads, "This model")
 
-    interrupt = Interrupt()
-    with ProgressLine() as progress:
-        model.decoder.read(ids[: position + 1], interrupt, progress)  # Later tokens cannot change the answer.
-    row = attention_row(model.decoder, architecture, position, interrupt)
+    read_whole(model.decoder, ids[: position + 1])  # Later tokens cannot change the answer.
+    row = attention_row(model.decoder, architecture, position, Interrupt())
     if arguments.json:
         print_json({"ids": ids, "position": position, "weights": row.weights.tolist()})
     else:

@@ -82,8 +82,9 @@ class SubjectBar(QWidget):
         self.problem = ""
         """Why `subject()` gave None for a typed sentence."""
 
-        self.box = QLineEdit(placeholderText="Showing the chat. Or type any sentence here", clearButtonEnabled=True)
+        self.box = QLineEdit(placeholderText="Showing the chat. Or type any sentence here")
         self.box.setAccessibleName("A sentence to look at instead of the chat")
+        self.leave = ToolButton(workspace.theme, "Back to the chat", lambda: self.set_text(""), icon="close")
         self.tokens = QComboBox()
         self.tokens.setAccessibleName("The token of the sentence to look at")
         self.tokens.setToolTip("The token to look at")
@@ -93,7 +94,7 @@ class SubjectBar(QWidget):
         self.previous = ToolButton(workspace.theme, "Previous token", lambda: self.step(-1), icon="previous")
         self.next = ToolButton(workspace.theme, "Next token", lambda: self.step(1), icon="next")
         title = row(self.heading, self.why, self.previous, self.next, spacing=4)
-        self.setLayout(column(row(self.box, self.tokens, spacing=4), title, spacing=4))
+        self.setLayout(column(row(self.box, self.tokens, self.leave, spacing=4), title, spacing=4))
 
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MILLISECONDS)
         self._resting = QTimer(self, singleShot=True, interval=_FOLLOW_MILLISECONDS)
@@ -113,7 +114,9 @@ class SubjectBar(QWidget):
 
     def set_text(self, text: str, position: int | None = None) -> None:
         """Look at a sentence, by default at its last token. An empty one returns to the chat."""
-        self.box.setText(text)
+        if text != self.box.text():  # Setting it would move the cursor of someone who is still typing.
+            self.box.setText(text)
+            self.box.setCursorPosition(0)
         self._typing.stop()
         self._text, self._position = text, position
         self._announce()
@@ -145,14 +148,13 @@ class SubjectBar(QWidget):
     def _follow(self) -> None:
         old, new = self._focus, self._selection.focus
         if old and new and old.reply is new.reply and self._session.running(new.node):
-            if old == new or (old.why == new.why == "newest" and self._resting.isActive()):
+            resting = old.why == new.why == "newest" and self._resting.isActive()
+            if old is new or resting or (old == new and new.why != "selected"):
                 return
-        elif old is new:
-            return
         self._focus = new
         if new and new.why == "newest" and self.isVisible():
             self._resting.start()
-        if self._text and new and new.why == "selected" and new != old:
+        if self._text and new and new.why == "selected" and new is not old:
             self.set_text("")  # One selection: a click in the chat is a question to every panel.
         elif not self._text:
             self._announce()
@@ -176,7 +178,7 @@ class SubjectBar(QWidget):
         if not ids:
             self.problem = model.tokenizer.warning(self._text) or "This text has no tokens."
         elif not 0 <= position < len(ids):
-            self.problem = f"There is no position {position:,}: this text has {counted(len(ids), 'token')}, from 0."
+            self.problem = f"There is no position {position:,}. This text has positions 0 to {len(ids) - 1:,}."
         else:
             return Subject(ids, model.tokenizer.pieces(ids), position, True, model.info, len(ids))
         return None
@@ -184,6 +186,7 @@ class SubjectBar(QWidget):
     def _show(self) -> None:
         subject = self.subject()
         self.tokens.setVisible(bool(subject and subject.typed))
+        self.leave.setVisible(bool(self._text))
         self.previous.setVisible(subject is not None)
         self.next.setVisible(subject is not None)
         if subject and subject.typed:

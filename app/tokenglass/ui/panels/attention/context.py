@@ -62,7 +62,7 @@ class TintedContext(QAbstractScrollArea):
         return f"{name}\n{share(scene.weights[position])} of the attention ({scene.heads_text}){sink}"
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(self._theme.px(120), self._theme.px(72))
+        return QSize(self._theme.px(120), self._theme.px(88))
 
     def sizeHint(self) -> QSize:
         return self.minimumSizeHint()
@@ -103,7 +103,6 @@ class TintedContext(QAbstractScrollArea):
         bar.setPageStep(self.viewport().height())
         bar.setSingleStep(self._pitch)
         bar.setEnabled(bar.maximum() > 0)
-        bar.setStyleSheet("" if bar.maximum() else "QScrollBar::handle { background: transparent; }")
 
     def _reveal(self) -> None:
         if scene := self._scene:
@@ -141,7 +140,7 @@ class TintedContext(QAbstractScrollArea):
             figure = "next"
         else:
             painter.setBrush(Qt.BrushStyle.NoBrush)
-            ink, figure = theme.colour("faint"), "unseen"
+            ink, figure = theme.colour("muted"), "unseen"
         painter.setPen(Qt.PenStyle.NoPen)
         if position == scene.key:
             painter.setPen(QPen(theme.colour("accent"), 2, Qt.PenStyle.DashLine))

@@ -60,7 +60,7 @@ class Leaders(Chart):
         return QRect(0, index * self._pitch, self.width(), self._pitch)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(self.theme.px(280), _FEWEST_ROWS * self._pitch)
+        return QSize(self.theme.px(260), _FEWEST_ROWS * self._pitch)
 
     @property
     def _pitch(self) -> int:

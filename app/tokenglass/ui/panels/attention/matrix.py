@@ -23,7 +23,7 @@ class MatrixChart(Chart):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self._scene: Scene | None = None
         self.weights: Floats | None = None
-        self.top = 1.0
+        self.top, self._first = 1.0, 0
 
     def show_matrix(self, scene: Scene, table: Floats) -> None:
         self._scene, self.weights = scene, select(table, scene.layer, scene.head)
@@ -77,7 +77,7 @@ class MatrixChart(Chart):
     def _paint_labels(self, painter: QPainter, scene: Scene, roomy: bool) -> None:
         """A column is named where it starts, on the diagonal, so that no label has to stand on end."""
         px, count = self.theme.px, self._count
-        if count > 3:
+        if count > 3 and self.width() >= px(400):
             note = f"Each row adds up to 100{'%' * (not roomy)}.\nThis half is empty: no\ntoken sees a later one."
             painter.setPen(self.theme.colour("muted"))
             painter.drawText(self.rect().adjusted(0, px(2), -px(4), 0), Qt.AlignmentFlag.AlignRight, note)
@@ -93,8 +93,10 @@ class MatrixChart(Chart):
             top = min(QRectF(cell).center().y() - px(8), self.height() - px(16))
             ink = "text" if position == scene.query else "muted"
             self.write(painter, QRectF(0, top, px(_LABELS - 6), px(16)), text, ink, RIGHT)
-            if (room := self.width() - cell.right() - px(6)) > px(24):
-                self.write(painter, QRectF(cell.right() + px(6), top, min(room, px(96)), px(16)), text, "muted")
+            # A label is taller than a thin row, so it must clear the longer rows below it too.
+            left = self.cell_rect(position, position + int(px(7) / height + 0.49)).right() + px(5)
+            if (room := self.width() - left) > px(24):
+                self.write(painter, QRectF(left, top, min(room, px(96)), px(16)), text, "muted")
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         cell = self._at(event.position().toPoint())

@@ -1,8 +1,8 @@
 """The Attention panel. It keeps what the user has picked, and wires the views to the model."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QHideEvent
-from PySide6.QtWidgets import QScrollArea, QSizePolicy, QTabBar
+from PySide6.QtGui import QHideEvent, QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QScrollArea, QSizePolicy, QTabBar
 
 from tokenglass.ui.controls import STRETCH, button, column, frame, row, styled
 from tokenglass.ui.panels.attention.scene import Scene
@@ -81,6 +81,7 @@ class AttentionPanel(Panel):
             return
         subject, look = self.bar.subject(), None
         self._switches.setVisible(subject is not None)
+        self._wrap_switches()
         if subject:
             readable = subject.position < len(subject.ids)
             reading = readable and self._reading[subject.typed]
@@ -90,7 +91,10 @@ class AttentionPanel(Panel):
             look = self.source.look(subject, reading)
         else:
             self.source.forget()
-        self.scene = scene = self._compose(look) if look else None
+        scene = self._compose(look) if look else None
+        if scene and self.scene and self.views.about_to_show(scene):
+            return
+        self.scene = scene
         if scene and look:
             remark = self.source.progress or ("recomputed" if look.recomputed else "")
             self.bar.entitle(scene.subject, "Reading" if scene.reading else "", remark)
@@ -111,8 +115,18 @@ class AttentionPanel(Panel):
         super().hideEvent(event)
         self.source.forget()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._wrap_switches()
+
+    def _wrap_switches(self) -> None:
+        needed = sum(widget.sizeHint().width() for widget in (self.choosing, self.reading, self.tabs))
+        fits = needed + MARGINS[0] + MARGINS[2] + self.theme.px(20) <= self.width()
+        self._switch_row.setDirection(QBoxLayout.Direction.LeftToRight if fits else QBoxLayout.Direction.TopToBottom)
+
     def _lay_out(self) -> None:
-        self._switches = frame(row(self.choosing, self.reading, STRETCH, self.tabs, spacing=4))
+        self._switch_row = row(row(self.choosing, self.reading, STRETCH, spacing=4), self.tabs, spacing=4)
+        self._switches = frame(self._switch_row)
         self._rule = frame(row(), "rule")
         self._blank = frame(
             column(

@@ -75,8 +75,10 @@ class Scene:
         if self.query == 0:
             return f"{looker} is the first token, so it can look only at itself."
         if self.reading:
-            return f"{looker} shares out 100% of its attention over itself and the tokens before it. Never later ones."
-        return f"The next token is worked out at the last one read, {looker}. The colours show where that one looks."
+            how = f"{looker} shares out 100% of its attention over itself and earlier tokens, never later ones."
+        else:
+            how = f"A token is chosen from the one before it, so this is where {looker} looks."
+        return f"{how} Spare attention tends to drain to the first token, the “sink”."
 
     def spoken(self) -> str:
         return "; ".join(f"{self.name(key)} {share(self.weights[key])}" for key in leaders(self.weights, 5))

@@ -27,7 +27,7 @@ class Shades:
 
     def off_scale(self) -> QBrush:
         """Hatching, so that the sink does not pass for a token that gets nothing."""
-        return QBrush(self._theme.colour("faint"), Qt.BrushStyle.BDiagPattern)
+        return QBrush(self._theme.colour("border"), Qt.BrushStyle.BDiagPattern)
 
 
 class Legend(QWidget):

@@ -43,7 +43,7 @@ class Views(QWidget):
         self.earlier = ToolButton(theme, "Look at an earlier token", lambda: self._step_key(-1), icon="previous")
         self.later = ToolButton(theme, "Look at a later token", lambda: self._step_key(1), icon="next")
         self.legend = Legend(theme)
-        self.sink = QCheckBox("Leave the first token (the sink) out of the colours")
+        self.sink = QCheckBox("Leave the sink out of the colours")
         self.sink.setChecked(True)
         self.sink.setToolTip(_SINK)
         self.sink.setAccessibleDescription(_SINK)
@@ -57,9 +57,9 @@ class Views(QWidget):
         self.setLayout(layout)
         for view in (self.context, self.leaders, self.arithmetic):
             view.key_picked.connect(self.key_picked)
-        theme.changed.connect(self._fit_fonts)
+        theme.changed.connect(self._style_sink)
         self._theme = theme
-        self._fit_fonts()
+        self._style_sink()
 
     def show_scene(self, scene: Scene) -> None:
         self._scene = scene
@@ -70,6 +70,11 @@ class Views(QWidget):
         views = self.context, self.leaders, self.matrix, self.arithmetic, self.lack
         for widget in (*views, self.explanation, self._title, self._scale, self.back, self.earlier, self.later):
             widget.setVisible(widget in shown)
+
+    def about_to_show(self, scene: Scene) -> bool:
+        """A pair follows its row within a moment. Keeping the last picture until then avoids a flash."""
+        showing = self._tabs.currentIndex() == ARITHMETIC and self.arithmetic.isVisible()
+        return showing and self._source.pair(scene) is None and self._source.pending
 
     def table(self) -> Table:
         if scene := self._scene:
@@ -123,8 +128,12 @@ class Views(QWidget):
         if self._scene and self.arithmetic.pair:
             self.key_picked.emit(min(max(self.arithmetic.pair.key_position + step, 0), self._scene.query))
 
-    def _fit_fonts(self) -> None:
-        self.sink.setStyleSheet(f"QCheckBox {{ font-size: {self._theme.font('small').pixelSize()}px; }}")
+    def _style_sink(self) -> None:
+        """Fusion's own empty box cannot be seen on a dark ground."""
+        theme = self._theme
+        box = f"border: 1px solid {theme.colour('muted').name()}; border-radius: 2px"
+        size = theme.font("small").pixelSize()
+        self.sink.setStyleSheet(f"QCheckBox {{ font-size: {size}px; }} QCheckBox::indicator:unchecked {{ {box}; }}")
 
 
 class HeadPicker(QWidget):
@@ -142,11 +151,11 @@ class HeadPicker(QWidget):
             box.setAccessibleName(name)
             box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
             box.activated.connect(self._read_boxes)
-        title = label("Heads", "heading")
+        title = ElidedLabel("Heads: pick one, or a mean", "heading")
         title.setToolTip(
             "Each layer has several heads. Each head shares out its own 100%, and looks for its own thing."
         )
-        top = row(title, STRETCH, self.layer, self.head, self.save, spacing=4)
+        top = row(title, self.layer, self.head, self.save, spacing=4)
         self.setLayout(column(top, self.overview, row(self.caption, self.legend), spacing=2))
         self.overview.picked.connect(self.picked)
 
@@ -161,10 +170,11 @@ class HeadPicker(QWidget):
         ):
             if box.count() != count + 1:
                 box.clear()
-                box.addItems([f"Mean of {noun}s", *(f"{noun.capitalize()} {number}" for number in range(count))])
+                box.addItems([f"All {noun}s", *(f"{noun.capitalize()} {number}" for number in range(count))])
             box.setCurrentIndex(0 if index is None else index + 1)
-        what = "its most on one token" if scene.key is None else f"its attention to {scene.name(scene.key)}"
-        self.caption.setText(f"A square is one head, coloured by {what}.")
+        key = scene.key
+        what = "the most that one head gives any token" if key is None else f"what one head gives {scene.name(key)}"
+        self.caption.setText(f"Each cell: {what}.")
 
     def _read_boxes(self) -> None:
         self.picked.emit(*(box.currentIndex() - 1 if box.currentIndex() else None for box in (self.layer, self.head)))
