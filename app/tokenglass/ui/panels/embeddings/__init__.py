@@ -1,0 +1,1 @@
+"""The Embeddings panel: the vectors that tokens enter the model as."""

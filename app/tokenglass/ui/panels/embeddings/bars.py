@@ -1,0 +1,116 @@
+"""A vector as thin bars, one for each of its numbers."""
+
+import numpy as np
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from tokenglass.convert.table import Vectors
+from tokenglass.ui.theme import Theme
+
+_CAPTION, _GUTTER = 20, 36
+
+
+def signed(value: float, places: int = 3) -> str:
+    return f"{value:.{places}f}".replace("-", "−")
+
+
+class VectorBars(QWidget):
+    """The bars wrap over `rows` rows, on one scale. The pointer or the arrow keys read one number out."""
+
+    def __init__(self, theme: Theme, rows: int) -> None:
+        super().__init__()
+        self._theme, self._rows = theme, rows
+        self.vector: Vectors = np.zeros(1, np.float32)
+        self.current: int | None = None
+        self.setAccessibleName("The vector’s numbers as bars")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        policies = QSizePolicy.Policy
+        self.setSizePolicy(policies.Expanding, policies.Expanding if rows > 1 else policies.Maximum)
+        theme.changed.connect(self.updateGeometry)
+
+    def show_vector(self, vector: Vectors) -> None:
+        self.vector = vector
+        self._point_at(None)
+
+    @property
+    def caption(self) -> str:
+        if self.current is not None:
+            return f"Dimension {self.current:,} is {signed(self.vector[self.current], 4)}"
+        if self._rows > 1:
+            return f"From {signed(self.vector.min())} to {signed(self.vector.max())}. Point at a bar to read it."
+        return f"[{', '.join(map(signed, self.vector[:6]))}, …]"
+
+    def sizeHint(self) -> QSize:
+        return QSize(self._theme.px(200), self._theme.px(_CAPTION + 52 * self._rows))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(self._theme.px(200), self._theme.px(_CAPTION + 12 * self._rows))
+
+    @property
+    def _across(self) -> int:
+        return -(-len(self.vector) // self._rows)
+
+    def _grid(self) -> tuple[int, float, float]:
+        """The left edge, a bar's width and a row's height."""
+        left = self._theme.px(_GUTTER) if self._rows > 1 else 0
+        return left, (self.width() - left) / self._across, (self.height() - self._theme.px(_CAPTION)) / self._rows
+
+    def _point_at(self, index: int | None) -> None:
+        self.current = None if index is None else min(max(index, 0), len(self.vector) - 1)
+        self.setAccessibleDescription(self.caption)
+        self.update()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        left, width, height = self._grid()
+        row, place = int(event.position().y() / height), int(max(event.position().x() - left, 0) / width)
+        self._point_at(row * self._across + place if row < self._rows else None)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._point_at(None)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self._point_at(self.current or 0)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._point_at(None)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        keys, down = Qt.Key, self._across if self._rows > 1 else 10
+        moves: dict[int, int] = {keys.Key_Left: -1, keys.Key_Right: 1, keys.Key_Up: -down, keys.Key_Down: down}
+        moves |= {keys.Key_Home: -len(self.vector), keys.Key_End: len(self.vector)}
+        if event.key() in moves:
+            self._point_at((self.current or 0) + moves[event.key()])
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, (left, width, height) = self._theme, self._grid()
+        scale = (height / 2 - 1) / max(float(np.abs(self.vector).max()), 1e-20)
+        thickness = width - 1 if width > 2.5 else width
+        bars = []
+        for index, value in enumerate(self.vector.tolist()):
+            row, place = divmod(index, self._across)
+            bars.append(QRectF(left + place * width, (row + 0.5) * height, thickness, -value * scale).normalized())
+        with QPainter(self) as painter:
+            painter.setFont(theme.font("small"))
+            for row in range(self._rows):
+                painter.fillRect(QRectF(left, (row + 0.5) * height, self.width(), 1), theme.colour("border"))
+                if left:
+                    painter.setPen(theme.colour("muted"))
+                    right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+                    painter.drawText(
+                        QRectF(0, row * height, left - theme.px(6), height), right, str(row * self._across)
+                    )
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.current is not None:
+                top = self.current // self._across * height
+                band = QRectF(bars[self.current].left() - 2, top, thickness + 4, height)
+                painter.fillRect(band, theme.colour("highlight"))
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.colour("model"))
+            painter.drawRects(bars)
+            painter.setPen(theme.colour("muted" if self.current is None else "text"))
+            below = QRectF(0, height * self._rows, self.width(), theme.px(_CAPTION))
+            painter.drawText(below, Qt.AlignmentFlag.AlignVCenter, self.caption)

@@ -1,0 +1,243 @@
+"""Points in three dimensions that turn and zoom, drawn with QPainter alone."""
+
+import math
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QEvent, QLineF, QPoint, QPointF, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QWheelEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from tokenglass.insight.projection import Point, WordMap
+from tokenglass.insight.vocabulary import abridged
+from tokenglass.ui.panels.embeddings.labels import place_labels
+from tokenglass.ui.theme import Theme
+
+_START = (0.45, 0.3)
+_KEY_TURN, _DRAG_TURN, _ZOOM_STEP = 0.08, 0.008, 1.2
+_MIN_ZOOM, _MAX_ZOOM = 0.5, 16.0
+_SHADES, _INSISTED, _TRIED = 5, 30, 250
+_FLOOR_LINES = np.array([[(t, -1), (t, 1), (-1, t), (1, t)] for t in np.linspace(-1, 1, 7)]).reshape(-1, 2)
+
+
+def point_name(point: Point) -> str:
+    """A star flags a word of several tokens."""
+    return abridged(point.term.word, 18) + "*" * point.term.split
+
+
+class Cloud(QWidget):
+    """Dots and labels are drawn once and then copied, which is what lets 500 of them turn smoothly."""
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._theme = theme
+        self._points: tuple[Point, ...] = ()
+        self._places = np.zeros((0, 3))
+        self._marked: int | None = None
+        self._hovered: int | None = None
+        self._grip: QPointF | None = None
+        self._dots: dict[tuple[str, int], QPixmap] = {}
+        self._labels: list[QPixmap] = []
+        self._widths: list[int] = []
+        self._screen = np.zeros((0, 2))
+        self.label_boxes: dict[int, QRect] = {}
+        self.setAccessibleName("A map of the words in three dimensions")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setCursor(Qt.CursorShape.OpenHandCursor)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        theme.changed.connect(self._forget_drawings)
+        self.reset_view()
+
+    def show_map(self, word_map: WordMap, marked: int | None = None) -> None:
+        self._points, self._marked, self._hovered = word_map.points, marked, None
+        self._places = word_map.places / max(float(np.sqrt((word_map.places**2).sum(axis=1)).max()), 1e-12)
+        self._screen = np.zeros((0, 2))
+        names = ", ".join(map(point_name, self._points[:_INSISTED]))
+        self.setAccessibleDescription(f"Arrow keys turn it, plus and minus zoom, Home resets. It shows {names}.")
+        self._forget_drawings()
+
+    def reset_view(self) -> None:
+        (self.yaw, self.pitch), self.zoom = _START, 1.0
+        self._centre = QPointF()
+        self.update()
+
+    def turn(self, yaw: float, pitch: float) -> None:
+        self.yaw, self.pitch = self.yaw + yaw, min(max(self.pitch + pitch, -math.pi / 2), math.pi / 2)
+        self._hovered = None
+        self.update()
+
+    def magnify(self, factor: float, towards: QPointF | None = None) -> None:
+        """What is under `towards` stays there. Zooming out drifts back to the middle."""
+        before, self.zoom = self.zoom, min(max(self.zoom * factor, _MIN_ZOOM), _MAX_ZOOM)
+        if self.zoom > before:
+            anchor = towards - QRectF(self.rect()).center() if towards else QPointF()
+            self._centre = anchor + (self._centre - anchor) * (self.zoom / before)
+        else:
+            self._centre *= (self.zoom - 1) / (before - 1) if self.zoom > 1 else 0
+        self.update()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(self._theme.px(200), self._theme.px(100))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._grip = event.position()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._grip = None
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.reset_view()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        at = event.position()
+        if self._grip is not None:
+            moved, self._grip = at - self._grip, at
+            self.turn(moved.x() * _DRAG_TURN, moved.y() * _DRAG_TURN)
+        elif len(self._screen):
+            distances = np.hypot(*(self._screen - (at.x(), at.y())).T)
+            self._hover(int(distances.argmin()) if distances.min() < self._theme.px(10) else None)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hover(None)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.magnify(_ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        match event.key():
+            case Qt.Key.Key_Left | Qt.Key.Key_Right as key:
+                self.turn(_KEY_TURN if key == Qt.Key.Key_Right else -_KEY_TURN, 0)
+            case Qt.Key.Key_Up | Qt.Key.Key_Down as key:
+                self.turn(0, _KEY_TURN if key == Qt.Key.Key_Down else -_KEY_TURN)
+            case Qt.Key.Key_Plus | Qt.Key.Key_Equal:
+                self.magnify(_ZOOM_STEP)
+            case Qt.Key.Key_Minus:
+                self.magnify(1 / _ZOOM_STEP)
+            case Qt.Key.Key_Home:
+                self.reset_view()
+            case _:
+                super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme = self._theme
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(theme.colour("accent" if self.hasFocus() else "border"))
+            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), theme.px(6), theme.px(6))
+            if not self._points:
+                return
+            painter.setClipRect(self.rect().adjusted(2, 2, -2, -2))
+            if not self._labels or self._labels[0].devicePixelRatio() != self._ratio:
+                self._draw_once()
+            self._screen, depths = self._project(self._places)
+            self._paint_lines(painter)
+            dots = np.rint(self._screen).astype(int).tolist()
+            shades = np.clip((depths + 1) / 2 * _SHADES, 0, _SHADES - 1).astype(int).tolist()
+            half = theme.px(8)
+            for index in np.argsort(depths).tolist():
+                x, y = dots[index]
+                painter.drawPixmap(x - half, y - half, self._dots[self._kind(index), shades[index]])
+            self._paint_labels(painter, dots)
+
+    @property
+    def _ratio(self) -> float:
+        """At least the scale of a saved picture, which would otherwise be blurred."""
+        return max(self.devicePixelRatioF(), 2.0)
+
+    def _hover(self, index: int | None) -> None:
+        if index != self._hovered:
+            self._hovered = index
+            self.update()
+
+    def _project(self, places: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Screen positions `[points, 2]`, and depths from -1 (far) to 1. Perspective would falsify distances."""
+        x, y, z = places.T
+        across, away = x * math.cos(self.yaw) + z * math.sin(self.yaw), z * math.cos(self.yaw) - x * math.sin(self.yaw)
+        up = y * math.cos(self.pitch) - away * math.sin(self.pitch)
+        scale = self.zoom * (min(self.width(), self.height()) / 2 - self._theme.px(14))
+        centre = QRectF(self.rect()).center() + self._centre
+        screen = np.stack([centre.x() + across * scale, centre.y() - up * scale], axis=1)
+        return screen, away * math.cos(self.pitch) + y * math.sin(self.pitch)
+
+    def _paint_lines(self, painter: QPainter) -> None:
+        """A floor through the middle shows how the map is turned, and a line ties a neighbour to its word."""
+        floor = self._project(np.insert(_FLOOR_LINES * 0.7, 1, 0, axis=1))[0].reshape(-1, 4)
+        painter.setPen(QPen(self._theme.colour("raised"), 0))
+        painter.drawLines([QLineF(*line) for line in floor.tolist()])
+        screen = self._screen.tolist()
+        painter.setPen(QPen(self._theme.colour("border"), 0))
+        painter.drawLines(
+            [QLineF(*screen[i], *screen[point.near]) for i, point in enumerate(self._points) if point.near is not None]
+        )
+
+    def _paint_labels(self, painter: QPainter, dots: list[list[int]]) -> None:
+        height = round(self._labels[0].deviceIndependentSize().height())
+        first = [index for index in (self._hovered, self._marked) if index is not None]
+        # A steady order keeps labels from flickering as the map turns. Points out of view give up their turn.
+        inside = np.flatnonzero(((self._screen >= 0) & (self._screen < (self.width(), self.height()))).all(axis=1))
+        order = list(dict.fromkeys([*first, *inside[:_TRIED].tolist()]))
+        size, radius = (self.width() - 2, self.height() - 2), self._theme.px(3)
+        spots = place_labels(dots, self._widths, order, _INSISTED, size=size, height=height, radius=radius)
+        self.label_boxes = {index: QRect(*spot, self._widths[index], height) for index, spot in spots.items()}
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        for index, box in self.label_boxes.items():
+            painter.drawPixmap(box.topLeft(), self._labels[index])
+        if self._hovered in self.label_boxes:
+            painter.setPen(self._theme.colour("accent"))
+            painter.drawRoundedRect(self.label_boxes[self._hovered], 3, 3)
+
+    def _kind(self, index: int) -> str:
+        point = self._points[index]
+        if index == self._marked:
+            return "marked"
+        return "split" if point.term.split else "word" if point.near is None else "neighbour"
+
+    def _forget_drawings(self) -> None:
+        self._labels = []
+        self.update()
+
+    def _draw_once(self) -> None:
+        kinds = ("word", "split", "neighbour", "marked")
+        self._dots = {key: self._draw_dot(*key) for key in product(kinds, range(_SHADES))}
+        self._labels = [self._draw_label(index) for index in range(len(self._points))]
+        self._widths = [round(drawn.deviceIndependentSize().width()) for drawn in self._labels]
+
+    def _blank(self, width: int, height: int) -> QPixmap:
+        pixmap = QPixmap(QSize(width, height) * self._ratio)
+        pixmap.setDevicePixelRatio(self._ratio)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        return pixmap
+
+    def _draw_dot(self, kind: str, shade: int) -> QPixmap:
+        """Nearer dots are larger and stronger."""
+        theme, near = self._theme, shade / (_SHADES - 1)
+        colour = theme.colour({"neighbour": "muted", "marked": "text"}.get(kind, "model"))
+        colour.setAlphaF(1 if kind == "marked" else 0.45 + 0.55 * near)
+        small = kind == "neighbour" or (kind == "word" and len(self._points) > 4 * _INSISTED)
+        radius = theme.zoom * ((1.8 if small else 3) + 1.4 * near)
+        pixmap = self._blank(2 * theme.px(8), 2 * theme.px(8))
+        with QPainter(pixmap) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(colour, 1.5) if kind in ("split", "marked") else Qt.PenStyle.NoPen)
+            painter.setBrush({"split": theme.colour("surface"), "marked": theme.colour("highlight")}.get(kind, colour))
+            painter.drawEllipse(QPointF(theme.px(8), theme.px(8)), radius, radius)
+        return pixmap
+
+    def _draw_label(self, index: int) -> QPixmap:
+        theme, kind, text = self._theme, self._kind(index), point_name(self._points[index])
+        font = theme.font("small", bold=kind != "neighbour" and self._points[-1].near is not None)
+        box = QRect(QPoint(), QSize(QFontMetrics(font).horizontalAdvance(text) + theme.px(4), theme.px(16)))
+        plate = theme.colour("highlight" if kind == "marked" else "surface")
+        plate.setAlphaF(0.85)
+        pixmap = self._blank(box.width(), box.height())
+        with QPainter(pixmap) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(plate)
+            painter.drawRoundedRect(box, 3, 3)
+            painter.setFont(font)
+            painter.setPen(theme.colour("muted" if kind == "neighbour" else "text"))
+            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+        return pixmap

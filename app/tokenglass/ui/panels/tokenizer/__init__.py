@@ -1,0 +1,1 @@
+"""The Tokenizer panel: how text becomes tokens, and tokens become text."""

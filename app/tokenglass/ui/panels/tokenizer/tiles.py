@@ -1,0 +1,124 @@
+"""Pieces of text as tiles that flow like the text itself."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtWidgets import QAbstractScrollArea
+
+from tokenglass.insight.vocabulary import Token
+from tokenglass.text.pieces import piece_label
+from tokenglass.ui.controls import steady_scroll_bar, styled
+from tokenglass.ui.theme import Theme
+
+Look = Literal["plain", "special", "new", "later"]
+LEGEND = "· is a space, ↵ a new line, and \\xF0 a byte that is only part of a character."
+_DESCRIBED = 100
+
+
+class Tile(NamedTuple):
+    """A `joined` tile sits close to the one before it, as part of the same word."""
+
+    text: str
+    number: str = ""
+    look: Look = "plain"
+    joined: bool = False
+
+
+def token_tile(token: Token) -> Tile:
+    return Tile(piece_label(token.piece), str(token.id), "special" if token.special else "plain")
+
+
+def paint_tile(painter: QPainter, theme: Theme, rect: QRect, tile: Tile) -> None:
+    colour, pad = theme.colour, theme.px(5)
+    ink = {"plain": "text", "special": "special", "new": "text", "later": "faint"}[tile.look]
+    if tile.look == "later":
+        painter.setPen(QPen(colour("border"), 1, Qt.PenStyle.DashLine))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+    else:
+        painter.setPen(QPen(colour("text"), 1) if tile.look == "new" else Qt.PenStyle.NoPen)
+        painter.setBrush(colour({"plain": "prompt_fill", "special": "special_fill", "new": "highlight"}[tile.look]))
+    painter.drawRoundedRect(QRectF(rect).adjusted(0.5, 0.5, -0.5, -0.5), theme.px(4), theme.px(4))
+    painter.setFont(theme.font("small", mono=True))
+    painter.setPen(colour(ink))
+    if not tile.number:
+        painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, tile.text)
+        return
+    inside, middle = rect.adjusted(pad, 0, -pad, 0), Qt.AlignmentFlag.AlignVCenter
+    painter.drawText(inside, middle | Qt.AlignmentFlag.AlignLeft, tile.text)
+    painter.setFont(theme.font("small"))
+    painter.setPen(colour("muted"))
+    painter.drawText(inside, middle | Qt.AlignmentFlag.AlignRight, tile.number)
+
+
+class TileField(QAbstractScrollArea):
+    """Only the rows in view are painted."""
+
+    def __init__(self, theme: Theme, name: str) -> None:
+        super().__init__()
+        styled(self, "bare")
+        steady_scroll_bar(self)
+        self.setAccessibleName(name)
+        self.viewport().setAutoFillBackground(False)
+        self._theme = theme
+        self.tiles: Sequence[Tile] = ()
+        self._places: list[tuple[int, int, int]] = []  # Row, left edge and width.
+        theme.changed.connect(self._flow)
+
+    def show_tiles(self, tiles: Sequence[Tile]) -> None:
+        self.tiles = tiles
+        self.setAccessibleDescription(", ".join(f"{tile.text} {tile.number}".strip() for tile in tiles[:_DESCRIBED]))
+        self._flow()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(self._theme.px(120), self._pitch)
+
+    @property
+    def _pitch(self) -> int:
+        return self._theme.px(24)
+
+    def _flow(self) -> None:
+        theme, room = self._theme, self.viewport().width()
+        mono, small = QFontMetrics(theme.font("small", mono=True)), QFontMetrics(theme.font("small"))
+        widths = {
+            tile: mono.horizontalAdvance(tile.text)
+            + (small.horizontalAdvance(tile.number) + 3 * theme.px(5) if tile.number else theme.px(7))
+            for tile in set(self.tiles)
+        }
+        words: list[list[int]] = []
+        for tile in self.tiles:
+            if not (tile.joined and words):
+                words.append([])
+            words[-1].append(min(widths[tile], room))
+        self._places = []
+        row = left = 0
+        gap = theme.px(4 if len(words) == len(self.tiles) else 7)
+        for word in words:
+            if left and left + sum(word) + len(word) > room:
+                row, left = row + 1, 0
+            for width in word:
+                if left and left + width > room:
+                    row, left = row + 1, 0
+                self._places.append((row, left, width))
+                left += width + 1
+            left += gap - 1
+        bar = self.verticalScrollBar()
+        bar.setRange(0, max((row + 1) * self._pitch - self.viewport().height(), 0))
+        bar.setPageStep(self.viewport().height())
+        bar.setSingleStep(self._pitch)
+        self.viewport().update()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._flow()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        top, pitch = self.verticalScrollBar().value(), self._pitch
+        rows = top // pitch, (top + self.viewport().height()) // pitch + 1
+        with QPainter(self.viewport()) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for index in range(*(bisect_left(self._places, (row,)) for row in rows)):
+                row, left, width = self._places[index]
+                rect = QRect(left, row * pitch - top + 1, width, pitch - self._theme.px(4))
+                paint_tile(painter, self._theme, rect, self.tiles[index])

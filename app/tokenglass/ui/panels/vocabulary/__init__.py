@@ -1,0 +1,1 @@
+"""What the Tokenizer and Embeddings panels are both made from."""

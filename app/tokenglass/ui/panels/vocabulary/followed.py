@@ -1,0 +1,56 @@
+"""The token in focus, held still so that a streaming reply does not change it while it is being explained."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from tokenglass.insight.vocabulary import Token
+from tokenglass.ui.state.selection import Focus
+
+_WORD_BYTES = 40
+_NAMES = {
+    "selected": "the selected token",
+    "newest": "the newest token",
+    "least certain": "the reply’s least certain token",
+    "paused": "the newest token",
+}
+
+
+@dataclass(frozen=True)
+class Followed:
+    """`word` holds the tokens of the word around `token`, and `ids` the whole context that it is in."""
+
+    focus: Focus
+    token: Token
+    word: tuple[Token, ...]
+    ids: tuple[int, ...]
+
+    @classmethod
+    def of(cls, focus: Focus) -> Self:
+        reply = focus.reply
+        ids = tuple(reply.context(reply.length))
+
+        def at(position: int) -> Token:
+            return Token(ids[position], reply.piece_at(position))
+
+        # A paused reply's focus is on the token that is still to come.
+        first = last = position = min(focus.position, len(ids) - 1)
+        room = _WORD_BYTES - len(at(position).piece)
+        while first and _joined(at(first - 1), at(first)) and (room := room - len(at(first - 1).piece)) > 0:
+            first -= 1
+        while last + 1 < len(ids) and _joined(at(last), at(last + 1)) and (room := room - len(at(last + 1).piece)) > 0:
+            last += 1
+        return cls(focus, at(position), tuple(map(at, range(first, last + 1))), ids)
+
+    @property
+    def name(self) -> str:
+        return _NAMES[self.focus.why]
+
+    @property
+    def text(self) -> str:
+        return b"".join(token.piece for token in self.word).decode("utf-8", "replace")
+
+
+def _joined(left: Token, right: Token) -> bool:
+    """Bytes past ASCII count as letters, which also keeps the parts of one character together."""
+    ends = left.piece[-1:], right.piece[:1]
+    return all(end.isalnum() or not end.isascii() for end in ends)

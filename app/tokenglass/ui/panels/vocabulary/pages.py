@@ -1,0 +1,190 @@
+"""A panel of several pages, each with a field to type in, one question for the worker, and a chart of the answer."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QButtonGroup, QLayout, QLineEdit, QPlainTextEdit, QSizePolicy, QStackedLayout, QWidget
+
+from tokenglass.chat.bench import Bench
+from tokenglass.chat.model import ModelInfo
+from tokenglass.ui.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.panels.panel import MARGINS, Panel, empty_state
+from tokenglass.ui.panels.saving import SaveButton, Table
+from tokenglass.ui.panels.vocabulary.followed import Followed
+from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.workspace import Workspace
+
+T = TypeVar("T")
+
+_TYPING_MILLISECONDS = 250
+_FOLLOW_MILLISECONDS = 1000
+_PASTE_LIMIT = 2**20
+
+
+class Question(NamedTuple, Generic[T]):
+    """`origin` says where the subject came from if nobody typed it, and `made_by` whose token IDs it holds."""
+
+    key: Hashable
+    work: Callable[[Bench], T]
+    origin: str = ""
+    made_by: ModelInfo | None = None
+
+
+class Page(QWidget, Generic[T]):
+    """The last answer stays on show while the next is computed, so that following a reply does not flicker."""
+
+    changed = Signal()
+    chart: QWidget
+    """What is saved as a picture."""
+
+    def __init__(self, workspace: Workspace, name: str, sentence: str) -> None:
+        super().__init__()
+        self.name, self.theme, self.host = name, workspace.theme, workspace.host
+        self.setAccessibleName(name)
+        self.setAccessibleDescription(sentence)
+        self.answer: T | None = None
+        self.origin = ""
+        self.probe: Probe[T] = Probe(workspace.session)
+        self.message = empty_state("")
+        self.message.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self._sentence = label(sentence, "muted", wrap=True)
+        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MILLISECONDS)
+        self._typing.timeout.connect(self.changed)
+        self.probe.changed.connect(self.changed)
+
+    def question(self, followed: Followed | None) -> Question[T]:
+        raise NotImplementedError
+
+    def present(self, answer: T) -> None:
+        raise NotImplementedError
+
+    def table(self, answer: T) -> Table:
+        raise NotImplementedError
+
+    def lack(self, followed: Followed | None) -> str:
+        """Why there is no question to ask yet, if there is none."""
+        return ""
+
+    @property
+    def waiting(self) -> bool:
+        return self._typing.isActive() or self.probe.pending
+
+    def line_field(self, name: str, hint: str) -> QLineEdit:
+        field = QLineEdit(placeholderText=hint, clearButtonEnabled=True, maxLength=_PASTE_LIMIT)
+        field.setAccessibleName(name)
+        field.textChanged.connect(lambda: self._typing.start())
+        field.returnPressed.connect(self.ask_now)
+        return field
+
+    def text_field(self, name: str, hint: str, lines: int) -> QPlainTextEdit:
+        field = styled(QPlainTextEdit(placeholderText=hint, tabChangesFocus=True), "field")
+        field.setAccessibleName(name)
+        field.textChanged.connect(self._typing.start)
+
+        def fit() -> None:
+            field.setFixedHeight(self.theme.px(18 * lines + 16))
+
+        self.theme.changed.connect(fit)
+        fit()
+        return field
+
+    def arrange(self, inputs: Sequence[QWidget | QLayout], results: QLayout) -> None:
+        self.results = frame(results)
+        self.results.hide()
+        layout = column(self._sentence, *inputs, self.message, self.results)
+        layout.setStretchFactor(self.results, 1)
+        self.setLayout(layout)
+
+    def ask_now(self) -> None:
+        self._typing.stop()
+        self.changed.emit()
+
+    def refresh(self, followed: Followed | None) -> None:
+        if self._typing.isActive():  # Half a word would only flash an error.
+            return
+        answer, origin = None, ""
+        if lack := self.lack(followed):
+            self.probe.cancel()
+        else:
+            key, work, origin, made_by = self.question(followed)
+            answer = self.probe.get((self.host.model and self.host.model.folder, key), work, made_by=made_by)
+        if answer is None and self.probe.pending and self.answer is not None:
+            return
+        self.message.setVisible(answer is None)
+        self.results.setVisible(answer is not None)
+        self.message.setText(lack or self.probe.status)
+        styled(self.message, "error" if self.probe.failed else "muted")
+        new = answer is not self.answer or origin != self.origin
+        self.answer, self.origin = answer, origin
+        if new and answer is not None:
+            self.present(answer)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self.probe.pending:
+            self.probe.cancel()
+
+
+class PagedPanel(Panel):
+    """Only the page in view asks for anything."""
+
+    def __init__(self, workspace: Workspace, title: str, sentence: str, pages: Sequence[Page[Any]]) -> None:
+        self.save = SaveButton(workspace, title.lower(), lambda: self.page.chart, self._table)
+        super().__init__(workspace.theme, title, sentence, self.save)
+        self._session, self._selection = workspace.session, workspace.selection
+        self.pages, self.page = tuple(pages), pages[0]
+        self._followed: Followed | None = None
+        self._pace = QTimer(self, singleShot=True, interval=_FOLLOW_MILLISECONDS)
+        self._stack = QStackedLayout()
+        self.tabs = pills(self, [page.name for page in pages], lambda index: self.open(self.pages[index]))
+        for page in pages:
+            self._stack.addWidget(page)
+            page.changed.connect(self.invalidate)
+        self.set_body(column(row(*self.tabs.buttons(), STRETCH, spacing=4), frame(self._stack), margins=MARGINS))
+        self._pace.timeout.connect(self.invalidate)
+        self._selection.changed.connect(self.invalidate)
+
+    @property
+    def settled(self) -> bool:
+        """Whether the page in view shows the answer to what it was last given, or the reason that there is none."""
+        return not (self._pending.isActive() or self.page.waiting)
+
+    def open(self, page: Page[Any]) -> None:
+        self.page = page
+        self._stack.setCurrentWidget(page)
+        self.tabs.button(self.pages.index(page)).setChecked(True)
+        page.ask_now()
+
+    def refresh(self) -> None:
+        if self.isVisible():
+            self._follow()
+            self.page.refresh(self._followed)
+            self.save.setEnabled(self.page.answer is not None)
+
+    def _follow(self) -> None:
+        """A click is followed at once, and a streaming reply once a second."""
+        focus, held = self._selection.focus, self._followed
+        streaming = self._session.run is not None and (focus is None or focus.why != "paused")
+        clicked = focus and focus.why == "selected" and not (held and held.focus == focus)
+        # Before a reply's first token nothing is in focus, and going back to the example would be a jolt.
+        if streaming and not clicked and (focus is None or self._pace.isActive()):
+            return
+        self._followed = Followed.of(focus) if focus else None
+        if streaming:
+            self._pace.start()
+
+    def _table(self) -> Table:
+        return self.page.table(self.page.answer) if self.page.answer is not None else ()
+
+
+def pills(owner: QWidget, names: Sequence[str], chosen: Callable[[int], object]) -> QButtonGroup:
+    """Buttons of which one is on, starting with the first."""
+    group = QButtonGroup(owner)
+    for index, name in enumerate(names):
+        pill = button(name, lambda: None, "pill")
+        pill.setCheckable(True)
+        pill.setChecked(index == 0)
+        group.addButton(pill, index)
+    group.idClicked.connect(lambda index: chosen(index))
+    return group
