@@ -10,7 +10,7 @@ from tokenglass.ui.theme import Theme
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_ROW, _FIGURE, _NAME, _GAP = 22, 84, 112, 32
+_ROW, _NAME, _PERCENT, _FIGURE, _GAP = 22, 112, 52, 84, 32
 
 
 @dataclass(frozen=True)
@@ -93,15 +93,17 @@ class TokenColumns(QWidget):
 
     def _paint_line(self, painter: QPainter, line: Line, rect: QRectF) -> None:
         theme, px = self._theme, self._theme.px
-        span = max(rect.width() - px(_NAME + 2 * _FIGURE - 20), 0)
-        track = QRectF(rect.left() + px(_NAME), rect.center().y() - px(4), span, px(8))
+        room = rect.width() - px(_FIGURE + _PERCENT)
+        start = min(px(_NAME), room * 0.65)
+        span = room - start
+        track = QRectF(rect.left() + start, rect.center().y() - px(4), span, px(8))
         painter.setPen(Qt.PenStyle.NoPen)
         for ink, share in (("raised", 1), ("model", line.p)):
             painter.setBrush(theme.colour(ink))
             painter.drawRoundedRect(QRectF(track.left(), track.top(), max(span * share, 1), track.height()), 2, 2)
         painter.setFont(theme.font("small", mono=line.token))
         painter.setPen(theme.colour("text" if line.token else "muted"))
-        name = painter.fontMetrics().elidedText(line.name, Qt.TextElideMode.ElideMiddle, px(_NAME - 8))
+        name = painter.fontMetrics().elidedText(line.name, Qt.TextElideMode.ElideMiddle, int(start) - px(4))
         painter.drawText(rect, _LEFT, name)
         painter.setFont(theme.font("small"))
         self._paint_figures(painter, rect, line.figures, "text" if line.token else "muted")

@@ -17,8 +17,8 @@ from tokenglass.ui.wording import counted, percent
 
 EXAMPLE = ("The Eiffel Tower is", "324 meters tall", "400 meters tall")
 _CAUTION = (
-    "A likely text is not a true one: the model scores wording, and checks no facts. "
-    "Every added token lowers the total, so longer texts tend to score lower."
+    "Likely is not the same as true: the model checks no facts. "
+    "Every token lowers the total, so longer texts tend to score lower."
 )
 _SUPERSCRIPT = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -29,7 +29,9 @@ class ContinuationsTab(QuestionTab):
         names = ("Start, as raw text", "First continuation", "Second continuation")
         self.start, self.first, self.second = self._boxes = tuple(map(self.add_box, names, EXAMPLE))
         form = column(captioned(self.start), row(captioned(self.first), captioned(self.second), spacing=12))
-        self.set_form("Nothing is sampled here. The model says how likely each token is, given those before it.", form)
+        self.set_form(
+            "How likely the model finds each token, given those before it. Nothing is sampled, and · is a space.", form
+        )
 
     def fill(self, start: str, first: str, second: str) -> None:
         for box, text in zip(self._boxes, (start, first, second), strict=True):
@@ -76,7 +78,7 @@ def magnitude(log: float) -> str:
 
 
 def _chance(log_p: float) -> str:
-    return percent(math.exp(log_p)) if log_p > math.log(0.01) else f"1 in {magnitude(-log_p)}"
+    return percent(math.exp(log_p)) if log_p > math.log(0.5) else f"1 in {magnitude(-log_p)}"
 
 
 def _column(text: str, scored: Sequence[Score], tokenizer: Tokenizer) -> Column:
@@ -84,7 +86,7 @@ def _column(text: str, scored: Sequence[Score], tokenizer: Tokenizer) -> Column:
     log_p = total(scored)
     totals = (
         (f"Total: {counted(len(scored), 'token')} multiplied", _chance(log_p)),
-        ("Average for a token (geometric)", _chance(log_p / len(scored))),
+        ("Average for a token (geometric)", percent(math.exp(log_p / len(scored)))),
         ("Log probability", f"{log_p:,.2f}".replace("-", "−")),
     )
     return Column(f"“…{' '.join(text.split())}”", ("model", "rank"), tuple(lines), totals)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox
+from PySide6.QtWidgets import QButtonGroup
 
 from tokenglass.chat.bench import Bench
 from tokenglass.chat.context import fit_chat, fit_raw
@@ -15,7 +15,7 @@ from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.text.tokenizer import Tokenizer
 from tokenglass.ui.comparison.columns import Column, Line
 from tokenglass.ui.comparison.question import Answer, QuestionTab, captioned
-from tokenglass.ui.controls import row
+from tokenglass.ui.controls import button, frame, row
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.wording import percent, quoted
@@ -29,16 +29,29 @@ class PromptsTab(QuestionTab):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "prompts")
         self.first, self.second = self.add_box("First prompt", EXAMPLE[0]), self.add_box("Second prompt", EXAMPLE[1])
-        self.raw = QCheckBox("Raw text")
-        self.raw.setToolTip("Leave out the chat template, so that the model continues the text instead of answering it")
+        self.templated, self.raw = (
+            button("As a chat", self.invalidate, "pill"),
+            button("Raw text", self.invalidate, "pill"),
+        )
+        self.templated.setToolTip("Put each prompt through the chat template, so that the model answers it")
+        self.raw.setToolTip("Leave out the chat template, so that the model continues the text")
+        switch = QButtonGroup(self)
+        for pill in (self.templated, self.raw):
+            pill.setCheckable(True)
+            switch.addButton(pill)
+        self.templated.setChecked(True)
         self.raw.toggled.connect(self.invalidate)
         form = row(captioned(self.first), captioned(self.second), spacing=12)
-        self.set_form("A prompt steers by changing the odds. Change a few words, and watch them move.", form, self.raw)
+        self.set_form(
+            "A prompt steers by changing the odds. Change a few words, and watch them move.",
+            form,
+            frame(row(self.templated, self.raw, spacing=4)),
+        )
 
     def fill(self, first: str, second: str, *, raw: bool) -> None:
         self.first.setText(first)
         self.second.setText(second)
-        self.raw.setChecked(raw)
+        (self.raw if raw else self.templated).setChecked(True)
         self.invalidate()
 
     def question(self) -> tuple[Hashable, Callable[[Bench], Answer]]:
@@ -58,10 +71,10 @@ def _answer(texts: tuple[str, str], raw: bool, bench: Bench) -> Answer:
     if one.id == other.id:
         verdict = f"{names[0]} is the likeliest after both: {percent(one.p)} and {percent(other.p)}."
     how = "Each prompt is a new chat’s first message, so this is the first token of the reply."
-    if not templated:
-        how = (
-            f"{'With no' if raw else 'This model has no'} chat template, {'' if raw else 'so '}each text is continued."
-        )
+    if raw:
+        how = "With no chat template, the model continues each text."
+    elif not templated:
+        how = "This model has no chat template, so it continues each text."
     shared = f"The two distributions share {percent(max(found.overlap, 1e-12))} of their probability."
     details = " ".join(filter(None, [shared, how, tokenizer.warning("".join(texts))]))
     first, second = (_column(texts[side], found.sides[side], found.vocabulary, tokenizer) for side in (0, 1))

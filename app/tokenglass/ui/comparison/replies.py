@@ -12,6 +12,7 @@ from tokenglass.ui.state.workspace import Workspace
 _NONE = (
     "This chat has no replies yet.\nSend a message and regenerate its reply, and the two will stand here side by side."
 )
+_RUNNING = "Waiting for the reply to end…"
 _ONE = "There is only one reply so far.\nRegenerate it, or select one of its tokens and click another candidate."
 
 
@@ -27,7 +28,7 @@ class RepliesTab(QWidget):
         self._blank = frame(column(STRETCH, self.empty, offer, STRETCH, spacing=12, margins=(16, 16, 16, 16)), "card")
         self._layout = column(self._blank)
         self.setLayout(self._layout)
-        self._session.opened.connect(self._forget)
+        self._session.opened.connect(self._drop_pair)
         self._session.path_changed.connect(self._follow)
         self._session.run_changed.connect(self._follow)
 
@@ -45,21 +46,21 @@ class RepliesTab(QWidget):
         self._follow()
 
     def _follow(self) -> None:
-        """A reply that has come or grown joins the pickers, and the two that were picked stay."""
-        if not self.isVisible() or (replies := self._replies()) == self._offered:
+        """A new reply joins the pickers once it has ended, and the two that were picked stay."""
+        if not self.isVisible():
             return
-        if self.pair:
+        chat, run = self._session.conversation, self._session.run
+        if run and run.conversation is chat:
+            self.empty.setText(_RUNNING)
+            self.regenerate.hide()
+        elif self.pair is None:
+            newest = max((node for node, _ in self._replies()), key=lambda node: node.created, default=None)
+            self.show_pair(with_partner(chat, newest) if newest else None)
+        elif self._replies() != self._offered:
             self.show_pair((self.pair.left.node, self.pair.right.node))
-        else:
-            newest = max((node for node, _ in replies), key=lambda node: node.created, default=None)
-            self.show_pair(with_partner(self._session.conversation, newest) if newest else None)
 
     def _replies(self) -> list[tuple[Node, int]]:
         return [(node, len(node.text)) for node in self._session.conversation.nodes() if node.role == "assistant"]
-
-    def _forget(self) -> None:
-        self.show_pair(None)
-        self._offered = []
 
     def _drop_pair(self) -> None:
         if self.pair:

@@ -12,7 +12,7 @@ from tokenglass.ui.theme import Theme
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_LINE, _AXIS, _LEAST_PLOT = 20, 52, 120
+_LINE, _AXIS, _LEAST_PLOT = 20, 52, 104
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tokenglass.ui.wording import percent
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _LEAST_ROW, _MOST_ROW, _TITLES = 15, 24, 20
-_NUMBER, _RANK, _CELL = 40, 56, 124
+_NUMBER, _RANK, _CELL = 38, 52, 114
 _PLACES = ("likeliest", "second", "third", "fourth", "fifth")
 
 
@@ -60,7 +60,9 @@ class PredictionGrid(QWidget):
             painter.setPen(theme.colour("muted"))
             titles = QRectF(0, 0, self.width(), px(_TITLES))
             painter.drawText(titles, _LEFT, "layer")
-            painter.drawText(titles.adjusted(0, 0, -px(4), 0), _RIGHT, "rank")
+            whose = f"rank of {self._step.followed}"
+            whose = painter.fontMetrics().elidedText(whose, Qt.TextElideMode.ElideMiddle, px(_RANK + _CELL - 52))
+            painter.drawText(titles.adjusted(0, 0, -px(4), 0), _RIGHT, whose)
             for place, cell in zip(_PLACES, self._cells(titles), strict=False):
                 painter.drawText(cell.adjusted(px(4), 0, 0, 0), _LEFT, place)
             for layer in range(self._layers):

@@ -25,7 +25,8 @@ _TIPS = {
     WORD: "One word in two sentences, layer by layer",
 }
 _NOTES = {
-    PREDICTIONS: "Each row: the guess if the model stopped at that layer. Only the last is real.",
+    PREDICTIONS: "Each row is the guess if the model stopped after that layer. Early guesses are often nonsense: "
+    "the model was trained for the last row, and uses no other.",
     CLIMB: "Each layer’s vector is read as if it were the last. The model was not trained to be read early, "
     "so a low rank there does not prove that it knows nothing yet.",
     MOVEMENT: "A layer adds to the vector twice. Attention brings in what it finds at this and earlier tokens; "
@@ -131,7 +132,8 @@ class LayersPanel(Panel):
             self._table, outcome = partial(steps.movement_table, step), steps.growth(step)
         note = _NOTES[self.view] + " Recomputed just now." * step.recomputed
         # The last answer stays while the next is computed, but a long wait must be explained.
-        self._show_chart(outcome, probe.status if probe.pending and probe.status.startswith("Reading") else note)
+        rereading = subject and not subject.typed and probe.pending and probe.status.startswith("Reading")
+        self._show_chart(outcome, probe.status if rereading else note)
 
     def _show_parting(self) -> None:
         self.parting = parting = self.form.parting()

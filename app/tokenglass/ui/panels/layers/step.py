@@ -67,7 +67,8 @@ def outcome(step: Step) -> str:
 
 def climb_plots(step: Step) -> tuple[Plot, Plot]:
     seen = step.passage.predictions
-    powers = range(math.ceil(math.log10(step.vocabulary)), -1, -1)
+    # A power of ten that is close to the last rank would be written on top of it.
+    ranks = [step.vocabulary, *(10**power for power in range(int(math.log10(step.vocabulary / 3)), -1, -1))]
     return (
         Plot(
             f"Probability of {step.followed}",
@@ -78,7 +79,7 @@ def climb_plots(step: Step) -> tuple[Plot, Plot]:
         Plot(
             f"Its rank among {step.vocabulary:,} tokens, where 1 is the likeliest",
             (Series("rank", "model", seen.rank.tolist()),),
-            {10.0**power: f"{10**power:,}" for power in powers},
+            {rank: f"{rank:,}" for rank in ranks},
             "{:,.0f}".format,
             logarithmic=True,
         ),
@@ -97,7 +98,7 @@ def movement_plots(step: Step) -> tuple[Plot, Plot]:
     angles = range(0, (int(moved.degrees.max()) // spacing + 1) * spacing + 1, spacing)
     return (
         Plot(
-            "Distance moved; each line up is ten times as far",
+            "Distance moved, in steps of ten times",
             parts(moved.distance.T.tolist()),
             {10.0**power: f"{10.0**power:,g}" for power in range(low, high + 1)},
             lambda distance: f"{distance:,.1f}" if distance >= 1 else f"{distance:.2g}",
@@ -109,7 +110,7 @@ def movement_plots(step: Step) -> tuple[Plot, Plot]:
 
 def growth(step: Step) -> str:
     length = step.passage.movement.length
-    return f"The vector starts as {quoted(step.read)}, {length[0]:,.1f} long, and ends {length[-1]:,.1f} long."
+    return f"The vector of {quoted(step.read)} goes from length {length[0]:,.1f} to {length[-1]:,.1f}."
 
 
 def predictions_table(step: Step) -> Table:

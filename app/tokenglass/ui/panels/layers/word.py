@@ -90,8 +90,9 @@ def parting_outcome(parting: Parting) -> str:
         return f"They never part: the text up to {one} is the same, and a token cannot see what follows it."
     if first[-1] != second[-1]:
         return f"{one} and {other} are different tokens, so they differ even at the input."
-    layer, cosine = min(enumerate(parting.cosines[1:]), key=lambda pair: pair[1])
-    return f"{one} enters as one vector. The two are least alike after layer {layer}: {cosine:.2f}."
+    after = parting.cosines[1:]
+    layer = after.index(min(after))
+    return f"{one} starts the same in both, and differs most after layer {layer}."
 
 
 def parting_notes(parting: Parting) -> str:
