@@ -1,0 +1,67 @@
+"""`inspect layers` and `inspect score`."""
+
+import numpy as np
+import pytest
+
+from tests.depth_reference import DEPTH
+from tests.reference import REFERENCE
+from tokenglass.engine.decoder import CHUNK
+from tokenglass.engine.interrupt import Interrupt
+
+
+def test_layers_are_those_of_transformers(cli, fp32_folder):
+    case = REFERENCE["inside"][0]
+    result = cli("inspect", "layers", case["text"], "--position", case["position"], "--model", fp32_folder, "--json")
+    tops = [layer["top"][0] for layer in result.json["layers"]]
+    assert [top["id"] for top in tops] == [token for token, _ in case["top_after_each_layer"]]
+    assert [top["p"] for top in tops] == pytest.approx([p for _, p in case["top_after_each_layer"]], abs=1e-3)
+    assert set(tops[0]) == {"id", "text", "p"}
+
+
+def test_scores_are_those_of_transformers(cli, fp32_folder):
+    case = DEPTH["scores"][0]
+    printed = cli("inspect", "score", "-", "--model", fp32_folder, "--json", stdin=case["text"].encode()).json
+    assert (printed["ids"], printed["p_model"][0]) == (case["ids"], None)
+    assert np.log(printed["p_model"][1:]) == pytest.approx(case["log_p"], abs=1e-3)
+
+
+def test_a_text_that_fills_the_context_is_scored_across_chunks(cli, int8_folder, int8_model, tmp_path):
+    count, path = CHUNK + 3, tmp_path / "logits"
+    text, flags = ("1234567890" * 7)[:count], ("--model", int8_folder, "--context", count, "--json")
+    printed = cli("inspect", "score", text, "--logits", path, *flags).json
+    logits = np.load(path)
+    assert (logits.shape, logits.dtype) == ((count, 49152), np.float32)
+    for end in (CHUNK, CHUNK + 1):
+        assert np.array_equal(logits[end - 1], int8_model.decoder.scratch.read(printed["ids"][:end], Interrupt()))
+        weights = np.exp(logits[end - 1].astype(float))
+        assert printed["p_model"][end] == pytest.approx(weights[printed["ids"][end]] / weights.sum())
+
+
+def test_layers_reach_the_last_place_of_the_context_and_no_further(cli, tiny):
+    flags = ("--model", tiny, "--context", 16, "--json")
+    assert cli("inspect", "layers", "7" * 20, "--position", 15, *flags).json["layers"]
+    cli("inspect", "layers", "7" * 20, "--position", 16, *flags).assert_failed(2, "too long", "16")
+
+
+def test_without_json_both_print_a_table(cli, int8_folder):
+    layers = cli("inspect", "layers", "The capital of France is", "--model", int8_folder).out.splitlines()
+    assert "«·Paris»" in layers[0] and layers[-1].split()[:2] == ["29", "1"]
+    score = cli("inspect", "score", "The capital of France", "--model", int8_folder).out
+    assert "·France" in score and "perplexity" in score
+
+
+def test_a_lone_token_has_no_score(cli, tiny):
+    assert cli("inspect", "score", "a", "--model", tiny, "--json").json["p_model"] == [None]
+
+
+def test_bad_input_is_named(cli, tiny, tmp_path):
+    for arguments, words in [
+        (("layers", "a b", "--position", 2), "0 to 1"),
+        (("layers", "a b", "--position", -1), "outside the text"),
+        (("layers", "a b", "--top", 0), "--top"),
+        (("layers", ""), "no tokens"),
+        (("score", ""), "no tokens"),
+        (("score", "7" * 17, "--context", 16), "too long"),
+        (("score", "a b", "--logits", tmp_path / "missing" / "f.npy"), "cannot be written"),
+    ]:
+        cli("inspect", *arguments, "--model", tiny).assert_failed(2, words)
