@@ -49,7 +49,7 @@ class Arithmetic(Chart):
                 at = (point.x() - rect.left()) * len(vector) // rect.width()
                 turned = "\nAfter the rotation that encodes the token’s position." * (index < 2)
                 return f"{name}, number {at} of 0 to {len(vector) - 1}: {_figure(vector[at], 4)}{turned}"
-        return ""
+        return "\n".join(f"{name}: {how}: {figure}" for name, how, figure in self.steps())
 
     def _vectors(self) -> list[tuple[str, str, Floats]]:
         scene, pair = self._scene, self.pair
@@ -72,7 +72,8 @@ class Arithmetic(Chart):
         for index, (name, meaning, vector) in enumerate(self._vectors()):
             strip = self._strip(index)
             line = QRect(strip.left(), strip.top() - px(_LABEL_HEIGHT), strip.width(), px(_LABEL_HEIGHT))
-            self._paint_line(painter, line, name, meaning, f"{', '.join(map(_figure, vector[:3]))}, …", bold=False)
+            first = f"{', '.join(map(_figure, vector[:3]))}, …" if self.width() >= px(400) else ""
+            self._paint_line(painter, line, name, meaning, first, bold=False)
             self._paint_vector(painter, strip, vector)
         top = self._strip(2).bottom() + px(8)
         for index, (name, how, figure) in enumerate(self.steps()):

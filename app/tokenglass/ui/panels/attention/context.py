@@ -94,6 +94,7 @@ class TintedContext(QAbstractScrollArea):
             self._places.append((row, left + _MARGIN, width))
             left = room if piece.endswith(b"\n") and left else left + width + gap
         self._height = (row + 1) * self._pitch + _MARGIN
+        self.setMinimumHeight(min(self._height, px(130 if self._numbered else 96)))
         self.setMaximumHeight(self._height)
         self._set_range()
 
@@ -108,7 +109,9 @@ class TintedContext(QAbstractScrollArea):
         if scene := self._scene:
             position = min(scene.subject.position, len(self._pieces) - 1) if scene.key is None else scene.key
             bar, top = self.verticalScrollBar(), self._places[position][0] * self._pitch
-            bar.setValue(min(max(bar.value(), top + self._pitch + _MARGIN - self.viewport().height()), top))
+            at_bottom = top + self._pitch + _MARGIN - self.viewport().height()
+            # Attention goes backwards, so the room is given to what comes before the token.
+            bar.setValue(at_bottom if scene.key is None else min(max(bar.value(), at_bottom), top))
 
     def _in_view(self) -> range:
         top = self.verticalScrollBar().value()

@@ -77,8 +77,8 @@ class Scene:
         if self.reading:
             how = f"{looker} shares out 100% of its attention over itself and earlier tokens, never later ones."
         else:
-            how = f"A token is chosen from the one before it, so this is where {looker} looks."
-        return f"{how} Spare attention tends to drain to the first token, the “sink”."
+            how = f"The odds are worked out at the last token read, so this is where {looker} looks."
+        return f"{how} Spare attention drains to the first token, the “sink”."
 
     def spoken(self) -> str:
         return "; ".join(f"{self.name(key)} {share(self.weights[key])}" for key in leaders(self.weights, 5))

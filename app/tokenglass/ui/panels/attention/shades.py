@@ -27,7 +27,9 @@ class Shades:
 
     def off_scale(self) -> QBrush:
         """Hatching, so that the sink does not pass for a token that gets nothing."""
-        return QBrush(self._theme.colour("border"), Qt.BrushStyle.BDiagPattern)
+        colour = self._theme.colour("faint")
+        colour.setAlphaF(0.7)
+        return QBrush(colour, Qt.BrushStyle.BDiagPattern)
 
 
 class Legend(QWidget):

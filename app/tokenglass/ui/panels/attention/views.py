@@ -3,7 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QTabBar, QWidget
 
-from tokenglass.ui.controls import STRETCH, ElidedLabel, ToolButton, column, frame, label, row, styled
+from tokenglass.ui.controls import ElidedLabel, ToolButton, column, frame, label, row, styled
 from tokenglass.ui.panels.attention import tables
 from tokenglass.ui.panels.attention.arithmetic import Arithmetic
 from tokenglass.ui.panels.attention.context import TintedContext
@@ -43,11 +43,14 @@ class Views(QWidget):
         self.earlier = ToolButton(theme, "Look at an earlier token", lambda: self._step_key(-1), icon="previous")
         self.later = ToolButton(theme, "Look at a later token", lambda: self._step_key(1), icon="next")
         self.legend = Legend(theme)
-        self.sink = QCheckBox("Leave the sink out of the colours")
+        self.sink = QCheckBox("Keep the sink off the scale")
         self.sink.setChecked(True)
         self.sink.setToolTip(_SINK)
         self.sink.setAccessibleDescription(_SINK)
-        self._scale = frame(row(self.sink, STRETCH, self.legend))
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        policy.setHorizontalStretch(1)
+        self.sink.setSizePolicy(policy)
+        self._scale = frame(row(self.sink, self.legend, spacing=4))
         self._title = frame(row(self.caption, self.back, self.earlier, self.later, spacing=4))
         parts = self.explanation, self.context, self._title, self.leaders, self.matrix, self.arithmetic, self.lack
         layout = column(*parts, self._scale, spacing=4)
@@ -149,9 +152,10 @@ class HeadPicker(QWidget):
         self.save.setAccessibleName("Save the overview of heads or its numbers")
         for box, name in ((self.layer, "Layer"), (self.head, "Head")):
             box.setAccessibleName(name)
+            box.setToolTip(f"One {name.lower()}, or the mean of them all")
             box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
             box.activated.connect(self._read_boxes)
-        title = ElidedLabel("Heads: pick one, or a mean", "heading")
+        title = ElidedLabel("Heads", "heading")
         title.setToolTip(
             "Each layer has several heads. Each head shares out its own 100%, and looks for its own thing."
         )

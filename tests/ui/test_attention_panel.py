@@ -1,0 +1,240 @@
+import csv
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
+
+from tests.reference import REFERENCE
+from tokenglass.ui.panels.attention import source
+from tokenglass.ui.panels.attention.views import ARITHMETIC, CONTEXT, MATRIX
+
+CAT = REFERENCE["inside"][0]
+HEAD = CAT["attention"][1]
+
+
+def opened(app):
+    app.window.show_view("Attention")
+    app.settle()
+    return app.window.attention
+
+
+def answered(app):
+    """Wait for the model, and return what the panel then shows."""
+    app.settle()
+    app.until(lambda: not app.window.attention.source.pending)
+    return app.window.attention.scene
+
+
+def show(app, tab):
+    app.window.attention.tabs.setCurrentIndex(tab)
+    return answered(app)
+
+
+def saved_numbers(app, button, path):
+    button.save_numbers(path)
+    app.until(lambda: str(path) in app.notice)
+    return list(csv.reader(path.read_text(encoding="utf-8-sig").splitlines()))
+
+
+@pytest.fixture
+def looks(monkeypatch):
+    """The position of every row that the panel computes."""
+    calls, compute = [], source.attention_row
+
+    def counting(decoder, model, position, interrupt):
+        calls.append(position)
+        return compute(decoder, model, position, interrupt)
+
+    monkeypatch.setattr(source, "attention_row", counting)
+    return calls
+
+
+def test_every_view_and_its_file_show_the_weights_of_transformers(launch, fp32_folder, tmp_path):
+    app = launch(fp32_folder)
+    panel = opened(app)
+    app.click(panel.example)
+    assert answered(app).subject.ids == tuple(CAT["ids"])
+    assert panel.bar.heading.text().startswith("Reading «·it» after")
+    for head in CAT["attention"]:
+        app.click(panel.heads.overview, panel.heads.overview.cell_rect(head["layer"], head["head"]).center())
+        assert panel.scene.weights == pytest.approx(head["weights"], abs=1e-3)
+
+    panel.pick(HEAD["layer"], HEAD["head"])
+    answered(app)
+    expected = pytest.approx(HEAD["weights"], abs=1e-3)
+    assert panel.views.leaders.rows()[0].weight == pytest.approx(max(HEAD["weights"]), abs=1e-3)
+    assert [float(row[3]) for row in saved_numbers(app, panel.save, tmp_path / "row.csv")[1:]] == expected
+
+    show(app, MATRIX)
+    matrix = saved_numbers(app, panel.save, tmp_path / "matrix.csv")
+    assert [float(cell) for cell in matrix[8][2:] if cell] == expected
+
+    app.click(panel.views.matrix, panel.views.matrix.cell_rect(7, 1).center())
+    show(app, ARITHMETIC)
+    pair = panel.views.arithmetic.pair
+    assert (pair.layer, pair.head, pair.key_position) == (HEAD["layer"], HEAD["head"], 1)
+    assert pair.weight == pytest.approx(HEAD["weights"][1], abs=1e-3)
+    vectors = saved_numbers(app, panel.save, tmp_path / "pair.csv")[1:]
+    assert sum(float(row[1]) * float(row[2]) for row in vectors) / 8 == pytest.approx(pair.score, abs=1e-3)
+
+    # Choosing the next token is the same step as reading this one.
+    app.click(panel.bar.next)
+    app.click(panel.choosing)
+    assert show(app, CONTEXT).weights == expected
+    assert panel.bar.heading.text().startswith("Given «·was»")
+
+
+def test_the_sink_leaves_the_colour_scale_but_not_the_numbers(app):
+    panel = opened(app)
+    panel.show_text(CAT["text"], 7)
+    weights, views = answered(app).weights, panel.views
+    assert views.sink.isChecked()
+    assert views.legend.top == weights[1:].max() < weights[0]
+    assert views.leaders.rows()[0][:3] == ("The", "the sink", weights[0])
+    assert sum(row.weight for row in views.leaders.rows()) == pytest.approx(1, abs=1e-4)
+    assert f"{weights[0]:.1%}" in views.context.tip(0)
+    assert "cannot be seen" in views.context.tip(9)
+    views.sink.click()
+    assert answered(app).top == views.legend.top == weights[0]
+
+
+def test_clicking_an_earlier_token_ranks_the_heads_that_look_at_it(app, tmp_path):
+    panel = opened(app)
+    panel.show_text(CAT["text"], 7)
+    on_cat, views = answered(app).row.weights[:, :, 1], panel.views
+    app.click(views.context.viewport(), views.context.token_rect(1).center())
+    assert "«·cat»" in views.caption.text()
+    assert [row.weight for row in views.leaders.rows()[:3]] == sorted(on_cat.ravel())[:-4:-1]
+    app.click(views.leaders, views.leaders.row_rect(0).center())
+    assert panel.scene.weights[1] == on_cat.max()
+    heads = saved_numbers(app, panel.heads.save, tmp_path / "heads.csv")
+    assert len(heads) == 1 + 31 * 10
+    assert max(float(row[4]) for row in heads[1:]) == on_cat.max()
+    app.click(views.back)
+    assert panel.scene.key is None
+
+
+def test_a_sentence_is_typed_and_explored_from_the_keyboard(app, tmp_path):
+    panel = opened(app)
+    panel.bar.box.setFocus()
+    app.qtbot.keyClicks(panel.bar.box, "=<b>a b c")
+    app.until(lambda: panel.scene)
+    last = len(panel.scene.subject.ids) - 1
+    assert panel.scene.query == last
+    panel.heads.overview.setFocus()
+    for key in (Qt.Key.Key_Right, Qt.Key.Key_Right, Qt.Key.Key_Down):
+        app.press(key)
+    assert (panel.heads.layer.currentText(), panel.heads.head.currentText()) == ("Layer 1", "Head 0")
+    panel.views.context.setFocus()
+    for key in (Qt.Key.Key_Left, Qt.Key.Key_Left, Qt.Key.Key_Return):
+        app.press(key)
+    assert answered(app).query == last - 1
+    assert saved_numbers(app, panel.save, tmp_path / "row.csv")[1][1].startswith("'=")
+    panel.save.save_picture(tmp_path / "row.png")
+    app.until(lambda: "row.png" in app.notice)
+    assert QImage(str(tmp_path / "row.png")).width() > panel.width()
+
+
+def test_what_cannot_be_shown_is_explained_in_place(app):
+    panel = opened(app)
+    assert "That is attention" in panel.empty.text()
+    for text, position, words in (
+        ("a b", 2, "no position 2"),
+        (" cat" * 600, None, "600 tokens, and the limit here is 512"),
+        ("\x04", None, "U+0004"),
+    ):
+        panel.show_text(text, position)
+        assert answered(app) is None
+        assert panel.empty.isVisible() and words in panel.empty.text()
+        assert not panel.save.isEnabled()
+    panel.show_text("a")
+    panel.pick(99, 99)
+    for tab in (MATRIX, ARITHMETIC, CONTEXT):
+        assert show(app, tab).weights == pytest.approx([1])
+        panel.grab()
+    app.click(panel.choosing)
+    assert "Nothing comes before the first token" in panel.empty.text()
+    panel.show_text(" cat" * 100)
+    assert show(app, MATRIX) and "first 96 tokens" in panel.views.lack.text()
+
+
+def test_the_chats_token_is_shown_while_choosing_it_and_while_reading_it(app):
+    node, panel = app.ask("Why is the sky blue?"), opened(app)
+    panel.show_text("A typed sentence")
+    position = len(node.reply.prompt.ids) + 2
+    app.selection.select(node, position)
+    assert answered(app).query == position - 1
+    assert panel.bar.heading.text().startswith("Choosing")
+    assert not panel.bar.box.text() and not panel.bar.why.text()
+    app.click(panel.reading)
+    assert answered(app).query == position
+
+
+def test_the_old_picture_keeps_its_own_heading_until_the_new_one_comes(app):
+    panel = opened(app)
+    panel.show_text(CAT["text"], 7)
+    answered(app)
+    panel.show_text("Another sentence")
+    panel.refresh()
+    assert panel.scene.query == 7 and "«·it»" in panel.bar.heading.text()
+    assert answered(app).query == 1 and "«·sentence»" in panel.bar.heading.text()
+
+
+def test_a_hidden_panel_computes_nothing(app, looks):
+    app.window.attention.show_text(CAT["text"])
+    app.selection.select(app.ask("Hello"), 3)
+    app.settle()
+    assert not looks
+    opened(app)
+    assert answered(app) and len(looks) == 1
+
+
+def test_a_long_chat_that_left_the_cache_is_read_again_only_on_request(app, looks):
+    app.configure(max_tokens=3)
+    node = app.ask("cat " * 130)
+    app.host.worker.submit(lambda: app.host.model.decoder.cache.rewind(0))
+    panel = opened(app)
+    assert answered(app) is None and not looks
+    assert "Click a word" in panel.empty.text()
+    app.selection.select(node, node.reply.length - 1)
+    assert answered(app) and panel.bar.why.text() == "recomputed"
+
+
+def test_in_8_bit_the_same_seed_gives_the_same_reply_whether_or_not_the_panel_is_used(app, looks):
+    question = "Write a story about a dragon."
+    expected = app.ask(question).reply
+    settings = app.session.conversation.settings
+    app.workspace.new_chat()
+    app.session.configure(settings)
+    panel = opened(app)
+    app.session.set_pace(paused=True)
+    app.send(question)
+    for step in range(4):
+        app.until(lambda step=step: app.session.run.waiting and len(app.path[-1].reply.ids) == step)
+        assert answered(app).query == app.path[-1].reply.length - 1
+        assert panel.bar.heading.text().startswith("What comes") and not panel.reading.isEnabled()
+        app.session.step()
+    app.selection.select(app.path[-1], 9)
+    for tab in (MATRIX, ARITHMETIC, CONTEXT):
+        show(app, tab)
+    panel.show_text(CAT["text"])
+    answered(app)
+    app.selection.clear()
+    panel.show_text("")
+    app.session.set_pace(paused=False)
+    reply = app.finish().reply
+    assert len(looks) >= 6
+    assert [record.chosen for record in reply.records] == [record.chosen for record in expected.records]
+
+
+def test_a_streaming_reply_is_followed_only_now_and_then(app):
+    panel = opened(app)
+    panel.bar._resting.setInterval(10**8)  # However slow the machine, the rest outlasts the reply.
+    followed = set()
+    panel.bar.changed.connect(lambda: followed.add(panel.bar.subject()))
+    app.start_long_reply(tokens=12)
+    app.until(lambda: panel.scene)
+    assert len([subject for subject in followed if subject and subject.why == "newest"]) == 1
+    app.session.stop()
+    app.finish()
+    assert answered(app).subject.why == "least certain"
