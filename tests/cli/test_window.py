@@ -2,15 +2,12 @@
 
 import sys
 
-import pytest
 
-
-@pytest.mark.parametrize("command", [[], ["selftest"]], ids=str)
-def test_a_linux_with_no_screen_gets_a_message(cli, monkeypatch, tiny, command):
+def test_a_linux_with_no_screen_gets_a_message(cli, monkeypatch, tiny):
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(sys, "platform", "linux")
-    cli(*command, "--model", tiny).assert_failed(1, "no screen", "tokenglass run")
+    cli("--model", tiny).assert_failed(1, "no screen", "tokenglass run")
 
 
 def test_qt_that_cannot_be_loaded_gets_the_command_that_mends_it(cli, monkeypatch, tiny):

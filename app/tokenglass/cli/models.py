@@ -4,9 +4,10 @@ import shlex
 from argparse import Namespace
 from typing import Any
 
-from tokenglass.chat.model import ModelChoice
+from tokenglass.chat.model import Model, ModelChoice, load_model
 from tokenglass.cli.inputs import chosen_model
 from tokenglass.cli.output import ProgressLine, print_json, warn
+from tokenglass.errors import DamagedModelError
 from tokenglass.library import catalogue, store
 from tokenglass.library.folder import read_manifest
 from tokenglass.progress import size_text
@@ -67,10 +68,21 @@ def ensure_installed(choice: ModelChoice) -> None:
         _install(choice)
 
 
-def repair_advice(choice: ModelChoice) -> str:
-    if choice.folder == choice.source.folder:
-        return "Copy or convert it again."
-    return f"To repair it, run: tokenglass models pull {shlex.quote(choice.source.name)} --precision {choice.precision}"
+def ready_model(arguments: Namespace) -> Model:
+    return loaded(chosen_model(arguments))
+
+
+def loaded(choice: ModelChoice) -> Model:
+    ensure_installed(choice)
+    try:
+        with ProgressLine() as progress:
+            return load_model(choice, progress)
+    except DamagedModelError as error:
+        repair = f"tokenglass models pull {shlex.quote(choice.source.name)} --precision {choice.precision}"
+        advice = (
+            "Copy or convert it again." if choice.folder == choice.source.folder else f"To repair it, run: {repair}"
+        )
+        raise DamagedModelError(f"{error} {advice}") from error
 
 
 def _install(choice: ModelChoice) -> None:

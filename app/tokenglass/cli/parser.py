@@ -7,10 +7,18 @@ from typing import Any, NoReturn
 
 from tokenglass import __version__
 from tokenglass.cli import chats, models, run, text, window
+from tokenglass.cli.inspection import attention, layers, merges, neighbours, score
 from tokenglass.engine.records import LISTED
 from tokenglass.engine.sampler import Sampling
 
 _DEFAULTS = {"model": None, "precision": "int8", "device": "auto", "threads": None, "context": None, "json": False}
+_INSPECTIONS = {
+    "score": (score, "the probability of each token of a text"),
+    "attention": (attention, "what one token attends to"),
+    "layers": (layers, "the prediction after each layer"),
+    "neighbours": (neighbours, "the tokens whose embeddings are nearest to a word or a sum"),
+    "merges": (merges, "how the tokenizer builds a word"),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,6 +55,13 @@ def build() -> argparse.ArgumentParser:
     _text_flags(add(commands, "tokenize", text.tokenize, "show the tokens of raw text"))
     template = add(commands, "template", text.template, "show the prompt that the chat template makes")
     _chat_flags(template)
+    about = "look inside the model"
+    subjects = commands.add_parser("inspect", help=about, description=about, parents=[shared])
+    actions = subjects.add_subparsers(metavar="WHAT", required=True)
+    for name, (module, about) in _INSPECTIONS.items():
+        inspection = add(actions, name, module.run, about)
+        _text_flags(inspection)
+        module.add_arguments(inspection)
     actions = add(commands, "chats", chats.list_chats, "list, export or import chats").add_subparsers(metavar="ACTION")
     add(actions, "list", chats.list_chats, "list the saved chats, newest first")
     export = add(actions, "export", chats.export_chat, "print a chat as JSON, with every branch and token record")

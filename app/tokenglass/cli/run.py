@@ -7,20 +7,19 @@ from functools import partial
 
 from tokenglass.chat.archive import Archive
 from tokenglass.chat.context import fit_chat, fit_raw
-from tokenglass.chat.model import Model, ModelChoice, load_model
 from tokenglass.chat.replay import replay_events, replay_prompt
 from tokenglass.chat.replay_file import Replay, parse_replay
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import ReplyOptions, Request, reply_to
-from tokenglass.cli.inputs import chosen_model, given_messages, given_sampling, given_text, replayed_model
-from tokenglass.cli.models import ensure_installed, repair_advice
-from tokenglass.cli.output import ProgressLine, warn
+from tokenglass.cli.inputs import given_messages, given_sampling, given_text, replayed_model
+from tokenglass.cli.models import loaded, ready_model
+from tokenglass.cli.output import warn
 from tokenglass.cli.saving import SavedChat
 from tokenglass.cli.stream import Stream
 from tokenglass.engine.generation import Decision
 from tokenglass.engine.sampler import Sampling
-from tokenglass.errors import DamagedModelError, InputError
+from tokenglass.errors import InputError
 from tokenglass.files import read_json
 from tokenglass.text.messages import Message
 from tokenglass.text.tokenizer import well_formed
@@ -40,7 +39,7 @@ def _new_reply(arguments: Namespace) -> None:
     if arguments.raw and (arguments.messages or arguments.system is not None):
         raise InputError("--raw uses no template, so it cannot be combined with --messages or --system.")
     messages = [Message("user", well_formed(given_text(arguments)))] if arguments.raw else given_messages(arguments)
-    model = _load(chosen_model(arguments))
+    model = ready_model(arguments)
     prompt = fit_raw(model, messages[0].content) if arguments.raw else fit_chat(model, messages)
     warn(model.tokenizer.warning(prompt.text))
     if prompt.dropped:
@@ -64,7 +63,7 @@ def _replay(arguments: Namespace) -> None:
             "--system, --raw or --save."
         )
     replay = _overridden(parse_replay(read_json(arguments.replay), arguments.replay.name), arguments)
-    model = _load(replayed_model(arguments, replay.model))
+    model = loaded(replayed_model(arguments, replay.model))
     stream = Stream(model, replay_prompt(model, replay), replay.options.seed, as_json=arguments.json)
     stream.run(partial(replay_events, model, replay))
     saved = replay.ids[: len(stream.ids)] if stream.interrupted else replay.ids
@@ -91,12 +90,3 @@ def _overridden(replay: Replay, arguments: Namespace) -> Replay:
     if (limit := arguments.max_tokens) is not None and limit < len(replay.ids):
         replay = replace(replay, ids=replay.ids[:limit], inherited=min(replay.inherited, limit), reason="length")
     return replace(replay, options=options, settings=settings)
-
-
-def _load(choice: ModelChoice) -> Model:
-    ensure_installed(choice)
-    try:
-        with ProgressLine() as progress:
-            return load_model(choice, progress)
-    except DamagedModelError as error:
-        raise DamagedModelError(f"{error} {repair_advice(choice)}") from error

@@ -8,12 +8,17 @@ from collections.abc import Iterator
 
 from tokenglass.cli.inputs import chosen_model
 from tokenglass.cli.models import ensure_installed
-from tokenglass.cli.output import print_json
+from tokenglass.cli.output import print_json, warn
 from tokenglass.errors import TokenglassError
 
 
 def open_window(arguments: Namespace) -> None:
     choice = chosen_model(arguments)
+    if not _has_screen():
+        raise TokenglassError(
+            "There is no screen for the window: DISPLAY and WAYLAND_DISPLAY are not set. Use `tokenglass run` to chat "
+            "in the terminal."
+        )
     with _needing_qt():
         from tokenglass.ui.application import run_window
     run_window(choice)
@@ -21,6 +26,9 @@ def open_window(arguments: Namespace) -> None:
 
 def selftest(arguments: Namespace) -> None:
     choice = chosen_model(arguments)
+    if not _has_screen():
+        warn("There is no screen, so the window is drawn off screen.")
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
     with _needing_qt():
         from tokenglass.ui.selftest import run_selftest
     ensure_installed(choice)
@@ -31,14 +39,13 @@ def selftest(arguments: Namespace) -> None:
         print(*(f"ok  {check}" for check in checks), "The selftest passed.", sep="\n")
 
 
+def _has_screen() -> bool:
+    """With no screen Qt aborts the process, and blames a missing library."""
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
+
+
 @contextlib.contextmanager
 def _needing_qt() -> Iterator[None]:
-    # With no screen Qt aborts the process, and blames a missing library.
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
-        raise TokenglassError(
-            "There is no screen for the window: DISPLAY and WAYLAND_DISPLAY are not set. Use `tokenglass run` to chat "
-            "in the terminal, or set QT_QPA_PLATFORM=offscreen for `tokenglass selftest`."
-        )
     try:
         yield
     except ImportError as error:
