@@ -1,0 +1,1 @@
+"""The `inspect` commands: the inside of the model, for raw text."""
