@@ -31,9 +31,9 @@ def test_a_long_text_lists_the_leaders_of_its_last_token_and_sums_the_rest(cli, 
     assert "30 more" in lines[-1]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
+def test_bad_input_is_refused_with_the_way_out(cli, tiny):
+    # One test, so that the model is converted once.
+    for arguments, words in (
         ([""], "no tokens"),
         (["a b", "--position", 2], "from 0 to 1"),
         (["a b", "--position", -1], "no position -1"),
@@ -41,7 +41,5 @@ def test_a_long_text_lists_the_leaders_of_its_last_token_and_sums_the_rest(cli, 
         (["a b", "--head", 2], "no head 2"),
         (["a b", "--head", 0, "--json"], "every layer and head"),
         ([" cat" * 600], "too long"),
-    ],
-)
-def test_bad_input_is_refused_with_the_way_out(cli, tiny, arguments, words):
-    cli("inspect", "attention", *arguments, "--model", tiny).assert_failed(2, words)
+    ):
+        cli("inspect", "attention", *arguments, "--model", tiny).assert_failed(2, words)
