@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from tokenglass.ui.panels.odds_chart import Bar
 
 LEFT = Qt.MouseButton.LeftButton
-PATIENCE = 120_000
+PATIENCE = 60_000
 
 
 class Driver:

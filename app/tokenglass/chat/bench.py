@@ -28,7 +28,9 @@ class Bench:
         chat = self.model.decoder
         if chat.holds(ids):
             return chat
-        if len(ids) < chat.scratch.context:
+        # A reply's last token is not cached yet. Reading it now gives the row that the next prompt would.
+        only_last_missing = self.idle and len(ids) > 1 and chat.cache.ids == list(ids[:-1])
+        if len(ids) < chat.scratch.context and not only_last_missing:
             return self.scratch(ids)
         if not self.idle:
             raise Busy("This will be computed when the running reply ends.")

@@ -52,10 +52,17 @@ class Reply:
         """The token IDs before `position`."""
         return [*self.prompt.ids, *self.ids][:position]
 
+    def pieces(self) -> list[bytes]:
+        return [*self.prompt.pieces, *(record.chosen.piece for record in self.records)]
+
     def record_at(self, position: int) -> TokenRecord | None:
         """None for a token of the prompt, which was given and not sampled, and past the end."""
         index = position - len(self.prompt.ids)
         return self.records[index] if 0 <= index < len(self.ids) else None
+
+    def id_at(self, position: int) -> int:
+        index = position - len(self.prompt.ids)
+        return self.ids[index] if index >= 0 else self.prompt.ids[position]
 
     def piece_at(self, position: int) -> bytes:
         record = self.record_at(position)

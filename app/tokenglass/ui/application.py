@@ -1,25 +1,17 @@
 """Starts Qt and opens the window."""
 
-import os
 import signal
-import sys
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from tokenglass.chat.model import ModelChoice
 from tokenglass.chat.preferences import load_preferences
-from tokenglass.errors import TokenglassError
 from tokenglass.ui.single_instance import SingleInstance
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.window import MainWindow
 
 _SIGNAL_MILLISECONDS = 500
-
-
-def has_display() -> bool:
-    """Qt aborts the process when there is none, so this is asked first."""
-    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
 
 
 def start_qt() -> QApplication:
@@ -39,8 +31,6 @@ def make_window(choice: ModelChoice) -> MainWindow:
 
 
 def run_window(choice: ModelChoice) -> None:
-    if not has_display():
-        raise TokenglassError("There is no display to open the window on. `tokenglass run TEXT` works without one.")
     application = start_qt()
     instance = SingleInstance()
     if not instance.claim():

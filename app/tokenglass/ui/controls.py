@@ -7,6 +7,7 @@ from typing import TypeVar
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QAbstractScrollArea,
     QBoxLayout,
     QFrame,
     QHBoxLayout,
@@ -89,6 +90,15 @@ def frame(layout: QLayout, look: str = "") -> QFrame:
     widget = styled(QFrame(), look)
     widget.setLayout(layout)
     return widget
+
+
+def steady_scroll_bar(area: QAbstractScrollArea) -> None:
+    """The bar keeps its room, so that text does not wrap anew when it appears, and is blank while nothing scrolls."""
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+    bar = area.verticalScrollBar()
+    bar.setEnabled(False)
+    bar.rangeChanged.connect(lambda low, high: bar.setEnabled(high > low))
 
 
 class ToolButton(QToolButton):

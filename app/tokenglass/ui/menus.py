@@ -19,7 +19,7 @@ _ZOOM_STEP = 0.1
 
 
 def build_menus(window: "MainWindow") -> None:
-    for title, fill in (("&File", _file), ("&Chat", _chat), ("&Token", _token), ("&View", _view)):
+    for title, fill in (("&File", _file), ("&Chat", _chat), ("&Token", _token), ("&View", _view), ("&Help", _help)):
         fill(window.menuBar().addMenu(title), window)
 
 
@@ -79,9 +79,10 @@ def _view(menu: QMenu, window: "MainWindow") -> None:
     theme = window.workspace.theme
     _add(menu, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
     _add(menu, "Show or hide the &panels", window.toggle_panels, "Ctrl+J")
-    for number, panel in enumerate(window.panels, 1):
-        panel.toggleViewAction().setShortcut(QKeySequence(f"Ctrl+{number}"))
-        menu.addAction(panel.toggleViewAction())
+    for index in range(window.views.count()):
+        _add(menu, window.views.tabText(index), partial(window.views.show_view, index), f"Ctrl+{index + 1}")
+    single = menu.addMenu("Single pa&nels")
+    single.addActions([part.toggleViewAction() for part in (*window.views.docks, window.pipeline_bar)])
     _add(menu, "&Reset the layout", window.reset_layout)
     menu.addSeparator()
     _add(menu, "Zoom &in", lambda: theme.choose(theme.scheme, theme.zoom + _ZOOM_STEP), Standard.ZoomIn, "Ctrl+=")
@@ -96,6 +97,18 @@ def _view(menu: QMenu, window: "MainWindow") -> None:
         action.setCheckable(True)
         action.setChecked(scheme == theme.scheme)
         schemes.addAction(action)
+
+
+def _help(menu: QMenu, window: "MainWindow") -> None:
+    tour = window.tour
+    _add(menu, "Take the &tour", tour.start, "F1")
+    for action in (
+        _add(menu, "&Next lesson", partial(tour.column.step, 1), "Alt+Right"),
+        _add(menu, "&Previous lesson", partial(tour.column.step, -1), "Alt+Left"),
+        _add(menu, "&Close the tour", tour.close, "Shift+F1"),
+    ):
+        action.setEnabled(False)
+        tour.running.connect(action.setEnabled)
 
 
 def _add(menu: QMenu, text: str, call: Callable[[], object], *keys: QKeySequence.StandardKey | str) -> QAction:

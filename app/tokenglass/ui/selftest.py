@@ -15,7 +15,7 @@ from tokenglass.chat.model import ModelChoice
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import TokenglassError
 from tokenglass.library.source import resolve
-from tokenglass.ui.application import has_display, make_window, start_qt
+from tokenglass.ui.application import make_window, start_qt
 from tokenglass.ui.panels.odds_chart import Bar
 from tokenglass.ui.window import MainWindow
 
@@ -26,8 +26,6 @@ _PATIENCE_MILLISECONDS = 300_000
 
 def run_selftest(choice: ModelChoice, screenshot: Path | None) -> list[str]:
     """The checks that passed. The first one that fails raises an error."""
-    if not has_display():
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
     start_qt()
     choice = replace(choice, source=resolve(str(choice.folder)))
     with _scratch_home():

@@ -4,21 +4,29 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QByteArray, Qt, Signal
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QMainWindow, QMessageBox, QSplitter
+from PySide6.QtWidgets import QMainWindow, QMessageBox, QSizePolicy, QSplitter, QToolBar, QWidget
 
+from tokenglass.ui.controls import STRETCH, frame, row
 from tokenglass.ui.menus import build_menus
 from tokenglass.ui.pane.chat_pane import ChatPane
+from tokenglass.ui.panels.attention.panel import AttentionPanel
+from tokenglass.ui.panels.embeddings.panel import EmbeddingsPanel
+from tokenglass.ui.panels.layers.panel import LayersPanel
 from tokenglass.ui.panels.next_token import NextTokenPanel
+from tokenglass.ui.panels.pipeline import PipelineStrip
 from tokenglass.ui.panels.sampler import SamplerPanel
 from tokenglass.ui.panels.template import TemplatePanel
 from tokenglass.ui.panels.token_ids import TokenIdsPanel
+from tokenglass.ui.panels.tokenizer.panel import TokenizerPanel
 from tokenglass.ui.sidebar import Sidebar
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.theme import application_icon
+from tokenglass.ui.tour.guide import Tour
+from tokenglass.ui.views import Views
 
 SIZE = (1280, 800)
 _SIDEBAR_WIDTH, _PANEL_WIDTH = 200, 500
-_PANEL_HEIGHTS = [330, 110, 170, 160]
+_PANEL_HEIGHTS = [305, 120, 165, 135]
 
 
 class MainWindow(QMainWindow):
@@ -33,12 +41,28 @@ class MainWindow(QMainWindow):
         self.sidebar, self.pane = Sidebar(theme, workspace.store), ChatPane(workspace)
         self.next_token, self.sampler = NextTokenPanel(workspace), SamplerPanel(workspace)
         self.template, self.token_ids = TemplatePanel(workspace), TokenIdsPanel(workspace)
-        self.panels = (self.next_token, self.sampler, self.template, self.token_ids)
+        self.attention, self.layers = AttentionPanel(workspace), LayersPanel(workspace)
+        self.embeddings, self.tokenizer = EmbeddingsPanel(workspace), TokenizerPanel(workspace)
+        views = {
+            "Generation": (self.next_token, self.sampler, self.template, self.token_ids),
+            "Attention": (self.attention,),
+            "Layers": (self.layers,),
+            "Embeddings": (self.embeddings,),
+            "Tokenizer": (self.tokenizer,),
+        }
+        self.views = Views(self, views, _PANEL_HEIGHTS)
+        self.pipeline = PipelineStrip(workspace)
+        self.pipeline_bar = self._bar("Pipeline", self.pipeline, Qt.ToolBarArea.BottomToolBarArea)
+        if self.menuBar().isNativeMenuBar():
+            self._bar("Views", frame(row(STRETCH, self.views)), Qt.ToolBarArea.TopToolBarArea)
+        else:
+            self.menuBar().setCornerWidget(self.views)
         self._split = QSplitter(childrenCollapsible=False, handleWidth=1)
         self._split.addWidget(self.sidebar)
         self._split.addWidget(self.pane)
         self._split.setStretchFactor(1, 1)
-        self.setCentralWidget(self._split)
+        self.tour = Tour(self, self._split)
+        self.setCentralWidget(frame(row(self.tour.column, self._split, spacing=0)))
         self.setAnimated(False)
         build_menus(self)
         self._closed = False
@@ -51,12 +75,14 @@ class MainWindow(QMainWindow):
         session.opened.connect(self._show_current_chat)
         self.pane.header.sidebar.clicked.connect(self.toggle_sidebar)
         self.pane.header.panels.clicked.connect(self.toggle_panels)
+        self.pipeline.opened.connect(self.show_view)
         self._show_current_chat()
 
         self.resize(*SIZE)
         self.restoreGeometry(QByteArray.fromBase64(workspace.preferences.geometry.encode()))
         self.reset_layout()
         self.restoreState(QByteArray.fromBase64(workspace.preferences.layout.encode()))
+        self.views.match_docks()
         self.pane.composer.setFocus()
 
     def new_chat(self, raw: bool) -> None:
@@ -77,18 +103,17 @@ class MainWindow(QMainWindow):
         self.sidebar.setVisible(self.sidebar.isHidden())
 
     def toggle_panels(self) -> None:
-        all_hidden = all(panel.isHidden() for panel in self.panels)
-        for panel in self.panels:
-            panel.setVisible(all_hidden)
+        self.views.toggle()
+        self.pipeline_bar.setHidden(all(dock.isHidden() for dock in self.views.docks))
+
+    def show_view(self, name: str) -> None:
+        """By a tab's name or a panel's title."""
+        self.views.reveal(name)
 
     def reset_layout(self) -> None:
         px = self.workspace.theme.px
-        for panel in self.panels:
-            panel.setFloating(False)
-            self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, panel)
-            panel.show()
-        self.resizeDocks(list(self.panels), _PANEL_HEIGHTS, Qt.Orientation.Vertical)
-        self.resizeDocks([self.next_token], [min(px(_PANEL_WIDTH), self.width() // 2)], Qt.Orientation.Horizontal)
+        self.views.reset(min(px(_PANEL_WIDTH), self.width() // 2))
+        self.pipeline_bar.show()
         self.sidebar.show()
         self._split.setSizes([px(_SIDEBAR_WIDTH), 1])
 
@@ -104,11 +129,19 @@ class MainWindow(QMainWindow):
             event.ignore()
             return
         self._closed = True
+        self.tour.close()
         preferences = self.workspace.preferences
         preferences.geometry, preferences.layout = _base64(self.saveGeometry()), _base64(self.saveState())
         self.hide()  # A load cannot be interrupted, and the window should not hang on screen while it ends.
         self.workspace.close()
         self.closed.emit()
+
+    def _bar(self, name: str, content: QWidget, area: Qt.ToolBarArea) -> QToolBar:
+        bar = QToolBar(name, movable=False, objectName=name)
+        content.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        bar.addWidget(content)
+        self.addToolBar(area, bar)
+        return bar
 
     def _confirm_loss(self) -> bool:
         buttons = QMessageBox.StandardButton

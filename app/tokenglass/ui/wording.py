@@ -1,11 +1,14 @@
 """Figures and settings as the window writes them."""
 
+from collections.abc import Sequence
+
 from tokenglass.chat.model import ModelInfo
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISIONS
-from tokenglass.text.pieces import piece_label
+from tokenglass.text.pieces import piece_label, piece_text
 
+_LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, 22
 _REASONS = {
     "eos": "ended by the end token",
     "length": "cut at the length limit",
@@ -33,6 +36,15 @@ def counted(count: int, noun: str) -> str:
 
 def quoted(piece: bytes) -> str:
     return f"«{piece_label(piece)}»"
+
+
+def step_title(pieces_before: Sequence[bytes], piece: bytes | None, verb: str) -> str:
+    """Such as "Choosing «Paris» after «…France is»". With no `piece` yet, it is a question."""
+    lead_in = b"".join(pieces_before[-_LEAD_IN_TOKENS:])
+    before = "".join(c if c == " " else piece_label(c.encode()) for c in piece_text(lead_in))
+    dots = "…" if len(pieces_before) > _LEAD_IN_TOKENS or len(before) > _LEAD_IN_CHARACTERS else ""
+    after = f" after «{dots}{before[-_LEAD_IN_CHARACTERS:]}»" if pieces_before else ""
+    return f"What comes{after or ' first'}?" if piece is None else f"{verb} {quoted(piece)}{after}"
 
 
 def sampling_text(sampling: Sampling) -> str:

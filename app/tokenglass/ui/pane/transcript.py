@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from tokenglass.chat.conversation import Node
-from tokenglass.ui.controls import STRETCH, ToolButton, column, frame, label, row, styled
+from tokenglass.ui.controls import STRETCH, ToolButton, column, frame, label, row, steady_scroll_bar, styled
 from tokenglass.ui.pane.cards import Card, QuestionCard, ReplyCard
 from tokenglass.ui.panels.panel import add_token_keys
 from tokenglass.ui.state.selection import Focus
@@ -32,8 +32,7 @@ class Transcript(QScrollArea):
         styled(self, "bare")
         self.setAccessibleName("Transcript")
         self.setWidgetResizable(True)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        steady_scroll_bar(self)
         self._workspace, self._session = workspace, workspace.session
         self.cards: dict[Node, Card] = {}
         self._first: int | None = None

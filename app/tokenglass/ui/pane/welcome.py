@@ -26,12 +26,17 @@ class Welcome(QWidget):
             f"{entry.caution if entry else _CAUTION} A likely token is not a true one.", "small", wrap=True
         )
         words = column(self.title, self.about, spacing=4)
-        self.setLayout(
-            column(STRETCH, words, self.setup, self._offers, self.caution, STRETCH, spacing=16, margins=(24, 0, 24, 0))
+        self._page = column(
+            STRETCH, words, self.setup, self._offers, self.caution, STRETCH, spacing=16, margins=(24, 0, 24, 0)
         )
+        self.setLayout(self._page)
         session.opened.connect(self._refresh)
         session.host.changed.connect(self._refresh)
         self._refresh()
+
+    def feature(self, card: QWidget) -> None:
+        """Put a card above the starters."""
+        self._page.insertWidget(self._page.indexOf(self._offers), card)
 
     def _refresh(self) -> None:
         raw = self._session.conversation.raw

@@ -8,7 +8,7 @@ from PySide6.QtGui import QFontMetrics, QHelpEvent, QMouseEvent, QPainter, QPain
 from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import plain_tooltip, styled
+from tokenglass.ui.controls import plain_tooltip, steady_scroll_bar, styled
 from tokenglass.ui.theme import Theme
 
 Section = Literal["prompt", "reply", "typing"]
@@ -30,8 +30,7 @@ class ChipField(QAbstractScrollArea):
         super().__init__()
         styled(self, "bare")
         self.setAccessibleName("The tokens of the context")
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        steady_scroll_bar(self)
         self.viewport().setAutoFillBackground(False)
         self._theme = theme
         self.chips: list[Chip] = []

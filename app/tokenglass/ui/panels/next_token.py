@@ -7,18 +7,17 @@ from PySide6.QtWidgets import QLineEdit, QSizePolicy
 from tokenglass.engine.records import Odds
 from tokenglass.engine.sampler import Sampling, new_seed
 from tokenglass.engine.tally import tally
-from tokenglass.text.pieces import piece_label, piece_text
-from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, row
+from tokenglass.text.pieces import piece_text
+from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, row, styled
 from tokenglass.ui.panels.odds_chart import Bar, OddsChart
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.state.odds import Explanation
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import quoted, sampling_text
+from tokenglass.ui.wording import sampling_text, step_title
 
 DRAWS = 1000
-_LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, 18
 _EMPTY = "Send a message. For each token of the reply, you will see the candidates and how likely each one was."
 _WHY = {"selected": "selected", "newest": "newest token", "least certain": "least certain token", "paused": "paused"}
 
@@ -40,7 +39,7 @@ class NextTokenPanel(Panel):
         self.facts, self.note = ElidedLabel(look="small"), ElidedLabel(look="small")
         self.own_text = QLineEdit(placeholderText="Click a candidate, or type your own text and press Enter")
         self.own_text.setAccessibleName("Your own text in place of this token")
-        self.own_text.setStyleSheet("padding: 2px 6px")
+        styled(self.own_text, "compact")
         self.draw = button(f"Draw {DRAWS:,}×", self._ask_for_draws, "pill")
         self.draw.setToolTip(f"Draw this token {DRAWS:,} times, and count how often each candidate comes up")
         self._overrule = frame(row(self.own_text, self.draw, margins=(0, 2, 0, 0)))
@@ -106,13 +105,8 @@ class NextTokenPanel(Panel):
 
 def _heading(focus: Focus) -> str:
     reply, position = focus.reply, focus.position
-    first = max(position - _LEAD_IN_TOKENS, 0)
-    before = piece_label(b"".join(map(reply.piece_at, range(first, position)))).replace("·", " ")
-    dots = "…" if first or len(before) > _LEAD_IN_CHARACTERS else ""
-    after = f" after «{dots}{before[-_LEAD_IN_CHARACTERS:]}»" if position else ""
-    if focus.why == "paused":
-        return f"What comes{after}?"
-    return f"{'Choosing' if reply.record_at(position) else 'Given'} {quoted(reply.piece_at(position))}{after}"
+    piece = None if focus.why == "paused" else reply.piece_at(position)
+    return step_title(reply.pieces()[:position], piece, "Choosing" if reply.record_at(position) else "Given")
 
 
 def _provenance(explanation: Explanation) -> str:

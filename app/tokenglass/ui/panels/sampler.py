@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QGridLayout, QLi
 
 from tokenglass.engine.sampler import RANGES, Sampling
 from tokenglass.errors import InputError
-from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row
+from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
 from tokenglass.ui.panels.panel import MARGINS, Panel
 from tokenglass.ui.state.workspace import Workspace
 
@@ -146,7 +146,7 @@ class SamplerPanel(Panel):
     def _field(self, name: str) -> QLineEdit:
         title, unset, about = _REPLY_SETTINGS[name]
         field = QLineEdit(placeholderText=unset, maxLength=20)
-        field.setStyleSheet("padding: 2px 4px")
+        styled(field, "compact")
         _describe(field, title, about)
         field.editingFinished.connect(partial(self._set_for_replies, name))
         return field

@@ -9,6 +9,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.text.alignment import Span
 from tokenglass.ui.controls import ToolButton, column, label, styled
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
+from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.wording import counted
 
@@ -45,8 +46,6 @@ class _Text(QPlainTextEdit):
         self.content = ""
 
     def add(self, stretches: list[tuple[str, QTextCharFormat]]) -> None:
-        bar = self.verticalScrollBar()
-        following = bar.value() >= bar.maximum()
         cursor = QTextCursor(self.document())
         cursor.movePosition(QTextCursor.MoveOperation.End)
         cursor.beginEditBlock()
@@ -54,8 +53,6 @@ class _Text(QPlainTextEdit):
             cursor.insertText(text.translate(_STAND_INS), look)
             self.content += text
         cursor.endEditBlock()
-        if following:
-            bar.setValue(bar.maximum())
 
     def cursor_over(self, span: Span) -> QTextCursor:
         start, end = (len(self.content[:index].encode("utf-16-le")) // 2 for index in span)
@@ -83,6 +80,7 @@ class TemplatePanel(Panel):
         self._reply: Reply | None = None
         self._records = 0
         self._marked: Span | None = None
+        self._revealed: Focus | None = None
         self.text, self.source = _Text("The prompt and the reply"), _Text("The template's Jinja source")
         self.empty = empty_state(
             "A model has no notion of a chat. Its template turns your messages into one string, shown here."
@@ -139,6 +137,9 @@ class TemplatePanel(Panel):
             self._reply, self._records, self._marked = reply, 0, None
             self.text.reset()
             self.text.add([(segment.text, looks[segment.origin]) for segment in reply.prompt.segments])
+            # The view rests on the end of the prompt. The transcript already follows the reply.
+            self.text.moveCursor(QTextCursor.MoveOperation.End)
+            self.text.moveCursor(QTextCursor.MoveOperation.PreviousCharacter)
             self.legend.setText(" &nbsp; ".join(_legend_entry(name, looks[origin]) for origin, name in _LEGEND.items()))
         if new := reply.records[self._records :]:
             self._records = len(reply.records)
@@ -158,6 +159,9 @@ class TemplatePanel(Panel):
     def _mark(self, reply: Reply) -> None:
         focus = self._selection.focus
         span = self._spans(reply)[focus.position] if focus and focus.why in ("selected", "least certain") else None
+        if focus and span and focus is self._selection.selected and focus is not self._revealed:
+            self._revealed = focus
+            self.text.setTextCursor(self.text.cursor_over((span[0], span[0])))
         if span == self._marked:
             return
         self._marked, marks = span, []
@@ -168,7 +172,6 @@ class TemplatePanel(Panel):
             mark.format.setForeground(self.theme.colour("text"))
             mark.format.setFontUnderline(True)
             marks.append(mark)
-            self.text.setTextCursor(self.text.cursor_over((span[0], span[0])))
         self.text.setExtraSelections(marks)
 
     def _select(self, character: int) -> None:

@@ -73,8 +73,7 @@ class OddsSource(QObject):
             return Explanation(focus, odds, chosen)
         exact = focus.why == "paused" or bool(odds and all(logits[c.id] == c.logit for c in odds.top))
         if focus.position < focus.reply.length:
-            token = focus.reply.context(focus.position + 1)[-1]
-            chosen = candidate(distribution, token, focus.reply.piece_at(focus.position))
+            chosen = candidate(distribution, focus.reply.id_at(focus.position), focus.reply.piece_at(focus.position))
         summary = summarise(distribution, self._host.model.tokenizer.piece)
         return Explanation(focus, summary, chosen, "reshaped" if exact else "recomputed")
 

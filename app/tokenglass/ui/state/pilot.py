@@ -11,7 +11,7 @@ from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
 from tokenglass.ui.state.worker import Worker
 
-SLOW_SECONDS = 0.8
+SLOW_SECONDS = 1.2
 
 
 @dataclass

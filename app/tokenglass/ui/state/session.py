@@ -17,6 +17,10 @@ from tokenglass.ui.state.pilot import Pace
 from tokenglass.ui.state.run import Plan, Run
 
 
+class ExampleChat(Conversation):
+    """A lesson's chat. It is never saved, and its settings never become the defaults."""
+
+
 class Session(QObject):
     """One reply runs at a time. It goes on, in its own chat, while another chat is open."""
 
@@ -40,6 +44,8 @@ class Session(QObject):
         super().__init__()
         self.host, self.store = host, store
         self.conversation = Conversation(settings)
+        self.own_chat = self.conversation
+        """The open chat, or while an example is open, the one to return to."""
         self.pace = Pace()
         self._runs: list[Run] = []  # The last is the current one; any others were stopped and are winding up.
         self._opening: str | None = None
@@ -72,6 +78,12 @@ class Session(QObject):
 
         self.store.load(chat_id, loaded)
 
+    def show_example(self, example: ExampleChat) -> None:
+        self._show(example)
+
+    def leave_example(self) -> None:
+        self._show(self.own_chat)
+
     def renamed(self, chat_id: str, title: str) -> None:
         if live := self._live(chat_id):
             live.title = title
@@ -81,13 +93,15 @@ class Session(QObject):
             self.stop()
         if self.conversation.id == chat_id:
             self.new_chat(self.conversation.settings)
+        elif self.own_chat.id == chat_id:
+            self.own_chat = Conversation(self.own_chat.settings)
 
     def configure(self, settings: ChatSettings) -> None:
         """New sampler settings count from the next token of a running reply."""
         before, self.conversation.settings = self.conversation.settings, settings
         if self.run and self.run.conversation is self.conversation and settings.sampling != before.sampling:
             self.run.pilot.sampling = settings.sampling
-        self.store.touch(self.conversation)
+        self._save(self.conversation)
         self.settings_changed.emit()
         self.configured.emit()
 
@@ -95,7 +109,7 @@ class Session(QObject):
         chat = chat or self.conversation
         if (text, attachments) != (chat.draft, chat.draft_attachments):
             chat.draft, chat.draft_attachments = text, attachments
-            self.store.touch(chat)
+            self._save(chat)
             self.draft_changed.emit()
 
     # Messages
@@ -150,7 +164,7 @@ class Session(QObject):
     def show_branch(self, node: Node) -> None:
         assert node.parent
         node.parent.shown = node
-        self.store.touch(self.conversation, node)
+        self._save(self.conversation, node)
         self.path_changed.emit()
 
     # The running reply
@@ -191,13 +205,13 @@ class Session(QObject):
 
     def _started(self, run: Run) -> None:
         assert run.node and run.node.parent
-        self.store.touch(run.conversation, *run.node.lineage()[-2:])
+        self._save(run.conversation, *run.node.lineage()[-2:])
         if run.conversation is self.conversation:
             self.path_changed.emit()
 
     def _advanced(self, run: Run) -> None:
         if run.node:
-            self.store.touch(run.conversation, run.node)
+            self._save(run.conversation, run.node)
             self.advanced.emit(run.node)
 
     def _finished(self, run: Run, problem: str) -> None:
@@ -210,14 +224,20 @@ class Session(QObject):
         if problem:
             self.problem.emit(problem)
 
+    def _save(self, conversation: Conversation, *nodes: Node) -> None:
+        if not isinstance(conversation, ExampleChat):
+            self.store.touch(conversation, *nodes)
+
     def _live(self, chat_id: str) -> Conversation | None:
         """The copy in memory, which is newer than the saved one."""
-        chats = [self.conversation, *(run.conversation for run in self._runs)]
+        chats = [self.conversation, self.own_chat, *(run.conversation for run in self._runs)]
         return next((chat for chat in chats if chat.id == chat_id), None)
 
     def _show(self, conversation: Conversation) -> None:
         self._opening = None
         if conversation is not self.conversation:
             self.conversation = conversation
+            if not isinstance(conversation, ExampleChat):
+                self.own_chat = conversation
             for signal in (self.opened, self.path_changed, self.settings_changed, self.draft_changed, self.run_changed):
                 signal.emit()

@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from tokenglass.chat.model import ModelChoice
 from tokenglass.chat.preferences import Preferences, save_preferences
+from tokenglass.errors import TokenglassError
 from tokenglass.ui.chat_store import ChatStore
 from tokenglass.ui.state.draft import DraftMeter
 from tokenglass.ui.state.model_host import ModelHost
@@ -36,6 +37,7 @@ class Workspace(QObject):
         self.selection = Selection(self.session)
         self.odds = OddsSource(self.session, self.selection)
         self.draft = DraftMeter(self.session, self.background)
+        self._save_fault = ""
         self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
         self._saving.timeout.connect(self._save)
 
@@ -71,12 +73,22 @@ class Workspace(QObject):
 
     def _adopt_settings(self) -> None:
         """A new chat starts with the settings that were last chosen."""
-        self.preferences.defaults = self.session.conversation.settings
-        self.remember()
+        if self.session.conversation is self.session.own_chat:
+            self.preferences.defaults = self.session.conversation.settings
+            self.remember()
 
     def _save(self) -> None:
         preferences = self.preferences
         preferences.scheme, preferences.zoom = self.theme.scheme, self.theme.zoom
-        preferences.last_chat = self.session.conversation.id
+        preferences.last_chat = self.session.own_chat.id
         snapshot = copy.deepcopy(preferences)
-        self.background.submit(lambda: save_preferences(snapshot))
+        self.background.submit(lambda: self._write(snapshot))
+
+    def _write(self, preferences: Preferences) -> None:
+        """In the background. A fault that lasts is reported once, not at every change."""
+        try:
+            save_preferences(preferences)
+        except TokenglassError as error:
+            repeated, self._save_fault = str(error) == self._save_fault, str(error)
+            if not repeated:
+                raise
