@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from tokenglass.convert.table import Vectors
 from tokenglass.ui.theme import Theme
 
-_CAPTION, _GUTTER = 20, 36
+_CAPTION, _GUTTER, _ROW = 20, 36, 48
 
 
 def signed(value: float, places: int = 3) -> str:
@@ -16,11 +16,11 @@ def signed(value: float, places: int = 3) -> str:
 
 
 class VectorBars(QWidget):
-    """The bars wrap over `rows` rows, on one scale. The pointer or the arrow keys read one number out."""
+    """The bars wrap over up to `rows` rows, on one scale. The pointer or the arrow keys read one number out."""
 
     def __init__(self, theme: Theme, rows: int) -> None:
         super().__init__()
-        self._theme, self._rows = theme, rows
+        self._theme, self._most_rows = theme, rows
         self.vector: Vectors = np.zeros(1, np.float32)
         self.current: int | None = None
         self.setAccessibleName("The vector’s numbers as bars")
@@ -38,15 +38,19 @@ class VectorBars(QWidget):
     def caption(self) -> str:
         if self.current is not None:
             return f"Dimension {self.current:,} is {signed(self.vector[self.current], 4)}"
-        if self._rows > 1:
+        if self._most_rows > 1:
             return f"From {signed(self.vector.min())} to {signed(self.vector.max())}. Point at a bar to read it."
         return f"[{', '.join(map(signed, self.vector[:6]))}, …]"
 
     def sizeHint(self) -> QSize:
-        return QSize(self._theme.px(200), self._theme.px(_CAPTION + 52 * self._rows))
+        return QSize(self._theme.px(200), self._theme.px(_CAPTION + _ROW * self._most_rows))
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(self._theme.px(200), self._theme.px(_CAPTION + 12 * self._rows))
+        return QSize(self._theme.px(200), self._theme.px(_CAPTION + _ROW // 2))
+
+    @property
+    def _rows(self) -> int:
+        return min(max((self.height() - self._theme.px(_CAPTION)) // self._theme.px(_ROW), 1), self._most_rows)
 
     @property
     def _across(self) -> int:

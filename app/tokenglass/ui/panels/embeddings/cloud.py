@@ -11,13 +11,14 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.insight.projection import Point, WordMap
 from tokenglass.insight.vocabulary import abridged
-from tokenglass.ui.panels.embeddings.labels import place_labels
+from tokenglass.ui.panels.embeddings.labels import Pixels, place_labels
 from tokenglass.ui.theme import Theme
 
 _START = (0.45, 0.3)
 _KEY_TURN, _DRAG_TURN, _ZOOM_STEP = 0.08, 0.008, 1.2
 _MIN_ZOOM, _MAX_ZOOM = 0.5, 16.0
-_SHADES, _INSISTED, _TRIED = 5, 30, 250
+_SHADES, _DESCRIBED = 5, 30
+_CROWD = 120  # With more points than this, dots are small and labels stay close to them.
 _FLOOR_LINES = np.array([[(t, -1), (t, 1), (-1, t), (1, t)] for t in np.linspace(-1, 1, 7)]).reshape(-1, 2)
 
 
@@ -39,7 +40,9 @@ class Cloud(QWidget):
         self._grip: QPointF | None = None
         self._dots: dict[tuple[str, int], QPixmap] = {}
         self._labels: list[QPixmap] = []
-        self._widths: list[int] = []
+        self._widths = np.zeros(0, np.int64)
+        self._kinds: list[str] = []
+        self._reach = (1.0, 1.0)
         self._screen = np.zeros((0, 2))
         self.label_boxes: dict[int, QRect] = {}
         self.setAccessibleName("A map of the words in three dimensions")
@@ -52,9 +55,15 @@ class Cloud(QWidget):
 
     def show_map(self, word_map: WordMap, marked: int | None = None) -> None:
         self._points, self._marked, self._hovered = word_map.points, marked, None
-        self._places = word_map.places / max(float(np.sqrt((word_map.places**2).sum(axis=1)).max()), 1e-12)
+        places = word_map.places - (word_map.places.max(axis=0) + word_map.places.min(axis=0)) / 2
+        self._places = places / max(float(np.linalg.norm(places, axis=1).max()), 1e-12)
+        # How far a point can get from the middle, across and up, while the map turns at its first tilt.
+        radii, tilt = np.hypot(self._places[:, 0], self._places[:, 2]), _START[1]
+        heights = np.abs(self._places[:, 1]) * math.cos(tilt) + radii * math.sin(tilt)
+        self._reach = max(float(radii.max()), 0.1), max(float(heights.max()), 0.1)
+        self._kinds = [self._kind(index) for index in range(len(self._points))]
         self._screen = np.zeros((0, 2))
-        names = ", ".join(map(point_name, self._points[:_INSISTED]))
+        names = ", ".join(map(point_name, self._points[:_DESCRIBED]))
         self.setAccessibleDescription(f"Arrow keys turn it, plus and minus zoom, Home resets. It shows {names}.")
         self._forget_drawings()
 
@@ -133,12 +142,12 @@ class Cloud(QWidget):
                 self._draw_once()
             self._screen, depths = self._project(self._places)
             self._paint_lines(painter)
-            dots = np.rint(self._screen).astype(int).tolist()
+            dots = np.rint(self._screen).astype(np.int64)
             shades = np.clip((depths + 1) / 2 * _SHADES, 0, _SHADES - 1).astype(int).tolist()
-            half = theme.px(8)
+            corners = (dots - theme.px(8)).tolist()
             for index in np.argsort(depths).tolist():
-                x, y = dots[index]
-                painter.drawPixmap(x - half, y - half, self._dots[self._kind(index), shades[index]])
+                x, y = corners[index]
+                painter.drawPixmap(QPoint(x, y), self._dots[self._kinds[index], shades[index]])
             self._paint_labels(painter, dots)
 
     @property
@@ -156,14 +165,15 @@ class Cloud(QWidget):
         x, y, z = places.T
         across, away = x * math.cos(self.yaw) + z * math.sin(self.yaw), z * math.cos(self.yaw) - x * math.sin(self.yaw)
         up = y * math.cos(self.pitch) - away * math.sin(self.pitch)
-        scale = self.zoom * (min(self.width(), self.height()) / 2 - self._theme.px(14))
+        room = self.width() / 2 - self._theme.px(24), self.height() / 2 - self._theme.px(14)
+        scale = self.zoom * min(room[0] / self._reach[0], room[1] / self._reach[1])
         centre = QRectF(self.rect()).center() + self._centre
         screen = np.stack([centre.x() + across * scale, centre.y() - up * scale], axis=1)
         return screen, away * math.cos(self.pitch) + y * math.sin(self.pitch)
 
     def _paint_lines(self, painter: QPainter) -> None:
         """A floor through the middle shows how the map is turned, and a line ties a neighbour to its word."""
-        floor = self._project(np.insert(_FLOOR_LINES * 0.7, 1, 0, axis=1))[0].reshape(-1, 4)
+        floor = self._project(np.insert(_FLOOR_LINES * 0.7 * self._reach[0], 1, 0, axis=1))[0].reshape(-1, 4)
         painter.setPen(QPen(self._theme.colour("raised"), 0))
         painter.drawLines([QLineF(*line) for line in floor.tolist()])
         screen = self._screen.tolist()
@@ -172,15 +182,19 @@ class Cloud(QWidget):
             [QLineF(*screen[i], *screen[point.near]) for i, point in enumerate(self._points) if point.near is not None]
         )
 
-    def _paint_labels(self, painter: QPainter, dots: list[list[int]]) -> None:
-        height = round(self._labels[0].deviceIndependentSize().height())
-        first = [index for index in (self._hovered, self._marked) if index is not None]
-        # A steady order keeps labels from flickering as the map turns. Points out of view give up their turn.
-        inside = np.flatnonzero(((self._screen >= 0) & (self._screen < (self.width(), self.height()))).all(axis=1))
-        order = list(dict.fromkeys([*first, *inside[:_TRIED].tolist()]))
-        size, radius = (self.width() - 2, self.height() - 2), self._theme.px(3)
-        spots = place_labels(dots, self._widths, order, _INSISTED, size=size, height=height, radius=radius)
-        self.label_boxes = {index: QRect(*spot, self._widths[index], height) for index, spot in spots.items()}
+    def _paint_labels(self, painter: QPainter, dots: Pixels) -> None:
+        height, px = round(self._labels[0].deviceIndependentSize().height()), self._theme.px
+        first = [index for index in (self._marked, self._hovered) if index is not None]
+        if self._points[-1].near is not None or len(dots) <= _DESCRIBED:
+            first += [index for index, point in enumerate(self._points) if point.near is None]
+        size, roam = (self.width() - 2, self.height() - 2), len(dots) <= _CROWD
+        spots = place_labels(dots, self._widths, first, size=size, height=height, radius=px(4), roam=roam)
+        self.label_boxes = {index: QRect(*spot, self._widths.item(index), height) for index, spot in spots.items()}
+        painter.setPen(QPen(self._theme.colour("faint"), 0))
+        for index, box in self.label_boxes.items() if roam else ():
+            x, y = dots[index].tolist()
+            if not box.adjusted(-px(4), 0, px(4), 0).contains(x, box.top()) and not box.top() <= y <= box.bottom():
+                painter.drawLine(x, y, min(max(x, box.left()), box.right()), box.center().y())
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         for index, box in self.label_boxes.items():
             painter.drawPixmap(box.topLeft(), self._labels[index])
@@ -202,7 +216,7 @@ class Cloud(QWidget):
         kinds = ("word", "split", "neighbour", "marked")
         self._dots = {key: self._draw_dot(*key) for key in product(kinds, range(_SHADES))}
         self._labels = [self._draw_label(index) for index in range(len(self._points))]
-        self._widths = [round(drawn.deviceIndependentSize().width()) for drawn in self._labels]
+        self._widths = np.array([round(drawn.deviceIndependentSize().width()) for drawn in self._labels])
 
     def _blank(self, width: int, height: int) -> QPixmap:
         pixmap = QPixmap(QSize(width, height) * self._ratio)
@@ -215,7 +229,7 @@ class Cloud(QWidget):
         theme, near = self._theme, shade / (_SHADES - 1)
         colour = theme.colour({"neighbour": "muted", "marked": "text"}.get(kind, "model"))
         colour.setAlphaF(1 if kind == "marked" else 0.45 + 0.55 * near)
-        small = kind == "neighbour" or (kind == "word" and len(self._points) > 4 * _INSISTED)
+        small = kind == "neighbour" or (kind == "word" and len(self._points) > _CROWD)
         radius = theme.zoom * ((1.8 if small else 3) + 1.4 * near)
         pixmap = self._blank(2 * theme.px(8), 2 * theme.px(8))
         with QPainter(pixmap) as painter:
@@ -226,7 +240,7 @@ class Cloud(QWidget):
         return pixmap
 
     def _draw_label(self, index: int) -> QPixmap:
-        theme, kind, text = self._theme, self._kind(index), point_name(self._points[index])
+        theme, kind, text = self._theme, self._kinds[index], point_name(self._points[index])
         font = theme.font("small", bold=kind != "neighbour" and self._points[-1].near is not None)
         box = QRect(QPoint(), QSize(QFontMetrics(font).horizontalAdvance(text) + theme.px(4), theme.px(16)))
         plate = theme.colour("highlight" if kind == "marked" else "surface")

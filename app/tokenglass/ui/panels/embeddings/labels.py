@@ -1,70 +1,67 @@
 """Finds room for a map's labels, so that none covers another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.int64]
 
 _CELL = 3
-
-
-class _Floor:
-    """Which cells of the picture are taken. A row is one integer with a bit for each cell, which is quick to test."""
-
-    def __init__(self, width: int, height: int) -> None:
-        self._width, self._height = width, height
-        self._rows = [0] * (height // _CELL + 1)
-
-    def free(self, left: int, top: int, width: int, height: int) -> bool:
-        if left < 0 or top < 0 or left + width > self._width or top + height > self._height:
-            return False
-        mask = _mask(left, width)
-        return not any(row & mask for row in self._rows[top // _CELL : (top + height - 1) // _CELL + 1])
-
-    def take(self, left: int, top: int, width: int, height: int) -> None:
-        if left < self._width and left + width > 0:
-            mask = _mask(max(left, 0), width + min(left, 0))
-            for row in range(max(top // _CELL, 0), min((top + height - 1) // _CELL + 1, len(self._rows))):
-                self._rows[row] |= mask
-
-
-def _mask(left: int, width: int) -> int:
-    return (2 << ((left + width - 1) // _CELL)) - (1 << (left // _CELL))
+_RIGHT, _LEFT = 1, -1
+# Where a label may go: on which side of its dot (0 is centred), and how many label heights down. Best first.
+_SPOTS = np.array(
+    [
+        *((side, 0) for side in (_RIGHT, _LEFT)),
+        *((0, down) for down in (-0.9, 0.9)),
+        *((side, down * far) for far in (0.6, 1.3, 2, 2.7) for down in (-1, 1) for side in (_RIGHT, _LEFT)),
+    ]
+)
+_CLOSE_SPOTS = 4
 
 
 def place_labels(
-    dots: Sequence[Sequence[int]],
-    widths: Sequence[int],
-    order: Sequence[int],
-    insist: int,
-    *,
-    size: tuple[int, int],
-    height: int,
-    radius: int,
+    dots: Pixels, widths: Pixels, first: Sequence[int], *, size: tuple[int, int], height: int, radius: int, roam: bool
 ) -> dict[int, tuple[int, int]]:
-    """The top left corner of each label that has room, by its dot's index. Those early in `order` choose first.
+    """The top left corner of each label that has room, by the index of its dot in `dots`, which is `[dots, 2]`.
 
-    A label keeps clear of the dots too, except that the first `insist` would sooner cover one than go unshown.
+    Labels keep clear of the dots too, except that those in `first` would sooner cover one than go unshown. The
+    others choose in the order of their dots, which keeps them from flickering as the map turns. With `roam`,
+    labels may stand further off.
     """
-    labels, everything = _Floor(*size), _Floor(*size)
-    for x, y in dots:
-        everything.take(x - radius, y - radius, 2 * radius, 2 * radius)
+    side, down = (_SPOTS if roam else _SPOTS[:_CLOSE_SPOTS]).T
+    x, y, width = dots[:, :1], dots[:, 1:], widths[:, None]
+    lefts = (x - width / 2 + side * (width / 2 + radius + _CELL * (1 + 2 * np.abs(down)))).astype(np.int64)
+    tops = (y + (down - 0.5) * height).astype(np.int64)
+    in_view = ((dots >= 0) & (dots < size)).all(axis=1)
+    fits = in_view[:, None] & (lefts >= 0) & (tops >= 0) & (lefts + width < size[0]) & (tops + height < size[1])
+    clear = fits & (_dots_under(dots[in_view], lefts, tops, width, height, size, radius - 1) == 0)
+
+    # A row of cells is one integer with a bit for each cell that a label has taken, which is quick to test.
+    taken = [0] * (size[1] // _CELL + 1)
     placed: dict[int, tuple[int, int]] = {}
-    for place, index in enumerate(order):
-        (x, y), width = dots[index], widths[index]
-        if not (0 <= x < size[0] and 0 <= y < size[1]):
+    choices = [(index, spot) for index in first for usable in (clear, fits) for spot in np.flatnonzero(usable[index])]
+    for index, spot in (*choices, *np.argwhere(clear).tolist()):
+        if index in placed:
             continue
-        for floor in (everything, labels) if place < insist else (everything,):
-            spots = _beside(x, y, width, height, radius + _CELL, corners=place < insist)
-            if spot := next((spot for spot in spots if floor.free(*spot, width, height)), None):
-                placed[index] = spot
-                labels.take(*spot, width, height)
-                everything.take(*spot, width, height)
-                break
+        left, top = lefts.item(index, spot), tops.item(index, spot)
+        mask = (2 << ((left + widths.item(index) - 1) // _CELL)) - (1 << (left // _CELL))
+        rows = slice(top // _CELL, (top + height - 1) // _CELL + 1)
+        if not any(map(mask.__and__, taken[rows])):
+            taken[rows] = map(mask.__or__, taken[rows])
+            placed[index] = left, top
     return placed
 
 
-def _beside(x: int, y: int, width: int, height: int, gap: int, *, corners: bool) -> Iterator[tuple[int, int]]:
-    yield x + gap, y - height // 2
-    yield x - gap - width, y - height // 2
-    yield x - width // 2, y - gap - height
-    yield x - width // 2, y + gap
-    if corners:
-        yield from ((left, top) for left in (x + gap, x - gap - width) for top in (y - height, y))
+def _dots_under(
+    dots: Pixels, lefts: Pixels, tops: Pixels, width: Pixels, height: int, size: tuple[int, int], margin: int
+) -> Pixels:
+    """How many dots each box would cover, from a table of how many lie above and to the left of each cell."""
+    columns, rows = size[0] // _CELL + 1, size[1] // _CELL + 1
+    counts = np.zeros((columns + 1, rows + 1), np.int64)
+    np.add.at(counts, tuple(dots.T // _CELL + 1), 1)
+    before = counts.cumsum(axis=0).cumsum(axis=1)
+    left, right = (np.clip(edge // _CELL, 0, columns) for edge in (lefts - margin, lefts + width + margin + _CELL - 1))
+    top, bottom = (np.clip(edge // _CELL, 0, rows) for edge in (tops - 1, tops + height + _CELL))
+    under: Pixels = before[right, bottom] - before[left, bottom] - before[right, top] + before[left, top]
+    return under

@@ -29,7 +29,7 @@ class MapPage(Page[WordMap]):
     def __init__(self, workspace: Workspace) -> None:
         sentence = "Vectors flattened to three dimensions, like a shadow. Related words tend to fall together."
         super().__init__(workspace, "Map", sentence)
-        self.field = self.line_field("Words to map", "Type words, with spaces between")
+        self.field = self.line_field("Words to map", "Type some words")
         self.field.setToolTip(SYNTAX)
         self.sources = QComboBox()
         self.sources.setAccessibleName("What to map")
@@ -105,7 +105,7 @@ class MapPage(Page[WordMap]):
         self.cloud.show_map(answer, None if self._marked is None else 0)
 
     def table(self, answer: WordMap) -> Table:
-        yield "word", "ids", "tokens", "neighbour_of", "x", "y", "z", "variance_kept"
+        yield "word", "ids", "tokens", "neighbour_of", "component_1", "component_2", "component_3", "variance_kept"
         for point, place in zip(answer.points, answer.places.tolist(), strict=True):
             term, near = point.term, None if point.near is None else answer.points[point.near].term.word
             yield term.word, " ".join(str(t.id) for t in term.tokens), len(term.tokens), near, *place, answer.kept

@@ -29,7 +29,7 @@ class NeighboursPage(Page[Neighbourhood]):
         self.flag, self.bars = Flag(), VectorBars(self.theme, 1)
         self.nearest, self.left_out = label(look="heading"), label(look="small", wrap=True)
         self.listing = Listing(self.theme, "The nearest tokens", _COLUMNS, pickable=True)
-        note = "The cosine is 1 for vectors that point the same way, and 0 at right angles. · is a space."
+        note = "Cosine 1 means the same direction, and 0 a right angle. · is a space."
         results = column(
             column(self.heading, self.source, spacing=0),
             self.flag,
@@ -79,7 +79,7 @@ def _find(bench: Bench, terms: tuple[Term, ...]) -> Neighbourhood:
 
 def _left_out(answer: Neighbourhood) -> str:
     if not (is_sum(answer.terms) or answer.terms[0].split):
-        return "The token itself is left out. Click a neighbour to see its own."
+        return "The token itself is left out. Click a row to follow it."
     said = "The input words are left out." if is_sum(answer.terms) else "The word’s own tokens are left out."
     if answer.inputs and answer.neighbours and (best := answer.inputs[0]).cosine > answer.neighbours[0].cosine:
         return f"{said} With them, {quoted(best.token.piece)} would come first, at {signed(best.cosine)}."

@@ -14,7 +14,7 @@ from tokenglass.ui.wording import quoted
 T = TypeVar("T")
 
 EXAMPLE = "king"
-HINT = "Type a word, or a sum such as king - man + woman"
+HINT = "A word, or a sum like king - man + woman"
 SYNTAX = 'A word is read with a space before it. Write "text" in quotation marks to read it exactly, or #42 for an ID.'
 
 
@@ -46,7 +46,7 @@ def title(terms: tuple[Term, ...], dimension: int) -> str:
         written = " ".join(f"{'+' if term.sign > 0 else '−'} {term.word}" for term in terms).removeprefix("+ ")
         return f"{abridged(written, 60)} gives {dimension:,} numbers"
     if first.split:
-        return f"«{abridged(first.word)}» averages to {dimension:,} numbers"
+        return f"«{abridged(first.word)}», as a mean, is these {dimension:,} numbers"
     return f"{quoted(first.tokens[0].piece)}, ID {first.tokens[0].id}, is these {dimension:,} numbers"
 
 

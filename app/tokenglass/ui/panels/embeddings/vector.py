@@ -18,9 +18,7 @@ from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
 
 _ROWS = 6
-_NOTE = (
-    "A token has one vector, whatever the sentence: Python the snake and Python the language part only in the layers."
-)
+_NOTE = "The vector is the same in every sentence. Only the layers tell Python the snake from Python the language."
 
 
 class Embedded(NamedTuple):
@@ -30,7 +28,7 @@ class Embedded(NamedTuple):
 
 class VectorPage(Page[Embedded]):
     def __init__(self, workspace: Workspace) -> None:
-        sentence = "The ID picks one row of a table that the model learned. No number in it has a meaning by itself."
+        sentence = "The ID picks one row of a table that the model learned. One number alone rarely means anything."
         super().__init__(workspace, "Vector", sentence)
         self.field = self.line_field("A word or a sum of words", HINT)
         self.field.setToolTip(SYNTAX)

@@ -35,13 +35,15 @@ class CountPage(Page[Count]):
 
     def question(self, followed: Followed | None) -> Question[Count]:
         typed = self.field.toPlainText()
-        text = typed or (followed.text if followed else EXAMPLE)
-        origin = "" if typed else f"From the chat: the word around {followed.name}." if followed else "An example."
-        model = self.host.model
-        if not typed and model and text in model.tokenizer.controls:
-            control = model.tokenizer.controls[text]
-            return Question(control, lambda _: Count(len(text), 1, (control,)), origin)
-        return Question(text, lambda bench: count(bench.model.tokenizer, text), origin)
+        if followed and not typed:
+            word, origin = followed.text, f"From the chat: the word around {followed.name}."
+            return Question(
+                followed.word,
+                lambda bench: Count(len(word), len(word.split()), (*followed.encoded(bench.model),)),
+                origin,
+            )
+        text = typed or EXAMPLE
+        return Question(text, lambda bench: count(bench.model.tokenizer, text), "" if typed else "An example.")
 
     def present(self, answer: Count) -> None:
         assert self.host.model

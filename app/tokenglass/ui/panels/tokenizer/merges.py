@@ -17,11 +17,14 @@ from tokenglass.ui.wording import counted, quoted
 
 EXAMPLE = "Multidisciplinary"
 _MAX_PIECES = 100
+_MAX_CHARACTERS = 10_000  # Enough to know that a paste is too long, without encoding it all.
 
 
 class MergesPage(Page[Replay]):
     def __init__(self, workspace: Workspace) -> None:
-        sentence = "The tokenizer cuts a word into letters, then joins neighbours by rules that it learned from text."
+        sentence = (
+            "The tokenizer starts from single letters or bytes, and joins them by rules that it learned from text."
+        )
         super().__init__(workspace, "Merges", sentence)
         self.field = self.line_field("A word to build", "Type a word, or select a token in the chat")
         self.heading, self.source = label(look="heading", wrap=True), label(look="small", wrap=True)
@@ -57,9 +60,8 @@ class MergesPage(Page[Replay]):
 
         def work(bench: Bench) -> Replay:
             tokenizer = bench.model.tokenizer
-            # A control token has no text that encodes to it, and nor has part of a character.
-            as_given = own and (tokenizer.is_added(own[0]) or "\ufffd" in text)
-            return replay(tokenizer, own if as_given else tokenizer.encode(text[: 100 * _MAX_PIECES]), _MAX_PIECES)
+            ids = following.encoded(bench.model) if following else tokenizer.encode(text[:_MAX_CHARACTERS])
+            return replay(tokenizer, ids, _MAX_PIECES)
 
         return Question((text, own), work, origin)
 

@@ -18,7 +18,8 @@ class Stepper(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
-        self.slider = QSlider(Qt.Orientation.Horizontal, pageStep=5)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setPageStep(5)
         self.slider.setAccessibleName("Merges made")
         self.back = ToolButton(theme, "Previous merge", lambda: self._nudge(-1), icon="previous")
         self.forward = ToolButton(theme, "Next merge", lambda: self._nudge(1), icon="next")

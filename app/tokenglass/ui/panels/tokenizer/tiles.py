@@ -94,16 +94,17 @@ class TileField(QAbstractScrollArea):
             words[-1].append(min(widths[tile], room))
         self._places = []
         row = left = 0
-        gap = theme.px(4 if len(words) == len(self.tiles) else 7)
+        gap = theme.px(4 if len(words) == len(self.tiles) else 9)
+        seam = theme.px(2)
         for word in words:
-            if left and left + sum(word) + len(word) > room:
+            if left and left + sum(word) + seam * len(word) > room:
                 row, left = row + 1, 0
             for width in word:
                 if left and left + width > room:
                     row, left = row + 1, 0
                 self._places.append((row, left, width))
-                left += width + 1
-            left += gap - 1
+                left += width + seam
+            left += gap - seam
         bar = self.verticalScrollBar()
         bar.setRange(0, max((row + 1) * self._pitch - self.viewport().height(), 0))
         bar.setPageStep(self.viewport().height())

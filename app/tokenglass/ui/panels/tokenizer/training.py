@@ -26,7 +26,8 @@ class TrainingPage(Page[Training]):
         self.tiles = TileField(self.theme, "The text, cut into the tokens learned so far")
         self.pairs = Listing(self.theme, "The commonest pairs", _COLUMNS)
         self.note = label(look="small", wrap=True)
-        results = column(self.heading, self.stepper, self.caption, self.tiles, self.pairs, self.note, spacing=6)
+        results = column(self.heading, self.stepper, self.caption, self.pairs, self.tiles, self.note, spacing=6)
+        results.setStretchFactor(self.pairs, 1)
         results.setStretchFactor(self.tiles, 1)
         self.arrange([self.field], results)
         self.chart = self.results
@@ -40,10 +41,7 @@ class TrainingPage(Page[Training]):
         return Question(text, lambda bench: train(text, bench.interrupt.check), "" if typed else "An example. ")
 
     def present(self, answer: Training) -> None:
-        self.note.setText(
-            f"{self.origin}This toy starts from characters and does not change the model’s own tokenizer, "
-            "which learned from far more text. · is a space."
-        )
+        self.note.setText(f"{self.origin}A toy: the model’s own tokenizer stays as it is. · is a space.")
         self.stepper.reset(len(answer.stages) - 1, 0)
 
     def table(self, answer: Training) -> Table:
@@ -81,7 +79,7 @@ class TrainingPage(Page[Training]):
             for word, pieces in stage.pieces.items()
         }
         self.tiles.show_tiles([tile for word in training.words for tile in words[word]])
-        lines = []
+        lines: list[Line] = []
         for pair, times in stage.pairs:
             name = " + ".join(piece_label(part.encode()) for part in pair)
             # One scale for every step, so that the counts are seen to fall.

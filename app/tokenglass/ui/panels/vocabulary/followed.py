@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from tokenglass.chat.model import Model
 from tokenglass.insight.vocabulary import Token
 from tokenglass.ui.state.selection import Focus
 
@@ -10,7 +11,7 @@ _WORD_BYTES = 40
 _NAMES = {
     "selected": "the selected token",
     "newest": "the newest token",
-    "least certain": "the reply’s least certain token",
+    "least certain": "the least certain token",
     "paused": "the newest token",
 }
 
@@ -48,6 +49,15 @@ class Followed:
     @property
     def text(self) -> str:
         return b"".join(token.piece for token in self.word).decode("utf-8", "replace")
+
+    def encoded(self, model: Model) -> list[int]:
+        """The word as the tokenizer cuts it. Its tokens stay as they are if no typed text would give their bytes."""
+        tokenizer, own = model.tokenizer, [token.id for token in self.word]
+        ids = tokenizer.encode(self.text)
+        if self.focus.reply.model.name != model.info.name:
+            return ids
+        same_bytes = b"".join(tokenizer.pieces(ids)) == b"".join(tokenizer.pieces(own))
+        return ids if same_bytes and not tokenizer.is_added(own[0]) else own
 
 
 def _joined(left: Token, right: Token) -> bool:

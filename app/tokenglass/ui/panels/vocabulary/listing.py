@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
 from tokenglass.ui.theme import Theme
@@ -36,7 +36,9 @@ class Listing(QTreeWidget):
     picked = Signal(int)
 
     def __init__(self, theme: Theme, name: str, columns: Sequence[Column], *, pickable: bool = False) -> None:
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
         self.theme, self.columns = theme, tuple(columns)
         self.lines: Sequence[Line] = ()
         self.setAccessibleName(name)
@@ -51,7 +53,6 @@ class Listing(QTreeWidget):
         if pickable:
             self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
             self.clicked.connect(lambda index: self.picked.emit(index.row()))
-            self.activated.connect(lambda index: self.picked.emit(index.row()))
         theme.changed.connect(self._restyle)
         self._restyle()
 
@@ -68,6 +69,13 @@ class Listing(QTreeWidget):
 
     def sizeHint(self) -> QSize:
         return QSize(self.theme.px(400), self.height_for(6))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
+            self.picked.emit(self.currentIndex().row())
+        else:
+            super().keyPressEvent(event)
+        self.viewport().update()  # Qt repaints the current cell, and the whole row is shaded.
 
     def _restyle(self) -> None:
         px, muted = self.theme.px, self.theme.colour("muted").name()

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QHideEvent
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QHideEvent, QResizeEvent
 from PySide6.QtWidgets import QButtonGroup, QLayout, QLineEdit, QPlainTextEdit, QSizePolicy, QStackedLayout, QWidget
 
 from tokenglass.chat.bench import Bench
@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _TYPING_MILLISECONDS = 250
 _FOLLOW_MILLISECONDS = 1000
+_ROOM_FOR_SENTENCE = 460
 _PASTE_LIMIT = 2**20
 
 
@@ -72,10 +73,16 @@ class Page(QWidget, Generic[T]):
         return self._typing.isActive() or self.probe.pending
 
     def line_field(self, name: str, hint: str) -> QLineEdit:
-        field = QLineEdit(placeholderText=hint, clearButtonEnabled=True, maxLength=_PASTE_LIMIT)
+        field = QLineEdit(placeholderText=hint, maxLength=_PASTE_LIMIT)
         field.setAccessibleName(name)
         field.textChanged.connect(lambda: self._typing.start())
         field.returnPressed.connect(self.ask_now)
+        clear = field.addAction(self.theme.icon("close"), QLineEdit.ActionPosition.TrailingPosition)
+        clear.setText("Clear")
+        clear.setVisible(False)
+        clear.triggered.connect(field.clear)
+        field.textChanged.connect(lambda text: clear.setVisible(bool(text)))
+        self.theme.changed.connect(lambda: clear.setIcon(self.theme.icon("close")))
         return field
 
     def text_field(self, name: str, hint: str, lines: int) -> QPlainTextEdit:
@@ -116,10 +123,16 @@ class Page(QWidget, Generic[T]):
         self.results.setVisible(answer is not None)
         self.message.setText(lack or self.probe.status)
         styled(self.message, "error" if self.probe.failed else "muted")
+        # An error belongs under the field that it is about.
+        self.message.setAlignment(Qt.AlignmentFlag.AlignTop if self.probe.failed else Qt.AlignmentFlag.AlignCenter)
         new = answer is not self.answer or origin != self.origin
         self.answer, self.origin = answer, origin
         if new and answer is not None:
             self.present(answer)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Where the chart would be squeezed, the sentence is left to the tab's tooltip."""
+        self._sentence.setVisible(self.height() >= self.theme.px(_ROOM_FOR_SENTENCE))
 
     def hideEvent(self, event: QHideEvent) -> None:
         if self.probe.pending:
@@ -138,7 +151,8 @@ class PagedPanel(Panel):
         self._pace = QTimer(self, singleShot=True, interval=_FOLLOW_MILLISECONDS)
         self._stack = QStackedLayout()
         self.tabs = pills(self, [page.name for page in pages], lambda index: self.open(self.pages[index]))
-        for page in pages:
+        for page, tab in zip(pages, self.tabs.buttons(), strict=True):
+            tab.setToolTip(page.accessibleDescription())
             self._stack.addWidget(page)
             page.changed.connect(self.invalidate)
         self.set_body(column(row(*self.tabs.buttons(), STRETCH, spacing=4), frame(self._stack), margins=MARGINS))
