@@ -33,7 +33,7 @@ def place_labels(
     x, y, width = dots[:, :1], dots[:, 1:], widths[:, None]
     lefts = (x - width / 2 + side * (width / 2 + radius + _CELL * (1 + 2 * np.abs(down)))).astype(np.int64)
     tops = (y + (down - 0.5) * height).astype(np.int64)
-    in_view = ((dots >= 0) & (dots < size)).all(axis=1)
+    in_view = np.asarray(((dots >= 0) & (dots < size)).all(axis=1))
     fits = in_view[:, None] & (lefts >= 0) & (tops >= 0) & (lefts + width < size[0]) & (tops + height < size[1])
     clear = fits & (_dots_under(dots[in_view], lefts, tops, width, height, size, radius - 1) == 0)
 
@@ -49,7 +49,7 @@ def place_labels(
         rows = slice(top // _CELL, (top + height - 1) // _CELL + 1)
         if not any(map(mask.__and__, taken[rows])):
             taken[rows] = map(mask.__or__, taken[rows])
-            placed[index] = left, top
+            placed[int(index)] = left, top
     return placed
 
 

@@ -38,10 +38,10 @@ class TrainingPage(Page[Training]):
     def question(self, followed: Followed | None) -> Question[Training]:
         typed = self.field.toPlainText()
         text = typed or EXAMPLE
-        return Question(text, lambda bench: train(text, bench.interrupt.check), "" if typed else "An example. ")
+        return Question(text, lambda bench: train(text, bench.interrupt.check), "" if typed else "An example text. ")
 
     def present(self, answer: Training) -> None:
-        self.note.setText(f"{self.origin}A toy: the model’s own tokenizer stays as it is. · is a space.")
+        self.note.setText(f"{self.origin}The model’s own tokenizer is not changed. · is a space.")
         self.stepper.reset(len(answer.stages) - 1, 0)
 
     def table(self, answer: Training) -> Table:

@@ -150,7 +150,7 @@ class PagedPanel(Panel):
         self._followed: Followed | None = None
         self._pace = QTimer(self, singleShot=True, interval=_FOLLOW_MILLISECONDS)
         self._stack = QStackedLayout()
-        self.tabs = pills(self, [page.name for page in pages], lambda index: self.open(self.pages[index]))
+        self.tabs = _pills(self, [page.name for page in pages], lambda index: self.open(self.pages[index]))
         for page, tab in zip(pages, self.tabs.buttons(), strict=True):
             tab.setToolTip(page.accessibleDescription())
             self._stack.addWidget(page)
@@ -192,7 +192,7 @@ class PagedPanel(Panel):
         return self.page.table(self.page.answer) if self.page.answer is not None else ()
 
 
-def pills(owner: QWidget, names: Sequence[str], chosen: Callable[[int], object]) -> QButtonGroup:
+def _pills(owner: QWidget, names: Sequence[str], chosen: Callable[[int], object]) -> QButtonGroup:
     """Buttons of which one is on, starting with the first."""
     group = QButtonGroup(owner)
     for index, name in enumerate(names):
@@ -200,5 +200,5 @@ def pills(owner: QWidget, names: Sequence[str], chosen: Callable[[int], object])
         pill.setCheckable(True)
         pill.setChecked(index == 0)
         group.addButton(pill, index)
-    group.idClicked.connect(lambda index: chosen(index))
+    group.idToggled.connect(lambda index, on: on and chosen(index))
     return group
