@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import pytest
@@ -32,6 +33,9 @@ def launch(qtbot, int8_folder):
         window.close()
         window.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    # Left to chance, the next test's worker thread could be the one that destroys these Qt objects.
+    windows.clear()
+    gc.collect()
     assert not [
         thread for thread in threading.enumerate() if thread.name in ("tokenglass-model", "tokenglass-background")
     ]

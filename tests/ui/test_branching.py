@@ -41,7 +41,8 @@ def click_bar(app, index):
 
 
 def marked_in_template(app):
-    return app.window.template.text.extraSelections()[0].cursor.selectedText()
+    (mark,) = app.window.template.text.extraSelections()
+    return mark.cursor.selectedText()
 
 
 @pytest.mark.parametrize("token_view", [False, True])

@@ -1,6 +1,7 @@
 """Getting the model in the window, and what happens when that fails."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -37,7 +38,7 @@ def test_a_download_can_fail_be_cancelled_and_then_succeed_and_later_launches_st
         hub.fail, hub.stall = None, True
         app.click(setup.start)
         app.until(lambda: hub.stalled.is_set() and 300 < setup.bar.value() < 700)
-        assert setup.status.text().endswith("of 259 MiB…")
+        assert re.fullmatch(r"Downloading 1\d\d MiB of 25\d MiB…", setup.status.text())
         app.click(setup.cancel)
         app.until(setup.start.isVisible)
         assert (setup.problem.isVisible(), store.installed()) == (False, [])

@@ -91,8 +91,9 @@ def reply_to(
         detokenizer.add(token)
     stepped = request.stepped
     if stepped is None and request.inherited:
-        # The last of them runs again. Run as it was before, it gives the very odds that the user branched from.
-        stepped = frozenset(decoder.cache.stepped.intersection(range(decoder.cache.common_prefix(given))))
+        # The last of them runs alone, as a reply's tokens do. That gives the very odds that the user branched from.
+        cached = range(decoder.cache.common_prefix(given))
+        stepped = frozenset({*decoder.cache.stepped.intersection(cached), len(given) - 1})
     reused = decoder.reusable(given, stepped)
 
     clock = _Clock()

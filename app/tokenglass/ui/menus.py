@@ -57,7 +57,7 @@ def _chat(menu: QMenu, window: "MainWindow") -> None:
     _add(menu, "&Edit the last message", with_last("user", pane.transcript.edit), "Ctrl+Up")
     _add(menu, "&Regenerate", with_last("assistant", session.regenerate), "Ctrl+R")
     _add(menu, "&Continue", with_last("assistant", session.extend), "Ctrl+G")
-    _add(menu, "C&ompare replies…", with_last("assistant", pane.compare), "Ctrl+D")
+    _add(menu, "C&ompare…", pane.compare_latest, "Ctrl+D")
     menu.addSeparator()
     _add(menu, "&Pause or resume", pane.header.pause.click, "F6")
     _add(menu, "Step one &token", session.step, "F7")

@@ -37,6 +37,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("Tokenglass")
         self.setWindowIcon(application_icon())
         self.workspace = workspace
+        workspace.setParent(self)
         theme, session = workspace.theme, workspace.session
         self.sidebar, self.pane = Sidebar(theme, workspace.store), ChatPane(workspace)
         self.next_token, self.sampler = NextTokenPanel(workspace), SamplerPanel(workspace)

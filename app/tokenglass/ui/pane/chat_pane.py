@@ -62,6 +62,11 @@ class ChatPane(QWidget):
     def compare(self, node: Node) -> None:
         self.comparison().show_reply(node)
 
+    def compare_latest(self) -> None:
+        dialog = self.comparison()
+        if replies := [node for node in self._workspace.session.conversation.path() if node.role == "assistant"]:
+            dialog.show_reply(replies[-1])
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if local_files(event.mimeData()):
             event.acceptProposedAction()

@@ -35,7 +35,8 @@ class Transcript(QScrollArea):
         steady_scroll_bar(self)
         self._workspace, self._session = workspace, workspace.session
         self.cards: dict[Node, Card] = {}
-        self._first: int | None = None
+        self._first = 0
+        self._asked_back_to: int | None = None  # The oldest message that the reader has asked for.
         self._below: int | None = 0  # The distance to keep from the end as the content grows, if any.
         self._marked: Card | None = None
         self._focus: Focus | None = None
@@ -50,7 +51,7 @@ class Transcript(QScrollArea):
         bar = self.verticalScrollBar()
         bar.rangeChanged.connect(self._hold_place)
         bar.actionTriggered.connect(self._scrolled)
-        self._session.opened.connect(self._reset)
+        self._session.opened.connect(self._follow)
         self._session.starting.connect(self._follow)
         self._session.path_changed.connect(self._rebuild)
         self._session.advanced.connect(self._advance)
@@ -64,7 +65,7 @@ class Transcript(QScrollArea):
     def show_earlier(self, first: int | None = None) -> None:
         bar = self.verticalScrollBar()
         self._below = bar.maximum() - bar.value()
-        self._first = max((self._first or 0) - PAGE, 0) if first is None else first
+        self._asked_back_to = max(self._first - PAGE, 0) if first is None else first
         self._rebuild()
 
     def edit(self, node: Node) -> None:
@@ -72,11 +73,9 @@ class Transcript(QScrollArea):
             self.cards[node].start_editing()
             self.ensureWidgetVisible(self.cards[node])
 
-    def _reset(self) -> None:
-        self._first, self._below = None, 0
-
     def _follow(self) -> None:
-        self._below = 0
+        """Go to the end, and let the widgets of older messages go at the next rebuild."""
+        self._asked_back_to, self._below = None, 0
         self._hold_place()
 
     def _hold_place(self) -> None:
@@ -95,8 +94,7 @@ class Transcript(QScrollArea):
     def _rebuild(self) -> None:
         path = self._session.conversation.path()
         latest = max(len(path) - PAGE, 0)
-        # Widgets for older messages are let go again once the reader is back at the end.
-        self._first = latest if self._first is None or self._below == 0 else min(self._first, latest)
+        self._first = latest if self._asked_back_to is None else min(self._asked_back_to, latest)
         wanted = path[self._first :]
         for node in set(self.cards) - set(wanted):
             self._remove(self.cards.pop(node))

@@ -41,7 +41,7 @@ class DraftMeter(QObject):
     changed = Signal()
 
     def __init__(self, session: Session, background: Worker) -> None:
-        super().__init__()
+        super().__init__(session)
         self._session, self._background = session, background
         self.tokens = NO_TOKENS
         self.history = 0

@@ -24,6 +24,7 @@ class ModelHost(QObject):
         super().__init__()
         self.choice = choice
         self.worker = Worker("model")
+        self.worker.setParent(self)
         self.model: Model | None = None
         self.state: State = "loading"
         self.progress = Progress("load")
@@ -42,6 +43,7 @@ class ModelHost(QObject):
     def close(self) -> None:
         self.cancel()
         self.worker.close()
+        self.model = None
 
     def _start(self, *, install: bool) -> None:
         self._cancel.clear()

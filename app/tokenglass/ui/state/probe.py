@@ -24,7 +24,7 @@ class Probe(QObject, Generic[T]):
     changed = Signal()
 
     def __init__(self, session: Session) -> None:
-        super().__init__()
+        super().__init__(session)
         self._session = session
         self.status, self.failed = "", False
         self._key: Hashable = None

@@ -37,6 +37,9 @@ class Workspace(QObject):
         self.selection = Selection(self.session)
         self.odds = OddsSource(self.session, self.selection)
         self.draft = DraftMeter(self.session, self.background)
+        # Qt keeps what is connected to a signal alive, out of the collector's sight, until the sender is deleted.
+        for part in (self.theme, self.background, self.store, self.host, self.session, self.selection, self.odds):
+            part.setParent(self)
         self._save_fault = ""
         self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
         self._saving.timeout.connect(self._save)
