@@ -44,23 +44,26 @@ def _likely_encodings(data: bytes) -> tuple[str, ...]:
     return ("utf-8", "cp1252")
 
 
-def read_stream(stream: BinaryIO, name: str, limit: int = MAX_BYTES) -> str:
-    """The stream's text, with every kind of line end as `\\n`."""
+def read_stream(stream: BinaryIO, name: str, limit: int = MAX_BYTES, *, exact: bool = False) -> str:
+    """The stream's text. Unless it is wanted `exact`, every kind of line end becomes `\\n`."""
     data = stream.read(limit + 1)
     if len(data) > limit:
         raise InputError(f"{name} is too large. The limit is {size_text(limit)}.")
-    return _decode(data, name).replace("\r\n", "\n").replace("\r", "\n")
+    text = _decode(data, name)
+    return text if exact else text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES, *, exact: bool = False) -> str:
     try:
         with path.open("rb") as file:
-            return read_stream(file, path.name, limit)
+            return read_stream(file, path.name, limit, exact=exact)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def parse_json(text: str, name: str) -> Any:
+    if not text.strip():
+        raise InputError(f"{name} is not valid JSON: it is empty.")
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

@@ -14,12 +14,13 @@ from tokenglass.library.source import resolve
 from tokenglass.text.messages import Message, parse_messages
 
 
-def given_text(arguments: Namespace) -> str:
+def given_text(arguments: Namespace, *, exact: bool = True) -> str:
+    """Raw text is `exact`, since each kind of line end has its own tokens. A chat message need not be."""
     if (arguments.text is None) == (arguments.file is None):
         raise InputError("Give the text once: as TEXT, as - for standard input, or with --file F.")
     if arguments.file:
-        return read_text(arguments.file)
-    return _standard_input() if arguments.text == "-" else str(arguments.text)
+        return read_text(arguments.file, exact=exact)
+    return _standard_input(exact=exact) if arguments.text == "-" else str(arguments.text)
 
 
 def given_messages(arguments: Namespace) -> list[Message]:
@@ -29,7 +30,7 @@ def given_messages(arguments: Namespace) -> list[Message]:
         text, name = (_standard_input(), "standard input") if name == "-" else (read_text(Path(name)), name)
         messages = parse_messages(parse_json(text, name), name)
     if not messages or arguments.text is not None or arguments.file:
-        messages.append(Message("user", given_text(arguments)))
+        messages.append(Message("user", given_text(arguments, exact=False)))
     if not messages[-1].content.strip():
         raise InputError("The message is empty. Give some text to send.")
     if arguments.system is not None:
@@ -57,5 +58,5 @@ def chosen_model(arguments: Namespace) -> ModelChoice:
     return ModelChoice(source, arguments.precision, arguments.device, arguments.threads, arguments.context)
 
 
-def _standard_input() -> str:
-    return read_stream(sys.stdin.buffer, "Standard input")
+def _standard_input(*, exact: bool = False) -> str:
+    return read_stream(sys.stdin.buffer, "Standard input", exact=exact)
