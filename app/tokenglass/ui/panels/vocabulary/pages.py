@@ -150,12 +150,13 @@ class PagedPanel(Panel):
         self._followed: Followed | None = None
         self._pace = QTimer(self, singleShot=True, interval=_FOLLOW_MILLISECONDS)
         self._stack = QStackedLayout()
+        stacked = frame(self._stack)  # Before any page is added, or the first one flashes up as a window of its own.
         self.tabs = _pills(self, [page.name for page in pages], lambda index: self.open(self.pages[index]))
         for page, tab in zip(pages, self.tabs.buttons(), strict=True):
             tab.setToolTip(page.accessibleDescription())
             self._stack.addWidget(page)
             page.changed.connect(self.invalidate)
-        self.set_body(column(row(*self.tabs.buttons(), STRETCH, spacing=4), frame(self._stack), margins=MARGINS))
+        self.set_body(column(row(*self.tabs.buttons(), STRETCH, spacing=4), stacked, margins=MARGINS))
         self._pace.timeout.connect(self.invalidate)
         self._selection.changed.connect(self.invalidate)
 
