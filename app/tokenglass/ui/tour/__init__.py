@@ -1,0 +1,1 @@
+"""The tour: lessons from resources/tour, each with a live example in the real panels."""

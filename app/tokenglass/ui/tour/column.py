@@ -1,0 +1,153 @@
+"""The lesson on screen: the idea, what this run gave, something to try, and the way on."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QAccessible, QAccessibleEvent, QKeyEvent, QPainter, QPaintEvent, QShortcut
+from PySide6.QtWidgets import QFrame, QLabel, QMenu, QProgressBar, QPushButton, QScrollArea, QToolButton
+
+from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row, steady_scroll_bar, styled
+from tokenglass.ui.panels.saving import SaveButton
+from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.tour.cost_chart import CostChart
+from tokenglass.ui.tour.figures import Findings
+from tokenglass.ui.tour.lessons import Lesson, paragraphs
+
+_UNSAVED = "Example replies are cut short, and are not saved. Your own chat waits for you."
+_RAW = "The template is off in this example, so the model simply continues the text."
+
+
+class LessonColumn(QFrame):
+    """With the focus here, Left and Right turn the page, Up and Down scroll it, and Escape closes the tour."""
+
+    turned = Signal(int)
+    """To the lesson of this index. One past the last is the end of the tour."""
+    closed = Signal()
+    cued = Signal(object)
+
+    def __init__(self, workspace: Workspace, lessons: Sequence[Lesson]) -> None:
+        super().__init__()
+        styled(self, "window")
+        self.setAccessibleName("Tour")
+        self._lessons, self._index, self._session = lessons, 0, workspace.session
+        self._theme = theme = workspace.theme
+        self.place = ToolButton(theme, "Go to a lesson", tip="Go to a lesson")
+        self.place.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        contents = QMenu(self)
+        for index, lesson in enumerate(lessons):
+            contents.addAction(f"{index + 1}. {lesson.title}", partial(self.turned.emit, index))
+        self.place.setMenu(contents)
+        self.leave = ToolButton(theme, "Close the tour", self.closed.emit, icon="close")
+        self.progress = QProgressBar(textVisible=False, maximum=len(lessons))
+        self.progress.setAccessibleName("Progress through the tour")
+        self.title = label(look="display", wrap=True)
+        self.idea, self.result, self.task, self.status = _words(), _words(), _words(), label(wrap=True)
+        self.chart = CostChart(theme)
+        self.save = SaveButton(workspace, "cost of context", lambda: self.chart, self.chart.table)
+        self.again = ToolButton(theme, "Run the example again", partial(self._turn, 0), icon="regenerate")
+        self.buttons: list[QPushButton] = []
+        self._button_rows = column(spacing=4, margins=(0, 4, 0, 0))
+        self.footnote = label(look="small", wrap=True)
+        self.back, self.next = button("Back", partial(self._turn, -1)), button("", partial(self._turn, 1), "primary")
+        self.setFocusProxy(self.next)
+
+        caption = row(label("In this run", "small"), STRETCH, self.save, self.again, spacing=0)
+        run = frame(column(caption, self.status, self.result, self.chart, spacing=6, margins=(10, 4, 8, 10)), "card")
+        task = column(label("Try it", "heading"), self.task, self._button_rows, spacing=4)
+        page = column(self.title, self.idea, run, task, STRETCH, self.footnote, spacing=12, margins=(12, 8, 0, 8))
+        self.scroller = styled(QScrollArea(widgetResizable=True), "bare")
+        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.scroller.setWidget(frame(page, "window"))
+        steady_scroll_bar(self.scroller)
+        top = row(label("Tour", "muted"), self.place, STRETCH, self.leave, spacing=4, margins=(12, 4, 6, 2))
+        foot = row(self.back, STRETCH, self.next, margins=(12, 8, 12, 8))
+        bar = row(self.progress, margins=(12, 0, 12, 0))
+        self.setLayout(column(top, bar, self.scroller, frame(row(), "rule"), foot, spacing=0, margins=(0, 0, 1, 0)))
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        scroll = self.scroller.verticalScrollBar()
+        keys = {
+            Qt.Key.Key_Left: partial(self.step, -1),
+            Qt.Key.Key_Right: partial(self.step, 1),
+            Qt.Key.Key_Up: lambda: scroll.setValue(scroll.value() - theme.px(60)),
+            Qt.Key.Key_Down: lambda: scroll.setValue(scroll.value() + theme.px(60)),
+        }
+        for key, action in keys.items():
+            shortcut = QShortcut(key, self)
+            shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+            shortcut.activated.connect(action)
+
+    def step(self, steps: int) -> None:
+        """Unlike Finish, this stops at either end."""
+        if self.isVisible() and 0 <= self._index + steps < len(self._lessons):
+            self._turn(steps)
+
+    def show_lesson(self, index: int) -> None:
+        self._index, lesson, count = index, self._lessons[index], len(self._lessons)
+        self.place.setText(f"{index + 1} of {count}")
+        self.progress.setValue(index + 1)
+        self.title.setText(lesson.title)
+        self.idea.setText(paragraphs(lesson.idea))
+        self.task.setText(paragraphs(lesson.task))
+        self.footnote.setText(_RAW if lesson.raw else _UNSAVED)
+        self.next.setText("Next" if index + 1 < count else "Finish")
+        if not (index and self.back.hasFocus()):
+            self.next.setFocus()
+        self.back.setEnabled(index > 0)
+        for old in self.buttons:
+            old.hide()
+            old.deleteLater()
+        self.buttons = [button(text, partial(self.cued.emit, cue)) for text, cue in lesson.buttons.items()]
+        for new in self.buttons:
+            self._button_rows.addWidget(new)
+        order = [self.place, self.leave, self.save, self.again, *self.buttons, self.back, self.next]
+        for first, second in pairwise(order):
+            self.setTabOrder(first, second)
+        self.scroller.verticalScrollBar().setValue(0)
+        self.setAccessibleName(f"Tour, lesson {self.place.text()}: {lesson.title}")
+        QAccessible.updateAccessibility(QAccessibleEvent(self, QAccessible.Event.Alert))
+
+    def show_run(self, findings: Findings | None, status: str, *, failed: bool) -> None:
+        self.result.setText(self._lessons[self._index].told(findings.figures) if findings else "")
+        self.result.setVisible(findings is not None)
+        styled(self.status, "error" if failed else "muted").setText(status)
+        self.status.setVisible(findings is None)
+        self.chart.show_costs(findings.costs if findings else ())
+        for widget in (self.chart, self.save):
+            widget.setVisible(bool(self.chart.costs))
+        for cue in self.buttons:
+            cue.setEnabled(findings is not None)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            painter.fillRect(self.width() - 1, 0, 1, self.height(), self._theme.colour("border"))
+
+    def event(self, event: QEvent) -> bool:
+        # Escape is also the window's key for stopping a reply, and that comes first.
+        escape = isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape
+        if escape and event.type() == QEvent.Type.ShortcutOverride and not self._session.run:
+            event.accept()
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        focused = self.focusWidget()
+        if event.key() == Qt.Key.Key_Escape:
+            self.closed.emit()
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(focused, QPushButton):
+            focused.click()
+        else:
+            super().keyPressEvent(event)
+
+    def _turn(self, steps: int) -> None:
+        self.turned.emit(self._index + steps)
+
+
+def _words() -> QLabel:
+    """Its HTML is built by `lessons`, which escapes whatever a model wrote."""
+    words = label(wrap=True)
+    words.setTextFormat(Qt.TextFormat.RichText)
+    words.setMinimumWidth(1)
+    return words

@@ -1,0 +1,30 @@
+"""Compare's two questions as a panel. In their own window they would cover the lesson or the chat."""
+
+from PySide6.QtWidgets import QStackedWidget
+
+from tokenglass.ui.comparison.continuations import ContinuationsTab
+from tokenglass.ui.comparison.prompts import PromptsTab
+from tokenglass.ui.controls import column
+from tokenglass.ui.panels.panel import MARGINS, Panel
+from tokenglass.ui.state.workspace import Workspace
+
+
+class CompareDock(Panel):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.theme, "Compare", "After the tour, this is in the Chat menu.")
+        self.prompts, self.continuations = PromptsTab(workspace), ContinuationsTab(workspace)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.prompts)
+        self._pages.addWidget(self.continuations)
+        self.set_body(column(self._pages, margins=MARGINS))
+
+    def show_prompts(self, first: str, second: str) -> None:
+        self.prompts.fill(first, second, raw=False)
+        self._pages.setCurrentWidget(self.prompts)
+
+    def show_continuations(self, start: str, first: str, second: str) -> None:
+        self.continuations.fill(start, first, second)
+        self._pages.setCurrentWidget(self.continuations)
+
+    def refresh(self) -> None:
+        """Each page keeps itself up to date."""

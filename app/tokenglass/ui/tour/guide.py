@@ -1,0 +1,112 @@
+"""Starts the tour, leads it from lesson to lesson, and gives the window back."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QSplitter
+
+from tokenglass.ui.state.session import ExampleChat
+from tokenglass.ui.tour.belongings import Belongings
+from tokenglass.ui.tour.column import LessonColumn
+from tokenglass.ui.tour.lessons import Call, load_lessons
+from tokenglass.ui.tour.offer import Offer
+from tokenglass.ui.tour.runner import Runner
+from tokenglass.ui.tour.stage import Stage, settle_layouts
+
+if TYPE_CHECKING:
+    from tokenglass.ui.window import MainWindow
+
+_WIDTH, _SHARE = 280, 0.26
+
+
+class Tour(QObject):
+    """While it runs, its `column` takes the place of the sidebar. `split` holds the sidebar and the chat."""
+
+    running = Signal(bool)
+
+    def __init__(self, window: "MainWindow", split: QSplitter) -> None:
+        super().__init__(window)
+        self._window, self._split, self._workspace = window, split, window.workspace
+        self.lessons, self.index = load_lessons(), 0
+        self.runner = Runner(self._workspace.session)
+        self.column = LessonColumn(self._workspace, self.lessons)
+        self.offer = Offer(self._workspace, len(self.lessons), self.start)
+        self.stage: Stage | None = None
+        self._belongings: Belongings | None = None
+        self.column.hide()
+        window.pane.welcome.feature(self.offer)
+
+        self.column.turned.connect(self.turn_to)
+        self.column.closed.connect(self.close)
+        self.column.cued.connect(self._give)
+        self.runner.changed.connect(self._show_run)
+        self.runner.finished.connect(self._conclude)
+        self._workspace.session.opened.connect(self._follow_user)
+        self._workspace.theme.changed.connect(self._arrange)
+
+    def start(self) -> None:
+        """A tour that was closed halfway goes on where it was."""
+        window, run = self._window, self._workspace.session.run
+        if self.stage:
+            self.column.setFocus()
+        elif self._workspace.host.state != "ready":
+            self._workspace.notice.emit("The tour runs live examples, so it can start once the model is ready.")
+        elif run and not isinstance(run.conversation, ExampleChat):
+            self._workspace.notice.emit("A reply is running. Let it end or stop it, and then start the tour.")
+        else:
+            self.offer.withdraw()
+            self._belongings = Belongings(window, self._split)
+            self.stage = Stage(window, self._split)
+            window.sidebar.hide()
+            settle_layouts()
+            self.turn_to(self.index)
+            self.running.emit(True)
+
+    def turn_to(self, index: int) -> None:
+        if index == len(self.lessons):
+            self.close()
+            self.index = 0
+            self._workspace.notice.emit("That was the tour. Click any word of a reply to see how it was made.")
+        elif self.stage:
+            self.index, lesson = index, self.lessons[index]
+            self._window.pane.notice.hide()
+            self._arrange()
+            self.column.show_lesson(index)
+            self.runner.start(lesson)
+            for cue in lesson.before:
+                self._give(cue)
+
+    def close(self) -> None:
+        stage, belongings = self.stage, self._belongings
+        if stage and belongings:
+            self.stage = self._belongings = None
+            self.runner.stop()
+            stage.close()
+            self.column.hide()
+            settle_layouts()
+            belongings.give_back()
+            self._window.pane.composer.setFocus()
+            self.running.emit(False)
+
+    def _arrange(self) -> None:
+        if self.stage:
+            width = min(self._workspace.theme.px(_WIDTH), int(self._window.width() * _SHARE))
+            self.column.setFixedWidth(width)
+            self.column.show()
+            self.stage.show_panels(self.lessons[self.index].panels, self._window.width() - width)
+
+    def _give(self, cue: Call) -> None:
+        if self.stage:
+            self.stage.give(cue, self.runner.findings.figures if self.runner.findings else {})
+
+    def _show_run(self) -> None:
+        self.column.show_run(self.runner.findings, self.runner.status, failed=self.runner.failed)
+
+    def _conclude(self) -> None:
+        for cue in self.lessons[self.index].after:
+            self._give(cue)
+
+    def _follow_user(self) -> None:
+        """Opening a chat of their own is leaving the tour."""
+        if not isinstance(self._workspace.session.conversation, ExampleChat):
+            self.close()
