@@ -20,6 +20,7 @@ class Preferences:
     layout: str = ""
     last_chat: str | None = None
     token_view: bool = False
+    tour_offered: bool = False
     defaults: ChatSettings = field(default_factory=ChatSettings)
     presets: dict[str, ChatSettings] = field(default_factory=dict)
 
@@ -35,6 +36,7 @@ _PLAIN: dict[str, Callable[[Any], bool]] = {
     "layout": _is_base64,
     "last_chat": lambda value: isinstance(value, str) and value.isprintable(),
     "token_view": lambda value: isinstance(value, bool),
+    "tour_offered": lambda value: isinstance(value, bool),
 }
 
 
