@@ -71,7 +71,9 @@ class _Builder:
 
         # The head is the largest matrix, so it sees only the rows that were asked for. Each layer's inspected
         # states can be asked for too, which gives that layer's prediction with no second copy of the head.
-        offered = graph.node("Concat", [state, *states[2::2]], "offered_rows", axis=1)
+        # They are joined in two steps, because WebGPU's Concat fails on a long list of empty inputs beside a full one.
+        after_layers = graph.node("Concat", states[2::2], "layers.inspected", axis=1)
+        offered = graph.node("Concat", [state, after_layers], "offered_rows", axis=1)
         rows = graph.node("Gather", [offered, "logit_rows"], "head_rows", axis=1)
         head = embedding if model.tied else self._matrix(graph, "head", self._read(names.head, table_shape))
         normed = self._norm(rows, self._gain(names.final_norm), "head_rows.normed")
