@@ -1,0 +1,330 @@
+"""The tour, in the real window on the real model."""
+
+import csv
+import re
+from dataclasses import replace
+from itertools import count
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage, QTextDocumentFragment
+
+from tests.reference import REFERENCE
+from tokenglass.chat.preferences import load_preferences
+from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.sampler import Sampling
+from tokenglass.insight.cost import measure
+from tokenglass.ui.tour.figures import FIGURES
+from tokenglass.ui.tour.lessons import load_lessons
+
+Key = Qt.Key
+LESSONS = {lesson.figures[0]: index for index, lesson in enumerate(load_lessons())}
+# From the model's config.json: 30 layers, keys and values, 3 heads of 64 numbers, 4 bytes each.
+CACHE_BYTES = 30 * 2 * 3 * 64 * 4
+
+
+def plain(html):
+    return QTextDocumentFragment.fromHtml(html).toPlainText()
+
+
+def wait_for_figures(app):
+    runner = app.window.tour.runner
+    app.until(lambda: runner.findings or runner.failed)
+    assert not runner.failed, runner.status
+    return runner.findings.figures
+
+
+def take(app, name, *arguments, **changes):
+    """Run a lesson, on another text if one is given, so that its figures can be held against the reference."""
+    tour, index = app.window.tour, LESSONS[name]
+    if arguments:
+        changes["figures"] = [name, *arguments]
+    tour.lessons[index] = replace(tour.lessons[index], **{"max_tokens": 1} | changes)
+    tour.index = index
+    if tour.stage:
+        tour.turn_to(index)
+    else:
+        tour.start()
+    return wait_for_figures(app)
+
+
+def share(written):
+    return pytest.approx(float(written.rstrip("%")) / 100, abs=1e-3)
+
+
+def saved_chats(app):
+    """The sidebar is kept from searching meanwhile, since only the latest search is answered."""
+    store, found = app.workspace.store, []
+    store.search("", found.append)
+    with patch.object(store, "search"):
+        app.until(lambda: found)
+    return [chat.id for chat in found[0]]
+
+
+def cached(app):
+    """Read in the model's thread, where no panel is halfway through borrowing a row."""
+    cache, found = app.host.model.decoder.cache, []
+    app.host.worker.fetch(lambda: (list(cache.ids), cache.buffers[-1][:, :, : len(cache.ids)].tobytes()), found.append)
+    app.until(lambda: found)
+    return found[0]
+
+
+def test_every_lesson_runs_beside_its_chat_and_panels(launch, tmp_path):
+    app = launch()
+    window, tour, column = app.window, app.window.tour, app.window.tour.column
+    tour.lessons[:] = [replace(lesson, max_tokens=2) for lesson in tour.lessons]
+    app.click(tour.offer.take)
+    assert len(tour.lessons) == 12 and set(LESSONS) == set(FIGURES)
+    for number, lesson in enumerate(tour.lessons, 1):
+        figures = wait_for_figures(app)
+        assert (column.place.text(), column.title.text()) == (f"{number} of 12", lesson.title)
+        assert re.search(r"\d", plain(column.result.text())) and "{" not in column.result.text()
+        assert not re.search("[{}]", lesson.idea + lesson.task)
+        for name, cases in lesson.cases.items():  # The outcomes that this model did not have can be told as well.
+            assert all("{" not in lesson.told(figures | {name: case}) for case in cases)
+        shown = [dock for dock in (*window.views.docks, tour.stage.compare) if dock.isVisible()]
+        assert [dock.windowTitle() for dock in shown] == lesson.panels
+        assert window.size().toTuple() == (1280, 800) and not window.sidebar.isVisible()
+        assert column.width() >= 270 and app.pane.width() >= 340 and shown[0].width() >= 480
+        assert app.path[0].text == lesson.say[0] and app.path[-1].reply.ids
+        for button in column.buttons:
+            app.click(button)
+        assert not app.notice
+        if number == 12:
+            column.save.save_numbers(tmp_path / "cost.csv")
+            column.save.save_picture(tmp_path / "cost.png")
+            app.until(lambda: "cost.png" in app.notice)
+            assert (figures["context"], figures["full_cache"]) == (8192, f"{8192 * CACHE_BYTES // 2**20}\xa0MiB")
+        app.click(column.next)
+
+    assert not column.isVisible() and window.sidebar.isVisible() and not app.path and not saved_chats(app)
+    rows = list(csv.DictReader((tmp_path / "cost.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert [int(row["tokens"]) for row in rows] == [1, 128, 256, 384, 512]
+    assert all(int(row["cache_bytes"]) == int(row["tokens"]) * CACHE_BYTES for row in rows)
+    assert all(float(row["seconds_per_token"]) > 0 for row in rows)
+    assert QImage(str(tmp_path / "cost.png")).width() >= 400
+
+
+def test_the_figures_are_those_of_transformers(launch, fp32_folder, tokenizer):
+    app = launch(fp32_folder)
+    sky, prasad = REFERENCE["chats"][:2]
+    question, france = sky["messages"][0]["content"], REFERENCE["completions"][0]
+
+    def name(token):
+        return f"«{tokenizer.piece(token).decode().replace(' ', '·')}»"
+
+    found = take(app, "tokens", "LLMs are smart", say=[question])
+    ids = REFERENCE["tokens"][0]["ids"]
+    assert (found["words"], found["tokens"], found["id"]) == (3, len(ids), str(ids[0]))
+    assert (found["read"], found["written"]) == (len(sky["ids"]), 1)
+
+    # Worked by hand: "ab" three times, then "·ab" twice.
+    found = take(app, "training", "ab ab ab", say=[question])
+    assert (found["left"], found["right"], found["count"]) == ("«a»", "«b»", 3)
+    assert (found["characters"], found["merges"], found["tokens"]) == (8, 2, 3)
+
+    found = take(app, "template", say=[question])
+    assert (found["own"], found["added"], found["special"]) == (6, len(sky["ids"]) - 6, sky["text"].count("<|im_"))
+
+    found = take(app, "neighbours", say=[question])
+    token, cosine = REFERENCE["neighbours"][0]["nearest"][0]
+    assert (found["dimension"], found["nearest"]) == (576, name(token))
+    assert float(found["cosine"]) == pytest.approx(cosine, abs=2e-3)
+
+    found = take(app, "attention")
+    app.until(lambda: app.window.attention.scene)
+    scene = app.window.attention.scene
+    for head in REFERENCE["inside"][0]["attention"]:
+        assert scene.row.weights[head["layer"], head["head"]] == pytest.approx(head["weights"], abs=1e-3)
+    cat = scene.row.weights[:, :, 1]
+    assert (found["heads"], share(found["best"]), share(found["mean"])) == (30 * 9, cat.max(), cat.mean())
+    assert share(found["sink"]) == scene.row.weights[:, :, 0].mean()
+    assert cat[scene.layer, scene.head] == cat.max()
+
+    found = take(app, "layers")
+    tops = REFERENCE["inside"][1]["top_after_each_layer"]
+    lead = 1 + max(layer for layer, (token, _) in enumerate(tops) if token != tops[-1][0])
+    assert [found["layers"], found["token"], share(found["p"]), found["lead"]] == [30, "«·Paris»", tops[-1][1], lead]
+
+    found = take(app, "softmax")
+    (first, p_first), (second, p_second) = france["next"][:2]
+    assert (found["first"], found["second"]) == (name(first), name(second))
+    assert [share(found[key]) for key in ("first_p", "second_p", "rest")] == [p_first, p_second, 1 - p_first - p_second]
+    gap = float(found["first_logit"]) - float(found["second_logit"])
+    assert gap == pytest.approx(np.log(p_first / p_second), abs=0.011)
+    assert app.selection.selected.position == len(france["ids"]) and app.bars()[0].candidate.id == first
+
+    low, high = REFERENCE["sampling"][2:4]
+    found = take(app, "sampling", low["temperature"], high["temperature"], say=[low["text"]])
+    for key, case in (("low", low), ("high", high)):
+        assert share(found[f"{key}_p"]) == case["p_sampled"][0][1]
+        assert found[f"{key}_kept"] == pytest.approx(case["kept"], rel=1e-3)
+
+    found = take(app, "loop", say=[question], max_tokens=3)
+    assert [found[key] for key in ("turns", "id", "bytes", "ending")] == [
+        3,
+        str(sky["next"][0][0]),
+        "54 68 65",
+        "length",
+    ]
+
+    found = take(app, "prompts", question, prasad["messages"][0]["content"], say=[question], before=[])
+    assert (found["first"], share(found["first_p"])) == (name(sky["next"][0][0]), sky["next"][0][1])
+    assert share(found["riser_after"]) == {name(token): p for token, p in prasad["next"]}[found["riser"]]
+
+    found = take(app, "truth", france["text"], "the", "Paris", before=[])
+    assert (share(found["true"]), share(found["false"]), found["likelier"]) == (p_second, p_first, "false")
+
+
+def test_closing_gives_back_everything_that_the_user_had(app):
+    window, tour, session = app.window, app.window.tour, app.session
+    app.configure(sampling=Sampling(0.4), system="Be brief.", max_tokens=3)
+    reply = app.ask("Name a colour.")
+    app.box.setPlainText("Half a thought")
+    app.selection.select(reply, reply.reply.length - 2)
+    app.selection.set_sampling(Sampling(1.5))
+    session.set_pace(paused=True, slow=True)
+    window.attention.show_text("My own sentence")
+    window.tokenizer.show_search("glass")
+    window.show_view("Layers")
+    window.pipeline_bar.hide()
+    app.settle()
+
+    def belongings():
+        preferences, stored = app.workspace.preferences, (cached(app), saved_chats(app))
+        return (
+            (session.conversation, session.conversation.settings, app.box.text(), replace(session.pace)),
+            (app.selection.selected, app.selection.sampling, preferences.defaults, preferences.token_view),
+            [part.geometry() for part in (window.sidebar, app.pane, window.layers)],
+            [part.isVisible() for part in (window.sidebar, window.pipeline_bar, *window.views.docks)],
+            (window.views.currentIndex(), window.attention.bar.box.text(), window.next_token.logits.isChecked()),
+            (window.tokenizer.search.isHidden(), window.tokenizer.training.field.toPlainText()),
+            stored,
+        )
+
+    before = belongings()
+    for name in ("training", "attention", "softmax"):
+        take(app, name)
+    app.configure(sampling=Sampling(2))
+    app.workspace.show_tokens(True)
+    app.ask(" and")
+    app.box.setPlainText("Typed in the tour")
+    app.click(tour.column.leave)
+    assert belongings() == before
+
+
+def test_at_a_large_zoom_the_window_does_not_grow_and_compare_takes_the_chats_room(app):
+    window, tour = app.window, app.window.tour
+    app.workspace.theme.choose("dark", 1.5)
+    app.settle()
+    size = window.size()
+    take(app, "truth")
+    assert window.size() == size and tour.stage.compare.width() > 900 and not app.pane.isVisible()
+    take(app, "layers")
+    assert window.size() == size and app.pane.isVisible()
+    take(app, "truth")
+    tour.close()
+    app.settle()
+    assert window.size() == size and app.pane.isVisible()
+
+
+def test_quitting_in_a_lesson_reopens_the_users_chat_and_layout(app, launch):
+    app.configure(max_tokens=2)
+    app.ask("Name a colour.")
+    chat = app.session.conversation
+    take(app, "truth")
+    app.window.close()
+    again = launch()
+    again.until(lambda: again.session.conversation.id == chat.id)
+    assert saved_chats(again) == [chat.id] and again.workspace.preferences.defaults == chat.settings
+    assert again.window.sampler.isVisible() and not again.window.tour.offer.isVisible()
+
+
+def test_a_new_chat_ends_the_tour_and_is_the_users_own(app):
+    take(app, "sampling")
+    app.window.new_chat(False)
+    assert not app.window.tour.column.isVisible() and app.session.conversation.settings.max_tokens == 12
+    app.ask("Hi")
+    assert saved_chats(app) == [app.session.conversation.id]
+
+
+def test_hurrying_through_shows_only_the_figures_of_the_lesson_on_screen(app):
+    tour, seen = app.window.tour, []
+    take(app, "layers")
+    tour.runner.changed.connect(lambda: seen.append((tour.index, plain(tour.column.result.text()))))
+    for name in ("cost", "attention", "truth", "neighbours", "layers"):
+        tour.turn_to(LESSONS[name])
+        assert not tour.column.result.text()
+    tour.turn_to(LESSONS["cost"])
+    app.until(lambda: tour.runner.status.startswith("Reading"))
+    tour.turn_to(LESSONS["softmax"])
+    wait_for_figures(app)
+    [(index, words)] = [entry for entry in seen if entry[1]]
+    assert index == LESSONS["softmax"] and "Softmax" in words and not tour.column.chart.isVisible()
+
+
+def test_the_keyboard_turns_the_pages_and_closes_the_tour(app):
+    tour = app.window.tour
+    app.press(Key.Key_F1)
+    for key, place in ((Key.Key_Left, 1), (Key.Key_Return, 2), (Key.Key_Right, 3), (Key.Key_Left, 2)):
+        app.press(key)
+        assert tour.column.place.text() == f"{place} of 12"
+    app.box.setFocus()
+    app.press(Key.Key_Right, Qt.KeyboardModifier.AltModifier)
+    wait_for_figures(app)
+    app.press(Key.Key_Escape)
+    assert not tour.column.isVisible() and app.box.hasFocus()
+    app.press(Key.Key_F1)
+    assert tour.column.place.text() == "3 of 12"
+
+
+def test_a_stopped_example_says_so_and_can_run_again(app):
+    tour = app.window.tour
+    tour.index = LESSONS["softmax"]
+    tour.start()
+    app.session.stop()
+    app.until(lambda: tour.runner.failed)
+    assert "ended before" in tour.column.status.text() and not tour.column.result.isVisible()
+    app.click(tour.column.again)
+    assert wait_for_figures(app)["first"] == "«·Paris»"
+
+
+def test_the_tour_does_not_interrupt_a_running_reply(app):
+    app.session.set_pace(paused=True)
+    app.send("Hello")
+    app.until(lambda: app.session.run.waiting)
+    app.press(Key.Key_F1)
+    assert "A reply is running" in app.notice and app.session.run and not app.window.tour.column.isVisible()
+
+
+def test_with_no_model_the_tour_is_not_offered_and_says_why(launch):
+    app = launch("smollm2-135m")
+    assert not app.window.tour.offer.isVisible()
+    app.press(Key.Key_F1)
+    assert "once the model is ready" in app.notice and not app.window.tour.column.isVisible()
+
+
+def test_a_declined_offer_is_remembered(app):
+    app.click(app.window.tour.offer.decline)
+    app.window.new_chat(False)
+    assert not app.window.tour.offer.isVisible() and "Help menu" in app.notice
+    app.window.close()
+    assert load_preferences()[0].tour_offered
+
+
+def test_what_a_model_wrote_is_never_read_as_markup():
+    lesson = replace(load_lessons()[0], result="It wrote {token}.")
+    assert plain(lesson.told({"token": "<i>**{x}**&amp;"})) == "It wrote <i>**{x}**&amp;."
+
+
+def test_measuring_keeps_the_quickest_step_and_leaves_the_cache_alone(int8_model):
+    decoder, interrupt = int8_model.decoder.scratch, Interrupt()
+    decoder.read(range(100, 116), interrupt)
+    before = [buffer[:, :, :16].copy() for buffer in decoder.cache.buffers], set(decoder.cache.stepped)
+    ticks = count()
+    costs = measure(decoder, interrupt, clock=lambda: next(ticks) ** 2)  # Every step seems slower than the last.
+    assert [(cost.length, cost.seconds) for cost in costs] == [(1, 1), (4, 5), (8, 9), (12, 13), (16, 17)]
+    assert decoder.cache.ids == list(range(100, 116)) and decoder.cache.stepped == before[1]
+    assert all(np.array_equal(now[:, :, :16], then) for now, then in zip(decoder.cache.buffers, before[0], strict=True))
