@@ -37,6 +37,11 @@ def test_text_may_come_from_standard_input_or_a_file(cli, folder, encoding):
     assert cli("tokenize", "--file", folder / "text.txt", "--json", "--model", folder).json["ids"] == case["ids"]
 
 
+def test_raw_text_keeps_its_line_ends(cli, folder):
+    case = next(case for case in REFERENCE["tokens"] if "\r\n" in case["text"])
+    assert cli("tokenize", "-", "--json", "--model", folder, stdin=case["text"].encode()).json["ids"] == case["ids"]
+
+
 def test_shared_flags_work_before_the_command_and_the_later_one_wins(cli, folder):
     case = REFERENCE["tokens"][0]
     assert cli("--json", "--model", folder, "tokenize", case["text"]).json["ids"] == case["ids"]

@@ -37,10 +37,10 @@ def test_the_graph_computes_what_a_plain_llama_does(tmp_path, checkpoint, option
     session = open_session(convert(folder, precision))
 
     assert relative_error(run(session, IDS, logit_rows=ROWS)["logits"][0], logits) < tolerance
-    inspected = run(session, IDS, logit_rows=[0], inspect_rows=[2, 8])
+    inspected = run(session, IDS, logit_rows=[0, -2, -1], inspect_rows=[2, 8])
     for actual, expected in zip(inspected["states"], states[:, [2, 8]], strict=True):
         assert relative_error(actual, expected) < tolerance
-    assert relative_error(inspected["logits"][0, [0, -2, -1]], logits[[0, 2, 8]]) < tolerance
+    assert relative_error(inspected["logits"][0], logits[[0, 2, 8]]) < tolerance
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

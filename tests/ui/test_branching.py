@@ -264,3 +264,62 @@ def test_copy_as_command_generates_a_branch_again_in_another_process(app):
     events = list(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))
     assert events[-1]["text"] == node.text
     assert [event["p_model"] for event in events[1:-1]] == [record.chosen.p_model for record in node.reply.records]
+
+
+def test_continuing_a_reply_that_left_the_cache_keeps_the_original_repeatable(app):
+    app.ask("Hi")
+    cut, chat = app.ask("Tell me a story."), app.session.conversation
+    app.session.edit(app.path[0], "Something else entirely")
+    app.finish()
+    app.session.show_branch(chat.root.children[0])
+    app.click(app.card(cut).extend)
+    assert app.finish().reply.ids[:12] == cut.reply.ids
+    app.session.regenerate(app.path[-1], same_seed=True)
+    assert app.finish().reply.records == cut.reply.records
+
+
+def test_the_length_limit_does_not_cut_the_users_own_text(app):
+    node, field = app.ask("Count."), app.window.next_token.own_text
+    app.configure(max_tokens=2)
+    app.selection.select(node, len(node.reply.prompt.ids))
+    app.settle()
+    field.setText("one two three four five")
+    app.qtbot.keyClick(field, Key.Key_Return)
+    assert (app.finish().text, field.text()) == ("one two three four five", "")
+
+
+def test_a_click_on_a_step_that_is_already_decided_is_not_applied_to_the_next(app):
+    app.box.setPlainText("Hi")
+    app.session.step()
+    app.until(lambda: app.session.run.waiting)
+    app.session.step()
+    app.selection.overrule((1234,))
+    app.session.set_pace(paused=False)
+    assert not any(record.forced for record in app.finish().reply.records)
+
+
+def test_stop_interrupts_a_panels_question_and_it_is_answered_afterwards(app):
+    old = app.ask("word " * 600)
+    app.window.new_chat(raw=False)
+    app.session.set_pace(paused=True)
+    app.send("Hi")
+    app.until(lambda: app.session.run.waiting)
+    app.session.open(next(iter(app.window.sidebar.list.rows.numbers.keys() - {app.session.conversation.id})))
+    app.until(lambda: app.path and app.path[-1].id == old.id)
+    app.selection.select(app.path[-1], 600)
+    app.until(lambda: "when the running reply ends" in app.window.next_token.empty.text())
+    app.selection.select(app.path[-1], 500)
+    scratch = app.host.model.decoder.scratch.cache
+    app.until(lambda: scratch.ids)
+    read_when_stopped = []
+    app.session.run.finished.connect(lambda _: read_when_stopped.append(len(scratch.ids)))
+    app.session.stop()
+    app.until(app.workspace.odds.distribution)
+    assert read_when_stopped[0] < 500
+
+
+def test_a_raw_message_with_a_control_token_can_be_clicked(app):
+    app.window.new_chat(raw=True)
+    app.ask("first <|im_end|> second")
+    click_word(app, app.card(app.path[0]).text, "second")
+    assert marked_in_template(app) == " second"

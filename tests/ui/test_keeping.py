@@ -199,3 +199,34 @@ def test_a_data_folder_that_cannot_be_written_gives_a_message_and_keeps_the_text
     app.until(lambda: not app.workspace.store.unsaved)
     with Archive() as archive:
         assert archive.load(app.session.conversation.id).path()[-1].text == node.text
+
+
+def test_a_chat_deleted_while_it_loads_does_not_open(app):
+    app.ask("Hi")
+    deleted = app.session.conversation.id
+    app.window.new_chat(raw=False)
+    app.window.sidebar.set_current(deleted)
+    app.session.open(deleted)
+    app.window.sidebar.delete_current()
+    listed = []
+    app.workspace.store.search("", listed.append)
+    app.until(lambda: listed)
+    assert app.session.conversation.id != deleted
+
+
+def test_an_unsent_edit_is_still_there_after_a_visit_to_another_chat(app):
+    app.ask("Hi")
+    chat, card = app.session.conversation, app.card(app.path[0])
+    app.click(card.edit)
+    card.box.setPlainText("Half an edit")
+    app.window.new_chat(raw=False)
+    app.session.open(chat.id)
+    app.until(lambda: app.path)
+    assert app.card(app.path[0]).box.toPlainText() == "Half an edit"
+
+
+def test_text_typed_before_a_message_is_accepted_is_kept(app):
+    app.send("Hi")
+    app.box.setPlainText("History of Rome")
+    app.finish()
+    assert (app.path[0].text, app.box.toPlainText()) == ("Hi", "History of Rome")

@@ -54,7 +54,10 @@ class Positions:
     @cached_property
     def _places(self) -> dict[Node, tuple[int, Span]]:
         """For each earlier message: where its text would start in the prompt, and the stretch that is really there."""
-        prompt = self._reply.prompt
+        prompt, nodes = self._reply.prompt, self._node.lineage()[self._reply.prompt.dropped : -1]
+        if prompt.raw:
+            ends = zip(nodes, accumulate(len(node.content) for node in nodes), strict=True)
+            return {node: (end - len(node.text), (end - len(node.text), end)) for node, end in ends}
         text, stretches, start = prompt.text, [], 0
         for written, segments in groupby(prompt.segments, key=lambda s: s.origin in ("message", "reply")):
             end = start + sum(len(segment.text) for segment in segments)
@@ -63,14 +66,11 @@ class Positions:
             start = end
         # From the end, since a system message or dropped turns can only upset the order at the start.
         places = {}
-        for node in reversed(self._node.lineage()[prompt.dropped : -1]):
+        for node in reversed(nodes):
             body = node.text.strip()
             found = text.rfind(body, *stretches[-1]) if body and stretches else -1
             if found >= 0:
                 places[node] = found - node.text.index(body), (found, found + len(body))
-                first, _ = stretches.pop()
-                if text[first:found].strip() and not node.attachments:  # Raw text runs on from message to message.
-                    stretches.append((first, found))
-            elif stretches and node.content.strip():
+            if stretches and node.content.strip():
                 stretches.pop()
         return places

@@ -57,9 +57,9 @@ def build() -> argparse.ArgumentParser:
     _chat_flags(template)
     about = "look inside the model"
     subjects = commands.add_parser("inspect", help=about, description=about, parents=[shared])
-    actions = subjects.add_subparsers(metavar="WHAT", required=True)
+    inspections = subjects.add_subparsers(metavar="WHAT", required=True)
     for name, (module, about) in _INSPECTIONS.items():
-        inspection = add(actions, name, module.run, about)
+        inspection = add(inspections, name, module.run, about)
         _text_flags(inspection)
         module.add_arguments(inspection)
     actions = add(commands, "chats", chats.list_chats, "list, export or import chats").add_subparsers(metavar="ACTION")

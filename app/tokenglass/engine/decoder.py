@@ -48,12 +48,16 @@ class Decoder:
         self.vocabulary: int = self._shapes["logits"][-1]
         self._bind_cache(context)
 
+    def twin(self, context: int) -> "Decoder":
+        """The same weights with a cache of their own."""
+        twin = copy.copy(self)
+        twin._bind_cache(context)
+        return twin
+
     @cached_property
     def scratch(self) -> "Decoder":
-        """The same weights with a small cache of their own, so that a side question never evicts the chat."""
-        twin = copy.copy(self)
-        twin._bind_cache(min(self.context, SCRATCH_CONTEXT + 1))
-        return twin
+        """A twin with a small cache, so that a side question never evicts the chat."""
+        return self.twin(min(self.context, SCRATCH_CONTEXT + 1))
 
     def holds(self, ids: Sequence[int]) -> bool:
         return 0 < len(ids) == self.cache.common_prefix(ids)

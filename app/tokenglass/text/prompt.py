@@ -34,6 +34,11 @@ class Prompt:
     dropped: int = 0
 
     @property
+    def raw(self) -> bool:
+        """Whether it was made with no template."""
+        return all(segment.origin in ("message", "control") for segment in self.segments)
+
+    @property
     def text(self) -> str:
         return "".join(segment.text for segment in self.segments)
 

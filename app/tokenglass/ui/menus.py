@@ -82,18 +82,21 @@ def _view(menu: QMenu, window: "MainWindow") -> None:
     for index in range(window.views.count()):
         _add(menu, window.views.tabText(index), partial(window.views.show_view, index), f"Ctrl+{index + 1}")
     single = menu.addMenu("Single pa&nels")
-    single.addActions([part.toggleViewAction() for part in (*window.views.docks, window.pipeline_bar)])
+    single.addActions([dock.toggleViewAction() for dock in window.views.docks])
+    single.addAction(window.pipeline_bar.toggleViewAction())
     _add(menu, "&Reset the layout", window.reset_layout)
     menu.addSeparator()
     _add(menu, "Zoom &in", lambda: theme.choose(theme.scheme, theme.zoom + _ZOOM_STEP), Standard.ZoomIn, "Ctrl+=")
     _add(menu, "Zoom &out", lambda: theme.choose(theme.scheme, theme.zoom - _ZOOM_STEP), Standard.ZoomOut)
     _add(menu, "&Actual size", lambda: theme.choose(theme.scheme, 1), "Ctrl+0")
     menu.addSeparator()
+
+    def use_scheme(name: str) -> None:
+        theme.choose(name, theme.zoom)
+
     schemes = QActionGroup(menu)
     for scheme in SCHEMES:
-        action = _add(
-            menu, f"&{scheme.capitalize()} theme", partial(lambda name: theme.choose(name, theme.zoom), scheme)
-        )
+        action = _add(menu, f"&{scheme.capitalize()} theme", partial(use_scheme, scheme))
         action.setCheckable(True)
         action.setChecked(scheme == theme.scheme)
         schemes.addAction(action)

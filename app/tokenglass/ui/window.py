@@ -74,6 +74,7 @@ class MainWindow(QMainWindow):
         self.sidebar.renamed.connect(session.renamed)
         self.sidebar.deleted.connect(session.deleted)
         session.opened.connect(self._show_current_chat)
+        session.not_opened.connect(self._show_current_chat)
         self.pane.header.sidebar.clicked.connect(self.toggle_sidebar)
         self.pane.header.panels.clicked.connect(self.toggle_panels)
         self.pipeline.opened.connect(self.show_view)
@@ -138,7 +139,8 @@ class MainWindow(QMainWindow):
         self.closed.emit()
 
     def _bar(self, name: str, content: QWidget, area: Qt.ToolBarArea) -> QToolBar:
-        bar = QToolBar(name, movable=False, objectName=name)
+        bar = QToolBar(name, movable=False)
+        bar.setObjectName(name)
         content.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         bar.addWidget(content)
         self.addToolBar(area, bar)

@@ -77,4 +77,4 @@ def reply_figures(reply: Reply) -> str:
     if ending and ending.tokens_per_second:
         parts.append(f"{ending.tokens_per_second:.0f} tok/s")
     parts += [_REASONS[ending.reason] if ending else "interrupted", f"seed {reply.options.seed}"]
-    return "\xa0· ".join(part.replace(" ", "\xa0") for part in parts)
+    return "\xa0· ".join(part.replace(" ", "\xa0").replace("/", "/\u2060") for part in parts)

@@ -6,6 +6,7 @@ from tokenglass.ui.richtext.view import MessageText, TextStyle
 
 @pytest.fixture
 def style(qapp):
+    qapp.setStyleSheet("")  # A window that an earlier test opened leaves the theme behind, which fixes the fonts.
     colours = ("#1c2028", "#646b76", "#0b5cad", "#f3f4f7", "#dcdfe5", "#ffe9a0")
     return TextStyle(*map(QColor, colours), dark=False, mono=QFontDatabase.systemFont(QFontDatabase.FixedFont))
 

@@ -50,7 +50,13 @@ class Card(QWidget):
         self.previous.setEnabled(place > 0)
         self.next.setEnabled(place + 1 < len(siblings))
 
-    def start_editing(self) -> None:
+    def unsent_edit(self) -> str | None:
+        """What is in the editor, unless that has become a branch already."""
+        assert self.node.parent
+        text = self.box.text() if self.box and not self.editor.isHidden() else None
+        return None if any(sibling.text == text for sibling in self.node.parent.children) else text
+
+    def start_editing(self, text: str | None = None) -> None:
         if self.box is None:
             self.box = MessageBox("Edited message", cancellable=True)
             self.box.submitted.connect(self._submit)
@@ -58,7 +64,7 @@ class Card(QWidget):
             actions = row(STRETCH, button("Cancel", self._stop_editing), button(self._save, self._submit, "primary"))
             self.editor.setLayout(column(self.box, actions, margins=(8, 8, 8, 8)))
         if self.editor.isHidden():
-            self.box.setPlainText(self.node.text)
+            self.box.setPlainText(self.node.text if text is None else text)
             self.box.moveCursor(QTextCursor.MoveOperation.End)
         self.shown.hide()
         self.editor.show()

@@ -38,6 +38,7 @@ class Transcript(QScrollArea):
         self._first = 0
         self._asked_back_to: int | None = None  # The oldest message that the reader has asked for.
         self._below: int | None = 0  # The distance to keep from the end as the content grows, if any.
+        self._edits: dict[str, str] = {}  # Unsent edits of messages that are out of sight, by the message's ID.
         self._marked: Card | None = None
         self._focus: Focus | None = None
         self.earlier = ToolButton(workspace.theme, "", self.show_earlier)
@@ -103,6 +104,8 @@ class Transcript(QScrollArea):
             if node not in self.cards:
                 self.cards[node] = self._card(node)
                 self._list.insertWidget(place, self.cards[node])
+                if node.id in self._edits:
+                    self.cards[node].start_editing(self._edits.pop(node.id))
             self.cards[node].refresh()
         self.earlier.setVisible(self._first > 0)
         self.earlier.setText(f"Show earlier messages ({self._first:,})")
@@ -121,6 +124,8 @@ class Transcript(QScrollArea):
         return card
 
     def _remove(self, card: Card) -> None:
+        if edit := card.unsent_edit():
+            self._edits[card.node.id] = edit
         if card is self._marked:
             self._marked = None
         if (focused := QApplication.focusWidget()) and card.isAncestorOf(focused):

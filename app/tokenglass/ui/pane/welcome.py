@@ -20,6 +20,8 @@ class Welcome(QWidget):
         self.title, self.about = label(look="display", wrap=True), label(look="muted", wrap=True)
         self.setup = SetupCard(session.host)
         self.starters = [button("", partial(self._ask, index), "starter") for index in range(len(STARTERS))]
+        for starter in self.starters:
+            starter.setMinimumWidth(1)  # In a narrow window the page must not scroll sideways.
         self._offers = frame(column(*self.starters))
         entry = session.host.choice.source.entry
         self.caution = label(

@@ -30,7 +30,7 @@ class NextTokenPanel(Panel):
         super().__init__(theme, "Next token", "The model gives odds; the sampler picks one.", self.logits, self.save)
         self._host, self._selection, self._source = host, selection, source
         self._draws: tuple[Focus, Sampling, Counter[int]] | None = None
-        self._draw_when_ready = False
+        self._draws_asked: Focus | None = None
         self.logits.setCheckable(True)
         self.heading, self.why = ElidedLabel(), label(look="small")
         self.chart = OddsChart(theme)
@@ -45,7 +45,10 @@ class NextTokenPanel(Panel):
         self._overrule = frame(row(self.own_text, self.draw, margins=(0, 2, 0, 0)))
         self._top = frame(row(self.heading, self.why))
         self.set_body(
-            column(self._top, self.chart, self.empty, self.facts, self.note, self._overrule, spacing=2, margins=MARGINS)
+            column(
+                self._top, self.chart, self.empty, self.facts, self.note, self._overrule, spacing=2, margins=MARGINS
+            ),
+            scrolls=True,
         )
 
         source.changed.connect(self.invalidate)
@@ -88,19 +91,18 @@ class NextTokenPanel(Panel):
                 yield *named, bar.p_model, bar.p_sampled, bar.draws, int(bar.chosen)
 
     def _current_draws(self, focus: Focus, sampling: Sampling) -> Counter[int] | None:
-        if self._draw_when_ready and (distribution := self._source.distribution()):
+        if self._draws_asked == focus and (distribution := self._source.distribution()):
             self._draws = (focus, distribution.sampling, tally(distribution, DRAWS, new_seed()))
-            self._draw_when_ready = False
+            self._draws_asked = None
         return self._draws[2] if self._draws and self._draws[:2] == (focus, sampling) else None
 
     def _ask_for_draws(self) -> None:
-        self._draw_when_ready = True
+        self._draws_asked = self._selection.focus
         self._source.want()
 
     def _force_own_text(self) -> None:
         if model := self._host.model:
-            self._selection.overrule(tuple(model.tokenizer.encode(self.own_text.text())))
-            self.own_text.clear()
+            self._selection.overrule(tuple(model.tokenizer.encode(self.own_text.text())), self.own_text.clear)
 
 
 def _heading(focus: Focus) -> str:

@@ -2,9 +2,9 @@
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QShortcut, QShowEvent
-from PySide6.QtWidgets import QDockWidget, QLabel, QLayout, QWidget
+from PySide6.QtWidgets import QDockWidget, QLabel, QLayout, QScrollArea, QWidget
 
-from tokenglass.ui.controls import ElidedLabel, ToolButton, frame, label, row
+from tokenglass.ui.controls import ElidedLabel, ToolButton, frame, label, row, styled
 from tokenglass.ui.state.selection import Selection
 from tokenglass.ui.theme import Theme
 
@@ -30,8 +30,15 @@ class Panel(QDockWidget):
         self._pending.timeout.connect(self.refresh)
         theme.changed.connect(self.invalidate)
 
-    def set_body(self, layout: QLayout) -> None:
-        self.setWidget(frame(layout, "surface"))
+    def set_body(self, layout: QLayout, *, scrolls: bool = False) -> None:
+        """A body that `scrolls` does so only when it is short of room, as at a projector's zoom."""
+        body = frame(layout, "surface")
+        if scrolls:
+            area = styled(QScrollArea(widgetResizable=True), "bare")
+            area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            area.setWidget(body)
+            body = area
+        self.setWidget(body)
 
     def invalidate(self) -> None:
         if self.isVisible() and not self._pending.isActive():

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QPainter, QPaintEvent, QPen, QShowEvent
+from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QFrame, QSizePolicy
 
 from tokenglass.chat.bench import Bench
@@ -56,7 +56,7 @@ class StageButton(QAbstractButton):
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        policy = QSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         policy.setHorizontalStretch(stage.share)
         self.setSizePolicy(policy)
         self.setToolTip(stage.about)
@@ -70,7 +70,11 @@ class StageButton(QAbstractButton):
             self.update()
 
     def sizeHint(self) -> QSize:
-        return QSize(self._theme.px(40), self._theme.px(34))
+        name = QFontMetrics(self._theme.font("small", bold=True)).horizontalAdvance(self.stage.name)
+        return QSize(name + 6, self._theme.px(34))
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme = self._theme
@@ -175,17 +179,16 @@ class PipelineStrip(QFrame):
             (focus.reply, focus.position, selected), first_and_last_state, made_by=focus.reply.model
         )
         if states is None or not len(states):
-            return ["…" if self._probe.pending else "not loaded" if states is None else "select the token"] * 2
+            return ["…" if self._probe.pending else "unavailable" if states is None else "select the token"] * 2
         return [f"[{state[0]:.2f}, {state[1]:.2f}, …] × {len(state)}".replace("-", "−") for state in states]
 
 
 def _inputs(focus: Focus) -> list[str]:
     reply, position, question = focus.reply, focus.position, focus.node.parent
-    templated = any(segment.origin == "template" for segment in reply.prompt.segments)
     read = f"{piece_label(reply.piece_at(position - 1))}  {reply.id_at(position - 1)}" if position else "none yet"
     return [
         " ".join(question.content[:80].split()) if question else _UNKNOWN,
-        counted(len(reply.prompt.text), "character") if templated else "none: raw text",
+        "none: raw text" if reply.prompt.raw else counted(len(reply.prompt.text), "character"),
         read,
     ]
 

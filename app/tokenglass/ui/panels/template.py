@@ -127,7 +127,7 @@ class TemplatePanel(Panel):
             )
         if prompt.system_merged:
             notes.append("This template has no system role, so the system message joined your first message.")
-        if all(segment.origin in ("message", "control") for segment in prompt.segments):
+        if prompt.raw:
             notes.append("Raw completion: no template was used.")
         return " ".join(notes)
 

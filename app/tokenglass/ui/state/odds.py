@@ -64,7 +64,7 @@ class OddsSource(QObject):
             return None
         record = focus.reply.record_at(focus.position)
         odds, chosen = (record.odds, record.chosen) if record else (None, None)
-        lack = self._request(focus) if self._find(focus) is None else ""
+        lack = self._request(focus)
         logits = self._find(focus)
         if logits is None:
             return Explanation(focus, odds, chosen, lack=lack)
@@ -104,7 +104,8 @@ class OddsSource(QObject):
 
     def _request(self, focus: Focus) -> str:
         """Fetch this step's logits if they are wanted. While they are not here, say why."""
-        if focus.why != "selected" and focus != self._touched:
+        if self._find(focus) is not None or (focus.why != "selected" and focus != self._touched):
+            self._probe.cancel()
             return ""
         if focus.position == 0:
             return "Nothing comes before the first token, so the model has no odds for it."

@@ -43,6 +43,7 @@ class Pilot:
     def steer(self, index: int, logits: Logits) -> Decision:
         """In the worker's thread. While the reply waits here, the worker serves the panels' questions."""
         began, announced = time.monotonic(), False
+        self.interrupt.check()
         self._worker.rest(0)
         while True:
             self.interrupt.check()

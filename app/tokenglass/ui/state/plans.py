@@ -42,7 +42,10 @@ def branch(
     reply, parent = node.reply, node.parent
     assert reply and parent
     records = reply.records[:keep]
-    request = Request(reply.prompt, conversation.settings.reply_options(), tuple(reply.ids[:keep]))
+    options = conversation.settings.reply_options()
+    if options.max_tokens:  # The length limit is for the model, and does not cut the user's own text.
+        options = replace(options, max_tokens=max(options.max_tokens, len(forced)))
+    request = Request(reply.prompt, options, tuple(reply.ids[:keep]))
 
     def prepare(model: Model) -> Request:
         if model.info.name != reply.model.name:
@@ -59,20 +62,24 @@ def branch(
 
 
 def extend(conversation: Conversation, node: Node) -> Plan:
-    """Go on with a reply that was cut. If later messages rest on it as it is, the longer one is a new branch."""
+    """Go on with a reply that was cut: in place if that overwrites nothing, and otherwise as a new branch."""
     reply = node.reply
     assert reply
-    beside = branch(conversation, node, len(reply.ids))
+    beside, cached = branch(conversation, node, len(reply.ids)), False
+
+    def prepare(model: Model) -> Request:
+        nonlocal cached
+        request = beside.prepare(model)
+        # A reply records how its context was read, so that it can be repeated. Reading it anew would change that.
+        context = (request.prompt.ids + request.inherited)[:-1]
+        stepped = {*(reply.begun.stepped if reply.begun else ()), *range(len(request.prompt.ids), len(context))}
+        cached = not request.inherited or model.decoder.cache.common_prefix(context, stepped) == len(context)
+        return replace(request, options=replace(request.options, seed=reply.options.seed))
 
     def attach(model: ModelInfo, request: Request) -> Node:
-        if node.children or model != reply.model:
+        if node.children or not cached or model != reply.model or len(reply.ids) != len(request.inherited):
             return beside.attach(model, request)
         reply.options, reply.inherited, reply.begun, reply.ending = request.options, len(reply.ids), None, None
         return node
-
-    def prepare(model: Model) -> Request:
-        return replace(
-            beside.prepare(model), options=replace(conversation.settings.reply_options(), seed=reply.options.seed)
-        )
 
     return Plan(prepare, attach)

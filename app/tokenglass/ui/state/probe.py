@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Probe(QObject, Generic[T]):
-    """Holds the answer to one question. A new question interrupts the old one, and so does a new reply.
+    """Holds the answer to one question. A new question interrupts the old one, as do a new reply and Stop.
 
     While there is no answer, `status` says why, and `failed` tells a refusal from a wait.
     """
@@ -32,6 +32,7 @@ class Probe(QObject, Generic[T]):
         self._deferred = self._closed = False
         self._interrupt = Interrupt()
         session.starting.connect(self._give_way)
+        session.stopping.connect(self._give_way)
         session.run_changed.connect(self._retry)
         session.host.changed.connect(self.changed)
         session.closing.connect(self._close)
@@ -88,6 +89,7 @@ class Probe(QObject, Generic[T]):
             self.failed = isinstance(instead, Exception) and not self._deferred
             self.status = explain(instead) if isinstance(instead, Exception) else f"{instead}…" if instead else ""
             self.changed.emit()
+            self._retry()  # The reply that was in the way may have ended meanwhile.
 
     def _give_way(self) -> None:
         if self.pending:

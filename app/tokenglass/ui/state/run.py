@@ -1,6 +1,6 @@
 """One reply in progress: made in the worker's thread, and mirrored into its message in the window's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,7 @@ from tokenglass.chat.model import Model, ModelInfo
 from tokenglass.chat.turn import Event, Request, Step, reply_to
 from tokenglass.engine.decoder import Logits
 from tokenglass.engine.sampler import Sampling
-from tokenglass.errors import TokenglassError, explain
+from tokenglass.errors import Cancelled, TokenglassError, explain
 from tokenglass.progress import Progress
 from tokenglass.ui.state.model_host import ModelHost
 from tokenglass.ui.state.pilot import Pace, Pilot
@@ -40,7 +40,7 @@ class Run(QObject):
         self.conversation, self.plan = conversation, plan
         self.node: Node | None = None
         self.reading: Progress | None = None
-        self.waiting = False
+        self.waiting = self.decided = False
         self.logits: dict[int, Logits] = {}
         self.pilot = Pilot(host.worker, pace, plan.sampling or conversation.settings.sampling, self._wait)
         self.pilot.advance(plan.forced)
@@ -50,9 +50,15 @@ class Run(QObject):
         self._worker.delivered.connect(self._announce)
         self._worker.submit(self._generate)
 
+    def advance(self, tokens: Iterable[int | None]) -> None:
+        """The step on show is now `decided`: a click on its candidates would land on the next one."""
+        self.decided = True
+        self.pilot.advance(tokens)
+
     def _generate(self) -> None:
         post, problem = self._worker.post, ""
         try:
+            self.pilot.interrupt.check()
             model = self._host.model
             if model is None:
                 raise TokenglassError("The model is not loaded, so nothing was sent.")
@@ -60,6 +66,8 @@ class Run(QObject):
             post(lambda: self._start(model.info, request))
             for event in reply_to(model, request, self.pilot.steer, self.pilot.interrupt, self._report):
                 post(partial(self._take, event), batched=True)
+        except Cancelled:  # Stopped before it began, so nothing was sent.
+            pass
         except Exception as error:  # The window must hear that the run is over, whatever ended it.
             problem = explain(error)
         post(lambda: self._finish(problem))
@@ -90,7 +98,7 @@ class Run(QObject):
     def _wait(self, index: int, logits: Logits) -> None:
         assert self.node and self.node.reply
         self.logits[len(self.node.reply.prompt.ids) + index] = logits
-        self.waiting = self._changed = True
+        self.waiting, self.decided, self._changed = True, False, True
 
     def _announce(self) -> None:
         if self._changed:

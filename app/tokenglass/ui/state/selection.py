@@ -1,5 +1,6 @@
 """The one token that every panel explains, and the settings that the sliders show for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -102,15 +103,17 @@ class Selection(QObject):
         focus = self.focus
         return bool(focus and focus.why != "newest" and focus.position >= len(focus.reply.prompt.ids))
 
-    def overrule(self, tokens: tuple[int, ...]) -> None:
+    def overrule(self, tokens: tuple[int, ...], accepted: Callable[[], object] = lambda: None) -> None:
         """Put `tokens` in the place of the token in focus: in the paused reply, or else in a new branch."""
-        focus = self.focus
+        focus, session = self.focus, self._session
         if not (focus and tokens and self.can_overrule()):
             return
-        if focus.why == "paused" and (run := self._session.running(focus.node)):
-            run.pilot.advance(tokens)
-        else:
-            self._session.branch(focus.node, focus.position - len(focus.reply.prompt.ids), tokens, self.sampling)
+        if focus.why == "paused":
+            if (run := session.running(focus.node)) and session.pace.paused and not run.decided:
+                run.advance(tokens)
+                accepted()
+        elif run := session.branch(focus.node, focus.position - len(focus.reply.prompt.ids), tokens, self._preview):
+            run.started.connect(accepted)
 
     def _own_run(self) -> Run | None:
         run = self._session.run

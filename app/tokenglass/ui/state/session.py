@@ -26,9 +26,11 @@ class Session(QObject):
 
     opened = Signal()
     """Another conversation is open."""
+    not_opened = Signal()
     path_changed = Signal()
     """The transcript's messages are not the same ones as before."""
     starting = Signal()
+    stopping = Signal()
     closing = Signal()
     run_changed = Signal()
     """A reply began or ended, or the pace changed."""
@@ -73,8 +75,12 @@ class Session(QObject):
         self._opening = chat_id
 
         def loaded(conversation: Conversation | None) -> None:
-            if conversation and self._opening == chat_id and only_if():
+            if self._opening != chat_id:
+                return
+            if conversation and only_if():
                 self._show(conversation)
+            else:
+                self.not_opened.emit()
 
         self.store.load(chat_id, loaded)
 
@@ -89,6 +95,8 @@ class Session(QObject):
             live.title = title
 
     def deleted(self, chat_id: str) -> None:
+        if self._opening == chat_id:
+            self._opening = None
         if self.run and self.run.conversation.id == chat_id:
             self.stop()
         if self.conversation.id == chat_id:
@@ -118,13 +126,17 @@ class Session(QObject):
         """Send the draft, or a text `instead` of it. The draft stays where it is until the model has accepted it."""
         chat = self.conversation
         text, attachments = (chat.draft, chat.draft_attachments) if instead is None else (instead, ())
-        if self.run or not (text.strip() or attachments):
+        if not (text.strip() or attachments):
+            return
+        if self.run:
+            if self.pace.paused or self.run.conversation is not chat:
+                self.problem.emit("Another reply has not ended yet. Let it finish, or stop it with Esc.")
             return
         question = Node("user", well_formed(text if chat.raw else text.strip("\n").rstrip()), attachments)
 
         def clear_draft() -> None:
             added_since = tuple(file for file in chat.draft_attachments if file not in attachments)
-            self.set_draft(chat.draft.removeprefix(text), added_since, chat)
+            self.set_draft("" if chat.draft == text else chat.draft, added_since, chat)
 
         run = self._start(plans.answer(chat, (chat.path() or [chat.root])[-1], question))
         if run and instead is None:
@@ -158,8 +170,8 @@ class Session(QObject):
             reply and not self.running(node) and (not reply.ending or reply.ending.reason in ("length", "stopped"))
         )
 
-    def branch(self, node: Node, keep: int, tokens: tuple[int, ...], sampling: Sampling) -> None:
-        self._start(plans.branch(self.conversation, node, keep, tokens, sampling))
+    def branch(self, node: Node, keep: int, tokens: tuple[int, ...], sampling: Sampling | None) -> Run | None:
+        return self._start(plans.branch(self.conversation, node, keep, tokens, sampling))
 
     def show_branch(self, node: Node) -> None:
         assert node.parent
@@ -172,6 +184,7 @@ class Session(QObject):
     def stop(self) -> None:
         if self.run:
             self.run.pilot.stop()
+            self.stopping.emit()
 
     def set_pace(self, *, paused: bool | None = None, slow: bool | None = None) -> None:
         self.pace.paused = self.pace.paused if paused is None else paused
@@ -182,10 +195,11 @@ class Session(QObject):
     def step(self) -> None:
         """Pause, or if paused make one more token. With nothing running, start the draft or a cut reply paused."""
         if self.run and self.pace.paused:
-            self.run.pilot.advance([None])
+            self.run.advance([None])
             return
         self.set_pace(paused=True)
-        self.send()
+        if not self.run:
+            self.send()
         if not self.run and (path := self.conversation.path()):
             self.extend(path[-1])
 

@@ -7,19 +7,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QSplitter, QTabBar, QWidget
 
-from tokenglass.engine.decoder import Decoder
 from tokenglass.ui.tour.stage import settle_layouts
 
 if TYPE_CHECKING:
     from tokenglass.ui.window import MainWindow
-
-
-class _Understudy(Decoder):
-    """The same weights with a cache of its own. A long chat takes many seconds to read again, so it is not evicted."""
-
-    def __init__(self, decoder: Decoder) -> None:
-        vars(self).update(vars(decoder))
-        self._bind_cache(decoder.context)
 
 
 class Belongings:
@@ -38,7 +29,8 @@ class Belongings:
         self._entries.append(partial(window.attention.pick, *((scene.layer, scene.head) if scene else (None, None))))
         self._model = model = workspace.host.model
         assert model
-        workspace.host.model = replace(model, decoder=_Understudy(model.decoder))
+        # A long chat takes many seconds to read again, so the examples get a cache of their own.
+        workspace.host.model = replace(model, decoder=model.decoder.twin(model.decoder.context))
 
     def give_back(self) -> None:
         """If the user has opened another chat, that one stays."""
