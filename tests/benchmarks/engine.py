@@ -19,7 +19,7 @@ from tests.benchmarks.figures import DEPTH, MIB, installed, long_text, memory, r
 from tokenglass.chat.context import fit_raw
 from tokenglass.chat.model import load_model
 from tokenglass.chat.turn import ReplyOptions, Request, reply_to
-from tokenglass.engine.cache import Cache
+from tokenglass.engine.buffers import reserve
 from tokenglass.engine.decoder import CHUNK
 from tokenglass.engine.generation import Decision
 from tokenglass.engine.interrupt import Interrupt
@@ -38,8 +38,8 @@ class BareLoop:
         self.session = open_session(graph)
         self.binding = self.session.io_binding()
         past = [value for value in self.session.get_inputs() if value.name.startswith("past.")]
-        self.cache = Cache(len(past), past[0].shape[1], 8192, past[0].shape[3])
-        for value, buffer in zip(past, self.cache.buffers, strict=True):
+        self.buffers = [reserve((1, value.shape[1], 8192, value.shape[3])) for value in past]
+        for value, buffer in zip(past, self.buffers, strict=True):
             place = ("cpu", 0, np.float32, buffer.shape, buffer.ctypes.data)
             self.binding.bind_input(value.name, *place)
             self.binding.bind_output(value.name.replace("past", "present"), *place)

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from tests.convert.graphs import convert
 from tests.convert.plain_llama import forward
 from tests.tiny_model import write_tiny_llama
-from tokenglass.engine.cache import Cache
-from tokenglass.engine.decoder import CHUNK, Decoder
+from tokenglass.engine.buffers import preserving, reserve
+from tokenglass.engine.decoder import CHUNK
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.opening import open_decoder
 from tokenglass.errors import Cancelled, InputError
 
 CONTEXT, VOCABULARY = 512, 300
@@ -47,7 +48,7 @@ def graphs(folder):
 
 @pytest.fixture
 def decoder(graphs):
-    return Decoder(graphs["fp32"], CONTEXT, threads=1)
+    return open_decoder(graphs["fp32"], CONTEXT, threads=1)
 
 
 def perform(decoder, actions):
@@ -96,7 +97,7 @@ def pass_starts(decoder, ids):
 @settings(max_examples=60)
 @given(actions)
 def test_fp32_logits_are_those_of_a_fresh_run_whatever_came_before(graphs, actions):
-    used, fresh = (Decoder(graphs["fp32"], CONTEXT, threads=1) for _ in range(2))
+    used, fresh = (open_decoder(graphs["fp32"], CONTEXT, threads=1) for _ in range(2))
     for ids, logits in perform(used, actions):
         fresh.cache.rewind(0)
         np.testing.assert_allclose(logits, fresh.read(ids, Interrupt()), atol=1e-3)
@@ -105,7 +106,7 @@ def test_fp32_logits_are_those_of_a_fresh_run_whatever_came_before(graphs, actio
 @settings(max_examples=60)
 @given(actions, actions)
 def test_the_stepped_positions_repeat_an_8_bit_run_bit_for_bit(graphs, first, meanwhile):
-    decoder = Decoder(graphs["int8"], CONTEXT, threads=1)
+    decoder = open_decoder(graphs["int8"], CONTEXT, threads=1)
     runs = [(ids, set(decoder.cache.stepped), logits) for ids, logits in perform(decoder, first)]
     decoder.cache.rewind(0)
     list(perform(decoder, meanwhile))
@@ -124,7 +125,7 @@ def test_chunks_and_steps_agree_with_a_plain_llama(decoder, folder):
 
 @pytest.mark.parametrize("cached", [1, 2, CHUNK, 2 * CHUNK])
 def test_8_bit_logits_do_not_depend_on_how_much_of_the_prompt_was_cached(graphs, cached):
-    used, fresh = (Decoder(graphs["int8"], CONTEXT, threads=1) for _ in range(2))
+    used, fresh = (open_decoder(graphs["int8"], CONTEXT, threads=1) for _ in range(2))
     ids = LONG[: 2 * CHUNK + 1]
     used.read(ids[:cached], Interrupt())
     np.testing.assert_array_equal(used.read(ids, Interrupt()), fresh.read(ids, Interrupt()))
@@ -165,28 +166,28 @@ def test_a_stop_from_another_thread_leaves_the_cache_sound(decoder, folder):
 
 
 def test_a_step_writes_one_row_of_buffers_that_never_move(decoder):
-    addresses = [buffer.ctypes.data for buffer in decoder.cache.buffers]
+    addresses = [buffer.ctypes.data for buffer in decoder.graph.buffers]
     decoder.read(LONG[:10], Interrupt())
-    before = np.array(decoder.cache.buffers)
+    before = np.array(decoder.graph.buffers)
     decoder.step(1, Interrupt())
-    changed = np.array(decoder.cache.buffers) != before
+    changed = np.array(decoder.graph.buffers) != before
     assert [np.flatnonzero(rows).tolist() for rows in changed.any(axis=(1, 2, 4))] == [[10]] * 4
-    assert [buffer.ctypes.data for buffer in decoder.cache.buffers] == addresses
+    assert [buffer.ctypes.data for buffer in decoder.graph.buffers] == addresses
 
 
 def test_buffers_take_memory_only_as_they_fill(tmp_path, checkpoint):
     sizes = {"num_hidden_layers": 8, "num_attention_heads": 8, "num_key_value_heads": 8, "head_dim": 64}
     graph = convert(write_tiny_llama(tmp_path, checkpoint, max_position_embeddings=32768, **sizes), "int8")
     before = psutil.Process().memory_info().rss
-    decoder = Decoder(graph, 32768, threads=1)
+    decoder = open_decoder(graph, 32768, threads=1)
     decoder.read(LONG[:100], Interrupt())
     decoder.step(1, Interrupt())
-    assert sum(buffer.nbytes for buffer in decoder.cache.buffers) == 2**30
+    assert sum(buffer.nbytes for buffer in decoder.graph.buffers) == 2**30
     assert psutil.Process().memory_info().rss - before < 2**27
 
 
 def test_the_context_fills_to_its_last_row_and_no_further(graphs, folder):
-    decoder = Decoder(graphs["fp32"], CHUNK + 2, threads=1)
+    decoder = open_decoder(graphs["fp32"], CHUNK + 2, threads=1)
     decoder.read(LONG[: CHUNK + 1], Interrupt())
     logits = decoder.step(LONG[CHUNK + 1], Interrupt())
     np.testing.assert_allclose(logits, forward(folder, LONG[: CHUNK + 2])[0][-1], atol=1e-3)
@@ -203,9 +204,9 @@ def test_a_prompt_that_cannot_be_read_leaves_the_cache_alone(decoder, ids):
 
 
 def test_preserved_rows_come_back_even_after_a_stop():
-    cache = Cache(buffers=2, kv_heads=1, capacity=4, head_size=1)
-    with pytest.raises(Cancelled), cache.preserving(slice(1, 3)):
-        for buffer in cache.buffers:
+    buffers = [reserve((1, 1, 4, 1)) for _ in range(2)]
+    with pytest.raises(Cancelled), preserving(buffers, slice(1, 3)):
+        for buffer in buffers:
             buffer[:] = 5
         raise Cancelled
-    assert [buffer.ravel().tolist() for buffer in cache.buffers] == [[5, 0, 0, 5]] * 2
+    assert [buffer.ravel().tolist() for buffer in buffers] == [[5, 0, 0, 5]] * 2

@@ -81,12 +81,12 @@ def test_in_8_bit_the_matrix_agrees_with_each_row_and_leaves_the_cache_as_it_was
     decoder, model = having_read(int8_model, CAT["ids"][:6])
     for token in CAT["ids"][6:9]:
         decoder.step(token, Interrupt())
-    before = [buffer[:, :, :9].copy() for buffer in decoder.cache.buffers]
+    before = [buffer[:, :, :9].copy() for buffer in decoder.graph.buffers]
     table = attention_matrix(decoder, model, 9, Interrupt())
     for position in (0, 5, 6, 8):
         row = attention_row(decoder, model, position, Interrupt())
         np.testing.assert_allclose(table[:, :, position, : position + 1], row.table, atol=1e-5)
-    assert all(np.array_equal(now[:, :, :9], then) for now, then in zip(decoder.cache.buffers, before, strict=True))
+    assert all(np.array_equal(now[:, :, :9], then) for now, then in zip(decoder.graph.buffers, before, strict=True))
     decoder.cache.rewind(0)
 
 
@@ -100,7 +100,7 @@ def test_a_row_of_a_long_context_copies_no_cache(int8_model):
     finally:
         tracemalloc.stop()
         decoder.cache.rewind(0)
-    assert peak < sum(buffer.nbytes for buffer in decoder.cache.buffers) / 10
+    assert peak < sum(buffer.nbytes for buffer in decoder.graph.buffers) / 10
 
 
 def test_what_is_out_of_range_is_refused(int8_model):

@@ -65,8 +65,9 @@ def saved_chats(app):
 
 def cached(app):
     """Read in the model's thread, where no panel is halfway through borrowing a row."""
-    cache, found = app.host.model.decoder.cache, []
-    app.host.worker.fetch(lambda: (list(cache.ids), cache.buffers[-1][:, :, : len(cache.ids)].tobytes()), found.append)
+    decoder, found = app.host.model.decoder, []
+    cache, buffer = decoder.cache, decoder.graph.buffers[-1]
+    app.host.worker.fetch(lambda: (list(cache.ids), buffer[:, :, : len(cache.ids)].tobytes()), found.append)
     app.until(lambda: found)
     return found[0]
 
@@ -322,9 +323,9 @@ def test_what_a_model_wrote_is_never_read_as_markup():
 def test_measuring_keeps_the_quickest_step_and_leaves_the_cache_alone(int8_model):
     decoder, interrupt = int8_model.decoder.scratch, Interrupt()
     decoder.read(range(100, 116), interrupt)
-    before = [buffer[:, :, :16].copy() for buffer in decoder.cache.buffers], set(decoder.cache.stepped)
+    before = [buffer[:, :, :16].copy() for buffer in decoder.graph.buffers], set(decoder.cache.stepped)
     ticks = count()
     costs = measure(decoder, interrupt, clock=lambda: next(ticks) ** 2)  # Every step seems slower than the last.
     assert [(cost.length, cost.seconds) for cost in costs] == [(1, 1), (4, 5), (8, 9), (12, 13), (16, 17)]
     assert decoder.cache.ids == list(range(100, 116)) and decoder.cache.stepped == before[1]
-    assert all(np.array_equal(now[:, :, :16], then) for now, then in zip(decoder.cache.buffers, before[0], strict=True))
+    assert all(np.array_equal(now[:, :, :16], then) for now, then in zip(decoder.graph.buffers, before[0], strict=True))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.opening import open_decoder
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library import store
@@ -61,7 +62,7 @@ def load_model(choice: ModelChoice, report: Report) -> Model:
     if not MIN_CONTEXT <= context <= manifest.context:
         raise InputError(f"This model's context can be {MIN_CONTEXT} to {manifest.context:,} tokens, not {context:,}.")
     tokenizer = Tokenizer(folder)
-    decoder = Decoder(folder / GRAPH, context, choice.device, choice.threads)
+    decoder = open_decoder(folder / GRAPH, context, choice.device, choice.threads)
     name = choice.source.name if folder == choice.source.folder else manifest.name
     info = ModelInfo(name, manifest.title, manifest.precision, decoder.device, context)
     return Model(info, folder, decoder, tokenizer, read_template(folder), _end_tokens(folder, tokenizer))

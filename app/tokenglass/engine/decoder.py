@@ -1,17 +1,14 @@
 """Runs the graph over a cache: token IDs in, next-token logits out."""
 
-import copy
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenglass.engine.cache import Cache
+from tokenglass.engine.graph import Graph, Inspection
 from tokenglass.engine.interrupt import Interrupt
-from tokenglass.engine.runtime import open_session
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.progress import Progress, Report, unreported
 
@@ -23,36 +20,17 @@ CHUNK = 64
 SCRATCH_CONTEXT = 512
 
 
-@dataclass(frozen=True)
-class Inspection:
-    """What happened inside the model at a run of positions.
-
-    `states` is the residual stream, `[1 + 2 * layers, positions, hidden]`: the embedding, then each layer's state
-    after its attention and after its feed-forward part. `qkv` is the packed queries, keys and values before the
-    rotary encoding, `[layers, positions, (heads + 2 * kv_heads) * head_size]`. `logits` is `[rows, vocabulary]`.
-    """
-
-    states: NDArray[np.float32]
-    qkv: NDArray[np.float32]
-    logits: NDArray[np.float32]
-
-
 class Decoder:
     """One thread at a time may use it. Any method that runs the model raises `Cancelled` when interrupted."""
 
-    device = "cpu"
-
-    def __init__(self, graph: Path, context: int, device: str = "auto", threads: int | None = None) -> None:
-        self._session = open_session(graph, device, threads)
-        self._shapes = {output.name: output.shape for output in self._session.get_outputs()}
-        self.vocabulary: int = self._shapes["logits"][-1]
-        self._bind_cache(context)
+    def __init__(self, graph: Graph, device: str = "cpu") -> None:
+        self.graph, self.device = graph, device
+        self.vocabulary, self.context = graph.vocabulary, graph.context
+        self.cache = Cache()
 
     def twin(self, context: int) -> "Decoder":
         """The same weights with a cache of their own."""
-        twin = copy.copy(self)
-        twin._bind_cache(context)
-        return twin
+        return Decoder(self.graph.twin(context), self.device)
 
     @cached_property
     def scratch(self) -> "Decoder":
@@ -111,7 +89,9 @@ class Decoder:
 
     def inspect(self, positions: range, interrupt: Interrupt, *, lens: bool = False) -> Inspection:
         """With `lens`, the logits are the last position's after each layer, through the final norm and the head."""
-        count, layers = len(positions), self._shapes["qkv"][0]
+        if self.graph.opaque:
+            raise InputError(self.graph.opaque)
+        count, layers = len(positions), self.graph.layers
         # The graph offers each layer's inspected states after the pass's own rows, so they count from the end.
         lens_rows = [(layer + 1 - layers) * count - 1 for layer in range(layers)] if lens else []
         return self._rerun(positions, interrupt, lens_rows, range(count))
@@ -123,20 +103,9 @@ class Decoder:
         if not 0 <= start < end <= len(self.cache.ids):
             raise InputError(f"Position {end - 1:,} is outside the {len(self.cache.ids):,} tokens that were read.")
         stepped = len(positions) == 1 and start in self.cache.stepped
-        with self.cache.preserving(slice(start, end + 1)):
+        with self.graph.preserving(slice(start, end + 1)):
             ids = self.cache.ids[start:end]
             return self._pass(ids, start, interrupt, stepped=stepped, logit_rows=logit_rows, inspect_rows=inspect_rows)
-
-    def _bind_cache(self, context: int) -> None:
-        """Each buffer is both the past and the present, so a pass writes its rows in place."""
-        past = [value for value in self._session.get_inputs() if value.name.startswith("past.")]
-        _, kv_heads, _, head_size = past[0].shape
-        self.context = context
-        self.cache = Cache(len(past), kv_heads, context, head_size)
-        self._binding = self._session.io_binding()
-        for value, buffer in zip(past, self.cache.buffers, strict=True):
-            self._binding.bind_input(value.name, *_place(buffer))
-            self._binding.bind_output(value.name.replace("past", "present"), *_place(buffer))
 
     def _check(self, ids: Sequence[int]) -> None:
         if not 0 < len(ids) < self.context:
@@ -154,33 +123,9 @@ class Decoder:
         logit_rows: Sequence[int],
         inspect_rows: Sequence[int] = (),
     ) -> Inspection:
-        """Write the cache rows of `ids` from `start` on, and return the graph's other outputs."""
-        # A lone prompt token gets a throwaway companion, so that it rounds as it would in any other chunk.
-        tokens = [*ids, ids[0]] if len(ids) == 1 and not stepped else ids
-        total = start + len(tokens)
-        inputs = {
-            "input_ids": np.array([tokens], np.int64),
-            "last_position": np.array([total - 1], np.int32),
-            "total_length": np.array(total, np.int32),
-            "logit_rows": np.array(logit_rows, np.int64),
-            "inspect_rows": np.array(inspect_rows, np.int64),
-        }
-        for name, array in inputs.items():
-            self._binding.bind_cpu_input(name, array)
-        shapes = {name: (self._shapes[name][0], len(inspect_rows), self._shapes[name][2]) for name in ("states", "qkv")}
-        shapes["logits"] = (1, len(logit_rows), self.vocabulary)
-        outputs = {name: np.empty(shape, np.float32) for name, shape in shapes.items()}
-        for name, output in outputs.items():
-            self._binding.bind_output(name, *_place(output))
-        try:
-            self._session.run_with_iobinding(self._binding, interrupt.options)
-        except Exception as error:  # ONNX Runtime's exceptions have no common base.
-            interrupt.check()
-            raise TokenglassError(f"The model failed to run: {error}") from error
-        if not np.isfinite(outputs["logits"]).all():
+        result = self.graph.run(
+            ids, start, interrupt, stepped=stepped, logit_rows=logit_rows, inspect_rows=inspect_rows
+        )
+        if not np.isfinite(result.logits).all():
             raise TokenglassError("The model gave logits that are not numbers. Its weights may be damaged.")
-        return Inspection(outputs["states"], outputs["qkv"], outputs["logits"][0])
-
-
-def _place(array: NDArray[np.float32]) -> tuple[str, int, type, tuple[int, ...], int]:
-    return "cpu", 0, np.float32, array.shape, array.ctypes.data
+        return result

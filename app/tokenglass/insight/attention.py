@@ -114,7 +114,7 @@ def attention_pair(decoder: Decoder, model: Architecture, row: Row, layer: int, 
     if not 0 <= key <= row.position:
         raise InputError(f"Position {row.position:,} sees only positions 0 to {row.position:,}, not {key:,}.")
     shared = head // (model.heads // model.kv_heads)
-    keys, values = (buffer[0, shared, : row.position + 1] for buffer in decoder.cache.buffers[2 * layer :][:2])
+    keys, values = (read(layer, row.position + 1)[shared] for read in (decoder.graph.keys, decoder.graph.values))
     query = row.queries[layer, head]
     products = np.einsum("d,kd->k", query, keys)
     scores = products / math.sqrt(model.head_size)
@@ -145,7 +145,7 @@ def _queries(decoder: Decoder, model: Architecture, positions: range, interrupt:
 
 def _weights(decoder: Decoder, model: Architecture, layer: int, queries: Floats, positions: range) -> Floats:
     """`[heads, positions, positions.stop]`. Neighbouring heads share one set of keys."""
-    keys = decoder.cache.buffers[2 * layer][0, :, : positions.stop]
+    keys = decoder.graph.keys(layer, positions.stop)
     grouped = queries.reshape(model.kv_heads, -1, model.head_size)
     scores = np.einsum("gqd,gkd->gqk", grouped, keys).reshape(model.heads, len(positions), -1)
     scores /= math.sqrt(model.head_size)

@@ -39,14 +39,14 @@ def measure(decoder: Decoder, interrupt: Interrupt, clock: Callable[[], float] =
 
 def cache_bytes(decoder: Decoder, length: int) -> int:
     """The keys and values of this many tokens, in every layer."""
-    return length * sum(buffer[:, :, 0].nbytes for buffer in decoder.cache.buffers)
+    return length * decoder.graph.bytes_per_token
 
 
 def _time_step(
     decoder: Decoder, ids: Sequence[int], length: int, interrupt: Interrupt, clock: Callable[[], float]
 ) -> float:
     cache, stepped = decoder.cache, set(decoder.cache.stepped)
-    with cache.preserving(slice(length - 1, length)):
+    with decoder.graph.preserving(slice(length - 1, length)):
         cache.rewind(length - 1)
         try:
             began = clock()
