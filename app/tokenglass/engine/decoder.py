@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tokenglass.engine.cache import Cache
 from tokenglass.engine.graph import Graph, Inspection
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.placement import ON_CPU, Placement
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.progress import Progress, Report, unreported
 
@@ -23,14 +24,14 @@ SCRATCH_CONTEXT = 512
 class Decoder:
     """One thread at a time may use it. Any method that runs the model raises `Cancelled` when interrupted."""
 
-    def __init__(self, graph: Graph, device: str = "cpu") -> None:
-        self.graph, self.device = graph, device
+    def __init__(self, graph: Graph, placement: Placement = ON_CPU) -> None:
+        self.graph, self.placement, self.device = graph, placement, placement.device
         self.vocabulary, self.context = graph.vocabulary, graph.context
         self.cache = Cache()
 
     def twin(self, context: int) -> "Decoder":
         """The same weights with a cache of their own."""
-        return Decoder(self.graph.twin(context), self.device)
+        return Decoder(self.graph.twin(context), self.placement)
 
     @cached_property
     def scratch(self) -> "Decoder":

@@ -21,7 +21,7 @@ TEXT_FILES = (
     "special_tokens_map.json",
     "chat_template.jinja",
 )
-PRECISIONS = {"int8": "8-bit", "fp32": "fp32"}
+PRECISIONS = {"int8": "8-bit", "int4": "4-bit", "fp32": "fp32"}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,36 @@
+"""Environments for the programs that we compare with. Their packages conflict with ours, and with each other's."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+PINS = Path(__file__).parent / "pins"
+ENVIRONMENTS = Path(__file__).parents[2] / ".peers"
+
+
+def environment(name, *pip_options):
+    """The Python of an environment that holds `pins/NAME.txt`. It is made again whenever that list changes."""
+    folder, pins = ENVIRONMENTS / name, PINS / f"{name}.txt"
+    python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    stamp, wanted = folder / "installed.txt", pins.read_text(encoding="utf-8")
+    ENVIRONMENTS.mkdir(exist_ok=True)
+    with FileLock(ENVIRONMENTS / f"{name}.lock"):
+        if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
+            subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+            subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", *pip_options, "-r", pins], check=True)
+            stamp.write_text(wanted, encoding="utf-8")
+    return python
+
+
+def run_in(name, *arguments):
+    """Run a script or `-m MODULE` there, and return what it prints. Nothing of ours can be imported by accident."""
+    variables = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    command = [environment(name), "-P", *map(str, arguments)]
+    result = subprocess.run(
+        command, capture_output=True, encoding="utf-8", env=variables | {"ORT_DISABLE_TELEMETRY": "1"}
+    )
+    assert result.returncode == 0, result.stderr[-4000:]
+    return result.stdout
