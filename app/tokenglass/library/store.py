@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from tokenglass.convert.architecture import Architecture, describe
 from tokenglass.errors import DamagedModelError, InputError, TokenglassError
 from tokenglass.files import read_json_object
-from tokenglass.folders import data_folder
+from tokenglass.folders import bundled, data_folder
 from tokenglass.library.folder import GRAPH, MANIFEST, PRECISIONS, TEXT_FILES, Manifest, read_manifest, seal, verify
 from tokenglass.library.source import FOLDER_KEY, Source
 from tokenglass.progress import Progress, Report
@@ -25,21 +25,28 @@ def location(source: Source, precision: str) -> Path:
         return source.folder
     if precision not in PRECISIONS:
         raise InputError(f"This version cannot convert to {precision}. Use {' or '.join(PRECISIONS)}.")
-    return data_folder() / "models" / f"{source.key}.{precision}"
+    name = f"models/{source.key}.{precision}"
+    return bundled(name) if (bundled(name) / MANIFEST).is_file() else data_folder() / name
+
+
+def is_bundled(folder: Path) -> bool:
+    """Whether an installer put this model beside the app. It is used where it is, and never changed or removed."""
+    return folder.parent == bundled("models")
 
 
 def installed() -> list[tuple[Path, Manifest]]:
     found = []
-    for manifest in sorted((data_folder() / "models").glob(f"*/{MANIFEST}")):
-        with contextlib.suppress(TokenglassError):
-            found.append((manifest.parent, read_manifest(manifest.parent)))
+    for parent in dict.fromkeys((bundled("models"), data_folder() / "models")):
+        for manifest in sorted(parent.glob(f"*/{MANIFEST}")):
+            with contextlib.suppress(TokenglassError):
+                found.append((manifest.parent, read_manifest(manifest.parent)))
     return found
 
 
 def install(source: Source, precision: str, report: Report) -> Path:
     """Download and convert, unless a sound copy is there. A damaged copy is replaced."""
     target = location(source, precision)
-    if target == source.folder:
+    if target == source.folder or is_bundled(target):
         verify(target, report)
         return target
     with _workshop(source, report) as workshop:
