@@ -10,12 +10,19 @@ from tokenglass.folders import bundled
 
 @dataclass(frozen=True)
 class Entry:
+    """`cache_bytes_per_token` is in fp32. An entry is `tried` once Tokenglass has been run on its real weights."""
+
     name: str
     title: str
     repository: str
     revision: str
     licence: str
     download_bytes: int
+    parameters: int
+    context: int
+    cache_bytes_per_token: int
+    gated: bool
+    tried: bool
     caution: str
 
 
