@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from tokenglass.convert.quantise import BLOCK, ZERO_POINT, mixer, quantise_int8
+from tokenglass.convert.quantise import BLOCK, ZERO_POINT, mixer, quantise_int4, quantise_int8
 from tokenglass.convert.writer import GraphWriter
 
 
@@ -44,8 +44,11 @@ class Float32Matrix:
 class Int8Matrix:
     """Its rows are stored mixed (see `mixer`), so inputs are mixed on the way in and looked-up rows on the way out."""
 
+    _BITS = 8
+
     def __init__(self, graph: GraphWriter, name: str, weights: NDArray[Any], *, table: bool = False) -> None:
-        codes, scales = quantise_int8(weights)
+        self._bits = 8 if table else self._BITS
+        codes, scales = quantise_int8(weights) if self._bits == 8 else quantise_int4(weights)
         self._graph = graph
         self._outputs, self._inputs = weights.shape
         self._codes = graph.weight(f"{name}.codes", codes)
@@ -53,7 +56,7 @@ class Int8Matrix:
 
     def multiply(self, vectors: str, output: str) -> str:
         # Accuracy level 4 rounds the activations to 8 bits as well, which selects the integer kernels.
-        layout = {"K": self._inputs, "N": self._outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
+        layout = {"K": self._inputs, "N": self._outputs, "bits": self._bits, "block_size": BLOCK, "accuracy_level": 4}
         return self._graph.node("MatMulNBits", [self._mix(vectors), self._codes, self._scales], output, **layout)
 
     def look_up(self, ids: str, output: str) -> str:
@@ -85,4 +88,10 @@ class Int8Matrix:
         return graph.node("Reshape", [mixed, in_vectors], output)
 
 
-MATRICES: dict[str, type[Matrix]] = {"int8": Int8Matrix, "fp32": Float32Matrix}
+class Int4Matrix(Int8Matrix):
+    """A table keeps 8 bits: as the head, its errors would go straight into the logits."""
+
+    _BITS = 4
+
+
+MATRICES: dict[str, type[Matrix]] = {"int8": Int8Matrix, "int4": Int4Matrix, "fp32": Float32Matrix}
