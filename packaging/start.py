@@ -29,7 +29,8 @@ PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/pytho
 STAMP = VENV / "tokenglass-installed"
 PINS = "packaging/versions.txt"
 UNFINISHED = "unfinished"
-WITHOUT_WINDOW = {"run", "tokenize", "template", "inspect", "chats", "models", "-h", "--help", "--version"}
+WITHOUT_WINDOW = {"run", "tokenize", "template", "inspect", "chats", "models", "devices", "bench"}
+WITHOUT_WINDOW |= {"-h", "--help", "--version"}
 
 
 def main(arguments: list[str]) -> int:
