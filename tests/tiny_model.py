@@ -1,4 +1,4 @@
-"""A small Llama with random weights, for tests that need a checkpoint but not a good one."""
+"""Small models with random weights, for tests that need a checkpoint but not a good one."""
 
 import json
 import shutil
@@ -32,12 +32,47 @@ def write_tiny_llama(folder, checkpoint, *, dtype="bf16", shards=1, tied=True, *
     `dtype` is a key of DTYPES, and `config` overrides config.json. The same arguments give the same weights.
     """
     config = CONFIG | {"tie_word_embeddings": tied} | config
+    return _write(folder, checkpoint, config, _weights(config), dtype, shards)
+
+
+def write_tiny_gemma(folder, checkpoint, **config):
+    """As `write_tiny_llama`. Layer 0 sees a window of 4 tokens, and layer 1 everything."""
+    own = {"model_type": "gemma3_text", "sliding_window": 4, "sliding_window_pattern": 2, "query_pre_attn_scalar": 24}
+    config = CONFIG | own | {"tie_word_embeddings": True} | config
+    norms = {"self_attn.q_norm": "head_dim", "self_attn.k_norm": "head_dim"}
+    norms |= {"pre_feedforward_layernorm": "hidden_size", "post_feedforward_layernorm": "hidden_size"}
+    gains = [
+        (f"model.layers.{layer}.{name}.weight", np.linspace(-0.5, 0.5, config[size]))
+        for layer in range(config["num_hidden_layers"])
+        for name, size in norms.items()
+    ]
+    return _write(folder, checkpoint, config, [*_weights(config), *gains], "bf16", 1)
+
+
+def write_tiny_gpt2(folder, checkpoint):
+    """Its tensors are named as the published GPT-2's are, and like that model it has no chat template."""
+    hidden, positions, random = 32, 512, np.random.default_rng(0)
+    config = {"model_type": "gpt2", "n_embd": hidden, "n_head": 2, "n_layer": 2, "n_positions": positions}
+    config |= {key: CONFIG[key] for key in ("vocab_size", "eos_token_id")}
+    parts = {"ln_1": [hidden], "attn.c_attn": [hidden, 3 * hidden], "attn.c_proj": [hidden, hidden]}
+    parts |= {"ln_2": [hidden], "mlp.c_fc": [hidden, 4 * hidden], "mlp.c_proj": [4 * hidden, hidden]}
+    parts = {f"h.{layer}.{name}": shape for layer in range(2) for name, shape in parts.items()} | {"ln_f": [hidden]}
+    shapes = {"wte.weight": [config["vocab_size"], hidden], "wpe.weight": [positions, hidden]}
+    for name, shape in parts.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
+    weights = [(name, 0.2 * random.standard_normal(shape) + (len(shape) == 1)) for name, shape in shapes.items()]
+    _write(folder, checkpoint, config, weights, "fp32", 1)
+    (folder / "tokenizer_config.json").write_text("{}", encoding="utf-8")
+    return folder
+
+
+def _write(folder, checkpoint, config, weights, dtype, shards):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
     for name in TOKENIZER_FILES:
         shutil.copyfile(checkpoint / name, folder / name)
 
-    tensors = {name: values.astype(DTYPES[dtype]) for name, values in _weights(config)}
+    tensors = {name: values.astype(DTYPES[dtype]) for name, values in weights}
     files = [f"model-{n + 1:05}-of-{shards:05}.safetensors" for n in range(shards)]
     if shards == 1:
         files = ["model.safetensors"]

@@ -8,6 +8,8 @@ from tests.convert.graphs import convert
 from tests.tiny_model import CONFIG, write_tiny_llama
 from tokenglass.convert.architecture import describe
 from tokenglass.errors import DamagedModelError, InputError
+from tokenglass.files import read_json_object
+from tokenglass.library import catalogue
 
 UP = "model.layers.1.mlp.up_proj.weight"
 INDEX = "model.safetensors.index.json"
@@ -26,16 +28,29 @@ def sharded(tmp_path, checkpoint):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"model_type": "gpt2"}, "gpt2"),
+        ({"model_type": "gemma2"}, "gemma2"),
         ({"model_type": None}, "type None"),
         ({"model_type": ["llama"]}, "cannot be converted"),
-        ({"hidden_act": "gelu"}, "hidden_act"),
-        ({"attention_bias": True}, "attention_bias"),
-        ({"mlp_bias": True}, "mlp_bias"),
+        ({"hidden_act": "relu2"}, "hidden_act"),
+        ({"attention_bias": "false"}, "true or false for attention_bias"),
+        ({"architectures": ["LlamaForSequenceClassification"]}, "scores text"),
+        ({"model_type": "gemma3_text", "final_logit_softcapping": 30.0}, "final_logit_softcapping"),
+        ({"model_type": "gemma3_text", "use_bidirectional_attention": True}, "use_bidirectional_attention"),
+        ({"model_type": "gemma3_text", "rope_parameters": {"rope_theta": 10}}, "rope_parameters"),
+        ({"model_type": "gemma3_text", "sliding_window": None}, "sliding_window"),
+        ({"model_type": "gemma3", "text_config": {"attn_logit_softcapping": 50.0}}, "attn_logit_softcapping"),
+        ({"model_type": "gemma3", "quantization_config": {"bits": 4}}, "quantization_config"),
+        ({"model_type": "qwen3", "layer_types": ["full_attention", "linear_attention"]}, "linear_attention"),
+        ({"model_type": "qwen3", "layer_types": ["full_attention"]}, "each of the 2 layers"),
+        ({"model_type": "qwen2", "rope_scaling": {"type": "yarn", "factor": 4}}, "yarn"),
+        ({"model_type": "phi3", "partial_rotary_factor": 0.4}, "partial_rotary_factor"),
+        ({"model_type": "phi3", "rope_scaling": {"type": "longrope", "short_factor": [1]}}, "8 numbers for short_f"),
+        ({"model_type": "gpt2", "scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
+        ({"model_type": "gpt2", "activation_function": "relu"}, "activation_function"),
         ({"quantization_config": {"bits": 4}}, "quantization_config"),
         ({"rope_interleaved": True}, "rope_interleaved"),
-        ({"rope_scaling": {"type": "linear", "factor": 2}}, "linear"),
-        ({"rope_scaling": {"rope_type": "llama3"}}, "llama3"),
+        ({"rope_scaling": {"type": "dynamic", "factor": 2}}, "dynamic"),
+        ({"rope_scaling": {"rope_type": "llama3"}}, "low_freq_factor"),
         ({"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
         ({"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
         ({"rope_scaling": "linear"}, "rope_scaling"),
@@ -43,6 +58,7 @@ def sharded(tmp_path, checkpoint):
         ({"hidden_size": "32"}, "hidden_size"),
         ({"hidden_size": 32.5}, "whole number"),
         ({"num_hidden_layers": 0}, "num_hidden_layers"),
+        ({"num_hidden_layers": 10**12}, "num_hidden_layers"),
         ({"num_hidden_layers": True}, "num_hidden_layers"),
         ({"rms_norm_eps": float("nan")}, "rms_norm_eps"),
         ({"head_dim": 24}, "multiple of 16"),
@@ -58,11 +74,26 @@ def test_missing_options_take_the_defaults_of_transformers():
     sizes = {"hidden_size": 64, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
     model = describe({"model_type": "llama", "vocab_size": 10, "rope_scaling": None, "head_dim": None, **sizes})
     assert (model.kv_heads, model.head_size, model.positions) == (2, 32, 2048)
-    assert (model.norm_epsilon, model.rotary_base, model.tied) == (1e-6, 10_000, False)
+    assert (model.norm_epsilon, model.tied) == (1e-6, False)
+    assert model.attention[0].rotary.frequencies[8] == pytest.approx(10_000**-0.5)
 
 
 def test_the_rotary_base_is_found_where_transformers_5_writes_it():
-    assert describe(CONFIG | {"rope_parameters": {"rope_type": "default", "rope_theta": 5e5}}).rotary_base == 5e5
+    model = describe(CONFIG | {"rope_parameters": {"rope_type": "default", "rope_theta": 5e5}})
+    assert model.attention[0].rotary.frequencies[4] == pytest.approx(5e5**-0.5)
+
+
+def test_longrope_ends_the_context_where_its_frequencies_would_change():
+    scaling = {"type": "longrope", "short_factor": [1] * 8, "long_factor": [4] * 8}
+    config = CONFIG | {"model_type": "phi3", "max_position_embeddings": 131_072, "rope_scaling": scaling}
+    assert describe(config | {"original_max_position_embeddings": 2048}).positions == 2048
+
+
+def test_the_catalogue_describes_the_real_checkpoint(checkpoint):
+    entry, model = catalogue.find("smollm2-135m"), describe(read_json_object(checkpoint / "config.json"))
+    stored = sum(tensor.size for tensor in load_file(checkpoint / "model.safetensors").values())
+    assert entry.parameters == model.parameters == stored
+    assert (entry.context, entry.cache_bytes_per_token) == (model.positions, model.cache_bytes_per_token)
 
 
 @pytest.mark.parametrize(

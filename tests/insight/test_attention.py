@@ -23,7 +23,7 @@ each_case = pytest.mark.parametrize("case", REFERENCE["inside"], ids=lambda case
 def having_read(model, ids):
     decoder = model.decoder.scratch
     decoder.read(ids, Interrupt())
-    return decoder, read_architecture(model.folder)
+    return decoder, read_architecture(model.decoder, model.folder)
 
 
 @each_case
@@ -123,7 +123,7 @@ def test_a_row_can_be_interrupted(int8_model):
         attention_row(*having_read(int8_model, CAT["ids"]), 3, interrupt)
 
 
-def test_a_model_of_an_unknown_shape_is_said_to_expose_no_attention(tmp_path):
+def test_a_model_of_an_unknown_shape_is_said_to_expose_no_attention(tmp_path, int8_model):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "mamba"}))
     with pytest.raises(InputError, match="does not expose its attention"):
-        read_architecture(tmp_path)
+        read_architecture(int8_model.decoder, tmp_path)

@@ -3,107 +3,211 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tokenglass.convert.families import FAMILIES, Family
+from tokenglass.convert.options import Options, unimplemented
+from tokenglass.convert.rotary import Rotary, read_rotary
 from tokenglass.errors import InputError
 
 # The rotary tables are stored in the graph, so the context has a ceiling of our own.
 MAX_POSITIONS = 32_768
+_MAX_LAYERS = _MAX_HEAD_SIZE = 1024
+
+_ACTIVATIONS = {
+    "silu": "silu",
+    "swish": "silu",
+    "gelu": "gelu",
+    "gelu_new": "gelu_tanh",
+    "gelu_fast": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+}
+# Options that change the arithmetic, with the one value that the graph implements.
+_IMPLEMENTED: dict[str, object] = {
+    "quantization_config": None,
+    "rope_interleaved": False,
+    "attn_logit_softcapping": None,
+    "final_logit_softcapping": None,
+    "use_bidirectional_attention": False,
+    "is_causal": True,
+    "add_cross_attention": False,
+    "scale_attn_weights": True,
+    "scale_attn_by_inverse_layer_idx": False,
+    "pruned_heads": {},
+}
+_OTHER_TASKS = ("ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering", "ForRewardModel")
+_FULL, _SLIDING = "full_attention", "sliding_attention"
 
 
 @dataclass(frozen=True)
-class WeightNames:
-    """Tensor names in the checkpoint; `{}` stands for the layer's number. The defaults are Llama's."""
+class Attention:
+    """One layer's. A token sees `window` tokens, itself included, or with None all that came before it."""
 
-    embedding: str = "model.embed_tokens.weight"
-    attention_norm: str = "model.layers.{}.input_layernorm.weight"
-    query: str = "model.layers.{}.self_attn.q_proj.weight"
-    key: str = "model.layers.{}.self_attn.k_proj.weight"
-    value: str = "model.layers.{}.self_attn.v_proj.weight"
-    attention_out: str = "model.layers.{}.self_attn.o_proj.weight"
-    feed_forward_norm: str = "model.layers.{}.post_attention_layernorm.weight"
-    gate: str = "model.layers.{}.mlp.gate_proj.weight"
-    up: str = "model.layers.{}.mlp.up_proj.weight"
-    down: str = "model.layers.{}.mlp.down_proj.weight"
-    final_norm: str = "model.norm.weight"
-    head: str = "lm_head.weight"
+    window: int | None
+    rotary: Rotary | None
+
+    def first_seen(self, position: int) -> int:
+        return max(position + 1 - self.window, 0) if self.window else 0
 
 
 @dataclass(frozen=True)
 class Architecture:
-    layers: int
+    """A query's product with a key is divided by the square root of `query_scalar`."""
+
+    family: Family
+    attention: tuple[Attention, ...]
     hidden: int
     intermediate: int
     heads: int
     kv_heads: int
     head_size: int
+    query_scalar: float
     vocabulary: int
-    positions: int
+    trained_positions: int
     norm_epsilon: float
-    rotary_base: float
+    activation: str
+    qkv_bias: bool
+    out_bias: bool
+    feed_forward_bias: bool
     tied: bool
-    names: WeightNames
 
+    @property
+    def layers(self) -> int:
+        return len(self.attention)
 
-_FAMILIES = {"llama": WeightNames()}
+    @property
+    def positions(self) -> int:
+        """The longest context that the graph computes exactly."""
+        reaches = [layer.rotary.reach for layer in self.attention if layer.rotary and layer.rotary.reach]
+        return min(self.trained_positions, MAX_POSITIONS, *reaches)
 
-# Options that change the arithmetic, with the one value that the graph implements.
-_IMPLEMENTED: dict[str, object] = {
-    "hidden_act": "silu",
-    "attention_bias": False,
-    "mlp_bias": False,
-    "quantization_config": None,
-    "rope_interleaved": False,
-    "rope_type": "default",
-    "partial_rotary_factor": 1,
-}
+    @property
+    def qkv_width(self) -> int:
+        return (self.heads + 2 * self.kv_heads) * self.head_size
+
+    @property
+    def cache_bytes_per_token(self) -> int:
+        """Of keys and values in fp32."""
+        return self.layers * 2 * self.kv_heads * self.head_size * 4
+
+    @property
+    def parameters(self) -> int:
+        """Tied embeddings count once."""
+        family, names, hidden = self.family, self.family.names, self.hidden
+        norm, widened = hidden * (1 + family.centred_norm), self.intermediate * (1 + family.gated)
+        layer = (
+            (hidden + self.qkv_bias) * self.qkv_width
+            + (self.heads * self.head_size + self.out_bias) * hidden
+            + (hidden + self.feed_forward_bias) * widened
+            + (self.intermediate + self.feed_forward_bias) * hidden
+            + norm * (2 + bool(names.attention_out_norm) + bool(names.down_norm))
+            + self.head_size * len(names.head_norms or ())
+        )
+        rows = self.vocabulary * (2 - self.tied) + self.trained_positions * bool(names.positions)
+        return self.layers * layer + rows * hidden + norm
 
 
 def describe(config: dict[str, Any]) -> Architecture:
     """Read a transformers configuration. What the graph does not implement is refused, never approximated."""
-    family = config.get("model_type")
-    if not isinstance(family, str) or family not in _FAMILIES:
-        raise InputError(f"Models of type {family!r} cannot be converted. Use one of type {', '.join(_FAMILIES)}.")
-    options = {key: value for key, value in (config | _rotary_options(config)).items() if value is not None}
-    for key, implemented in _IMPLEMENTED.items():
-        if options.get(key, implemented) != implemented:
-            raise InputError(f"This model sets {key} to {options[key]!r}, which Tokenglass does not implement.")
+    _refuse_unimplemented(Options(config))
+    if config.get("model_type") == "gemma3":  # It also reads pictures. Its text model is whole without that part.
+        tied = {key: config[key] for key in ("tie_word_embeddings",) if key in config}
+        return describe(Options(config).section("text_config") | tied | {"model_type": "gemma3_text"})
+    kind = config.get("model_type")
+    if not isinstance(kind, str) or kind not in FAMILIES:
+        raise InputError(f"Models of type {kind!r} cannot be converted. Use one of type {', '.join(FAMILIES)}.")
+    family = FAMILIES[kind]
+    options = Options({**family.defaults, **config})
 
-    def number(key: str, default: float | None = None) -> float:
-        value = options.get(key, default)
-        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 2**40:
-            raise InputError(f"config.json needs a positive number for {key}, not {value!r}.")
-        return value
+    def own(key: str) -> str:
+        return family.keys.get(key, key)
 
-    def whole(key: str, default: int | None = None) -> int:
-        value = number(key, default)
-        if value != int(value):
-            raise InputError(f"config.json needs a whole number for {key}, not {value!r}.")
-        return int(value)
+    def biased(bias: bool | str) -> bool:
+        return options.flag(bias) if isinstance(bias, str) else bias
 
-    hidden, heads = whole("hidden_size"), whole("num_attention_heads")
-    architecture = Architecture(
-        layers=whole("num_hidden_layers"),
-        hidden=hidden,
-        intermediate=whole("intermediate_size"),
-        heads=heads,
-        kv_heads=whole("num_key_value_heads", heads),
-        head_size=whole("head_dim", hidden // heads),
-        vocabulary=whole("vocab_size"),
-        positions=min(whole("max_position_embeddings", 2048), MAX_POSITIONS),
-        norm_epsilon=float(number("rms_norm_eps", 1e-6)),
-        rotary_base=float(number("rope_theta", 10_000)),
-        tied=bool(options.get("tie_word_embeddings", False)),
-        names=_FAMILIES[family],
-    )
-    if architecture.head_size % 16:
-        raise InputError(f"This model's head size is {architecture.head_size}; ONNX Runtime needs a multiple of 16.")
-    if heads % architecture.kv_heads:
+    hidden, heads = options.whole(own("hidden_size")), options.whole(own("num_attention_heads"))
+    kv_heads = options.whole("num_key_value_heads", heads)
+    head_size = options.whole("head_dim", hidden // heads, most=_MAX_HEAD_SIZE)
+    if head_size % 16:
+        raise InputError(f"This model's head size is {head_size}; ONNX Runtime needs a multiple of 16.")
+    if heads % kv_heads:
         raise InputError("In config.json, num_attention_heads must be a multiple of num_key_value_heads.")
-    return architecture
+    types = _layer_types(family, options, options.whole(own("num_hidden_layers"), most=_MAX_LAYERS))
+    attention = {name: _attention(family, options, name, head_size) for name in sorted(set(types))}
+    return Architecture(
+        family=family,
+        attention=tuple(attention[name] for name in types),
+        hidden=hidden,
+        intermediate=options.whole(own("intermediate_size"), None if family.gated else 4 * hidden),
+        heads=heads,
+        kv_heads=kv_heads,
+        head_size=head_size,
+        query_scalar=options.number(family.query_scalar) if family.query_scalar else head_size,
+        vocabulary=options.whole("vocab_size"),
+        trained_positions=options.whole(own("max_position_embeddings")),
+        norm_epsilon=options.number(own("rms_norm_eps")),
+        activation=_ACTIVATIONS[options.choice(own("hidden_act"), _ACTIVATIONS)],
+        qkv_bias=biased(family.qkv_bias),
+        out_bias=biased(family.out_bias),
+        feed_forward_bias=biased(family.feed_forward_bias),
+        tied=options.flag("tie_word_embeddings"),
+    )
 
 
-def _rotary_options(config: dict[str, Any]) -> dict[str, Any]:
-    """transformers 5 writes `rope_parameters`; earlier versions write `rope_scaling`, with `type` for `rope_type`."""
-    rotary = config.get("rope_scaling") or config.get("rope_parameters") or {}
-    if not isinstance(rotary, dict):
-        raise InputError("In config.json, rope_parameters and rope_scaling must be objects.")
-    return {"rope_type": rotary.get("type"), **rotary}
+def _refuse_unimplemented(options: Options) -> None:
+    for key, implemented in _IMPLEMENTED.items():
+        if options.values.get(key, implemented) != implemented:
+            raise unimplemented(key, options.values[key])
+    classes = options.values.get("architectures")
+    for name in classes if isinstance(classes, list) else ():
+        if str(name).endswith(_OTHER_TASKS):
+            raise InputError(f"This model is a {name}, which scores text and cannot write any. Use a chat model.")
+
+
+def _layer_types(family: Family, options: Options, layers: int) -> list[str]:
+    if family.slides is None:
+        return [_FULL] * layers
+    types = options.values.get("layer_types")
+    if types is None:
+        return [_SLIDING if family.slides(options, layer) else _FULL for layer in range(layers)]
+    if not isinstance(types, list) or len(types) != layers:
+        raise InputError(f"In config.json, layer_types must list each of the {layers} layers.")
+    for name in types:
+        if name not in (_FULL, _SLIDING):
+            raise unimplemented("layer_types", name)
+    return types
+
+
+def _attention(family: Family, options: Options, layer_type: str, head_size: int) -> Attention:
+    window = options.whole("sliding_window") if layer_type == _SLIDING else None
+    if family.names.positions:
+        return Attention(window, None)
+    rotary = _rotary_options(family, options, layer_type)
+    share = rotary.number("partial_rotary_factor", 1)
+    size = int(head_size * share)
+    if share != 1 and not (family.partial_rotary and share < 1 and size and size % 16 == 0):
+        raise unimplemented("partial_rotary_factor", share)
+    return Attention(window, read_rotary(rotary, size))
+
+
+def _rotary_options(family: Family, options: Options, layer_type: str) -> Options:
+    """transformers 5 writes `rope_parameters`, for each layer type where they differ.
+
+    Earlier versions write `rope_theta` and `rope_scaling`, the oldest with `type` for `rope_type`.
+    """
+    parameters, scaling = options.section("rope_parameters"), options.section("rope_scaling")
+    outer = options.values
+    if family.sliding_base:
+        if others := sorted(set(parameters) - {_FULL, _SLIDING}):
+            raise unimplemented(f"rope_parameters.{others[0]}", parameters[others[0]])
+        parameters = Options(parameters).section(layer_type)
+        if layer_type == _SLIDING:
+            outer, scaling = outer | {"rope_theta": options.number(family.sliding_base)}, {}
+    elif layer_type in parameters:
+        raise unimplemented("rope_parameters", parameters)
+    elif scaling:
+        parameters = {}
+    inner = Options(parameters).values | Options(scaling).values
+    kinds = [section.get(key) for section in (scaling, parameters) for key in ("rope_type", "type")]
+    kind = next((kind for kind in kinds if kind is not None), "default")
+    if "original_max_position_embeddings" in outer:
+        inner.pop("original_max_position_embeddings", None)
+    return Options(outer | inner | {"rope_type": "longrope" if kind in family.longrope_names else kind})

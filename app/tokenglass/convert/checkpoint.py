@@ -34,6 +34,9 @@ class Checkpoint:
             with _open(folder / name) as file:
                 self._files |= dict.fromkeys(file.keys(), folder / name)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._files
+
     def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         """The tensor in its stored type, so that a large one need not be widened all at once."""
         if name not in self._files:

@@ -3,71 +3,74 @@
 docs/models.md lists the graph's inputs and outputs.
 """
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import TensorProto
 
 from tokenglass.convert.architecture import Architecture
 from tokenglass.convert.checkpoint import Checkpoint
 from tokenglass.convert.matrices import MATRICES, Matrix
+from tokenglass.convert.rotary import Rotary
+from tokenglass.convert.tensors import Tensors
 from tokenglass.convert.writer import GraphWriter
-from tokenglass.errors import DamagedModelError
-from tokenglass.progress import Progress, Report
+from tokenglass.progress import Report
 
-_TENSORS_PER_LAYER = 9
+_ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "silu": ("QuickGelu", {"alpha": 1.0}),  # x * sigmoid(1 * x), in one kernel
+    "gelu": ("Gelu", {}),
+    "gelu_tanh": ("FastGelu", {}),
+}
 
 
 def write_graph(source: Path, architecture: Architecture, precision: str, target: Path, report: Report) -> None:
     """Convert the checkpoint in `source` to the file `target`, with its weights in `target`.data beside it."""
-    checkpoint = Checkpoint(source)
+    tensors = Tensors(Checkpoint(source), architecture, report)
     weights_path = target.with_name(f"{target.name}.data")
     with weights_path.open("wb") as weights:
         graph = GraphWriter(weights, weights_path.name)
-        _Builder(graph, architecture, checkpoint, MATRICES[precision], report).build()
+        _Builder(graph, architecture, tensors, MATRICES[precision]).build()
     target.write_bytes(graph.serialise())
 
 
 class _Builder:
-    def __init__(
-        self, graph: GraphWriter, model: Architecture, checkpoint: Checkpoint, matrix: type[Matrix], report: Report
-    ) -> None:
-        self._graph, self._model, self._checkpoint = graph, model, checkpoint
-        self._matrix, self._report = matrix, report
-        self._tensors_read = 0
-        self._tensors = model.layers * _TENSORS_PER_LAYER + (2 if model.tied else 3)
+    """Matrices get the same names in every family, since a precision may treat them by name."""
+
+    def __init__(self, graph: GraphWriter, model: Architecture, tensors: Tensors, matrix: type[Matrix]) -> None:
+        self._graph, self._model, self._tensors, self._matrix = graph, model, tensors, matrix
+        self._names = model.family.names
+        self._rotary_tables: dict[Rotary, list[str]] = {}
 
     def build(self) -> None:
-        graph, model, names = self._graph, self._model, self._model.names
+        graph, model, names = self._graph, self._model, self._names
         graph.input("input_ids", np.int64, [1, "tokens"])
         graph.input("last_position", np.int32, [1])
         graph.input("total_length", np.int32, [])
         graph.input("logit_rows", np.int64, ["wanted"])
         graph.input("inspect_rows", np.int64, ["inspected"])
-        self._rotary_tables()
 
-        table_shape = (model.vocabulary, model.hidden)
-        embedding = self._matrix(graph, "embedding", self._read(names.embedding, table_shape), table=True)
-        state = embedding.look_up("input_ids", "embedded")
-        normed = self._norm(state, self._gain(names.attention_norm.format(0)), "embedded.normed")
+        embedding = self._matrix(graph, "embedding", self._tensors.table(names.embedding, model.vocabulary), table=True)
+        state = self._embed(embedding)
+        normed = self._norm(state, names.attention_norm.format(0), "embedded.normed")
         states, projections = [self._inspect(state)], []
         for layer in range(model.layers):
             qkv = self._project_qkv(layer, normed)
             projections.append(self._inspect(qkv))
-            gain = self._gain(names.feed_forward_norm.format(layer))
-            state, normed = self._add_and_norm(state, self._attend(layer, qkv), gain)
+            state, normed = self._add_and_norm(state, self._attend(layer, qkv), names.feed_forward_norm.format(layer))
             states.append(self._inspect(state))
             update = self._feed_forward(layer, normed)
             if layer + 1 < model.layers:
-                state, normed = self._add_and_norm(state, update, self._gain(names.attention_norm.format(layer + 1)))
+                state, normed = self._add_and_norm(state, update, names.attention_norm.format(layer + 1))
             else:
                 state = graph.node("Add", [state, update], "final_state")
             states.append(self._inspect(state))
 
         graph.node("Concat", states, graph.output("states", [len(states), "inspected", model.hidden]), axis=0)
-        width = (model.heads + 2 * model.kv_heads) * model.head_size
-        graph.node("Concat", projections, graph.output("qkv", [model.layers, "inspected", width]), axis=0)
+        graph.node("Concat", projections, graph.output("qkv", [model.layers, "inspected", model.qkv_width]), axis=0)
 
         # The head is the largest matrix, so it sees only the rows that were asked for. Each layer's inspected
         # states can be asked for too, which gives that layer's prediction with no second copy of the head.
@@ -75,75 +78,136 @@ class _Builder:
         after_layers = graph.node("Concat", states[2::2], "layers.inspected", axis=1)
         offered = graph.node("Concat", [state, after_layers], "offered_rows", axis=1)
         rows = graph.node("Gather", [offered, "logit_rows"], "head_rows", axis=1)
-        head = embedding if model.tied else self._matrix(graph, "head", self._read(names.head, table_shape))
-        normed = self._norm(rows, self._gain(names.final_norm), "head_rows.normed")
+        head = embedding if model.tied else self._matrix(graph, "head", self._tensors.head())
+        normed = self._norm(rows, names.final_norm, "head_rows.normed")
         head.multiply(normed, graph.output("logits", [1, "wanted", model.vocabulary]))
 
+    def _embed(self, embedding: Matrix) -> str:
+        graph, model = self._graph, self._model
+        state = embedding.look_up("input_ids", "embedded")
+        if model.family.scaled_embedding:
+            scale = graph.constant("embedded.scale", np.array(math.sqrt(model.hidden), np.float32))
+            state = graph.node("Mul", [state, scale], "embedded.scaled")
+        if self._names.positions:
+            rows = self._tensors.table(self._names.positions, model.trained_positions)
+            table = graph.weight("positions", rows[: model.positions], np.float32)
+            total = graph.node("Cast", ["total_length"], "positions.total", to=TensorProto.INT64)
+            end = graph.node("Reshape", [total, self._integers(1)], "positions.end")
+            tokens = graph.node("Shape", ["input_ids"], "positions.count", start=1)
+            start = graph.node("Sub", [end, tokens], "positions.start")
+            placed = graph.node("Slice", [table, start, end], "positions.rows")
+            state = graph.node("Add", [state, placed], "embedded.placed")
+        return state
+
     def _project_qkv(self, layer: int, normed: str) -> str:
-        model, names = self._model, self._model.names
-        parts = [
-            self._read(name.format(layer), (heads * model.head_size, model.hidden))
-            for name, heads in ((names.query, model.heads), (names.key, model.kv_heads), (names.value, model.kv_heads))
-        ]
-        packed = np.concatenate(parts, dtype=np.float32)
-        return self._matrix(self._graph, f"{layer}.qkv.weight", packed).multiply(normed, f"{layer}.qkv")
+        """Queries, keys and values side by side, as they are just before the rotary encoding."""
+        graph, model, names = self._graph, self._model, self._names
+        heads = (model.heads, model.kv_heads, model.kv_heads)
+        widths = [count * model.head_size for count in heads]
+        packed = np.concatenate(self._tensors.matrices(names.qkv, layer, widths, model.hidden), dtype=np.float32)
+        bias = (
+            np.concatenate(self._tensors.biases(names.qkv, layer, widths), dtype=np.float32) if model.qkv_bias else None
+        )
+        qkv = self._linear(f"{layer}.qkv", packed, bias, normed)
+        if not names.head_norms:
+            return qkv
+        by_head = graph.node("Reshape", [qkv, self._integers(1, -1, sum(heads), model.head_size)], f"{layer}.heads")
+        parts = [f"{layer}.{part}" for part in ("queries", "keys", "values")]
+        graph.node("Split", [by_head, self._integers(*heads)], *parts, axis=2)
+        for index, name in enumerate(names.head_norms):
+            parts[index] = self._norm(parts[index], name.format(layer), f"{parts[index]}.normed", model.head_size)
+        joined = graph.node("Concat", parts, f"{layer}.heads.normed", axis=2)
+        return graph.node("Reshape", [joined, self._integers(1, -1, model.qkv_width)], f"{layer}.qkv.normed")
 
     def _attend(self, layer: int, qkv: str) -> str:
-        graph, model = self._graph, self._model
+        graph, model, attention = self._graph, self._model, self._model.attention[layer]
         shape: list[int | str] = [1, model.kv_heads, "capacity", model.head_size]
         past = [graph.input(f"past.{layer}.{part}", np.float32, shape) for part in ("key", "value")]
         present = [graph.output(f"present.{layer}.{part}", shape) for part in ("key", "value")]
-        attended = graph.node(
-            "GroupQueryAttention",
-            [qkv, "", "", *past, "last_position", "total_length", "rotary.cos", "rotary.sin"],
-            f"{layer}.attended",
-            *present,
-            num_heads=model.heads,
-            kv_num_heads=model.kv_heads,
-            do_rotary=1,
+        inputs = [qkv, "", "", *past, "last_position", "total_length"]
+        attributes: dict[str, Any] = {"num_heads": model.heads, "kv_num_heads": model.kv_heads}
+        if attention.rotary:
+            inputs += self._rotary(attention.rotary)
+            attributes["do_rotary"] = 1
+        if attention.window and attention.window < model.positions:
+            attributes["local_window_size"] = attention.window
+        if model.query_scalar != model.head_size:
+            attributes["scale"] = model.query_scalar**-0.5
+        attended = graph.node("GroupQueryAttention", inputs, f"{layer}.attended", *present, **attributes)
+        names, width = self._names, model.heads * model.head_size
+        (update,) = self._project(
+            layer, [names.attention_out], {"self_attn.o_proj": model.hidden}, attended, width, biased=model.out_bias
         )
-        shape_out = (model.hidden, model.heads * model.head_size)
-        return self._linear(model.names.attention_out.format(layer), shape_out, attended)
+        return self._norm_update(update, names.attention_out_norm, layer)
 
     def _feed_forward(self, layer: int, normed: str) -> str:
-        graph, model, names = self._graph, self._model, self._model.names
-        widen = (model.intermediate, model.hidden)
-        gate = self._linear(names.gate.format(layer), widen, normed)
-        silu = graph.node("QuickGelu", [gate], f"{layer}.silu", alpha=1.0)  # x * sigmoid(1 * x), in one kernel
-        gated = graph.node("Mul", [silu, self._linear(names.up.format(layer), widen, normed)], f"{layer}.gated")
-        return self._linear(names.down.format(layer), widen[::-1], gated)
+        graph, model, names = self._graph, self._model, self._names
+        biased = model.feed_forward_bias
+        roles = ("mlp.gate_proj", "mlp.up_proj") if model.family.gated else ("mlp.up_proj",)
+        outputs = dict.fromkeys(roles, model.intermediate)
+        first, *others = self._project(layer, names.widen, outputs, normed, model.hidden, biased=biased)
+        op, attributes = _ACTIVATIONS[model.activation]
+        active = graph.node(op, [first], f"{layer}.{model.activation}", **attributes)
+        if others:
+            active = graph.node("Mul", [active, *others], f"{layer}.gated")
+        outputs = {"mlp.down_proj": model.hidden}
+        (update,) = self._project(layer, [names.down], outputs, active, model.intermediate, biased=biased)
+        return self._norm_update(update, names.down_norm, layer)
 
-    def _linear(self, name: str, shape: tuple[int, ...], vectors: str) -> str:
-        return self._matrix(self._graph, name, self._read(name, shape)).multiply(vectors, f"{name}.out")
+    def _project(
+        self, layer: int, names: Sequence[str], outputs: dict[str, int], vectors: str, inputs: int, *, biased: bool
+    ) -> list[str]:
+        """`vectors` through each of the matrices whose roles and sizes are in `outputs`."""
+        sizes = list(outputs.values())
+        matrices = self._tensors.matrices(names, layer, sizes, inputs)
+        biases = self._tensors.biases(names, layer, sizes) if biased else [None] * len(sizes)
+        return [
+            self._linear(f"model.layers.{layer}.{role}", weights, bias, vectors)
+            for role, weights, bias in zip(outputs, matrices, biases, strict=True)
+        ]
 
-    def _norm(self, state: str, gain: str, output: str) -> str:
-        return self._graph.node("SimplifiedLayerNormalization", [state, gain], output, epsilon=self._model.norm_epsilon)
+    def _linear(self, name: str, weights: NDArray[Any], bias: NDArray[Any] | None, vectors: str) -> str:
+        graph = self._graph
+        product = self._matrix(graph, f"{name}.weight", weights).multiply(vectors, name)
+        if bias is None:
+            return product
+        return graph.node("Add", [product, graph.weight(f"{name}.bias", bias, np.float32)], f"{name}.biased")
 
-    def _add_and_norm(self, state: str, update: str, gain: str) -> tuple[str, str]:
+    def _norm(self, state: str, name: str, output: str, size: int | None = None) -> str:
+        op = "LayerNormalization" if self._model.family.centred_norm else "SimplifiedLayerNormalization"
+        return self._graph.node(op, [state, *self._norm_weights(name, size)], output, epsilon=self._model.norm_epsilon)
+
+    def _norm_update(self, update: str, name: str | None, layer: int) -> str:
+        return self._norm(update, name.format(layer), f"{update}.scaled") if name else update
+
+    def _add_and_norm(self, state: str, update: str, name: str) -> tuple[str, str]:
         """The residual stream after `update`, and the same normalised for the next block."""
         total, normed = f"{update}.sum", f"{update}.normed"
-        op = "SkipSimplifiedLayerNormalization"
-        self._graph.node(op, [state, update, gain], normed, "", "", total, epsilon=self._model.norm_epsilon)
+        op = "SkipLayerNormalization" if self._model.family.centred_norm else "SkipSimplifiedLayerNormalization"
+        inputs = [state, update, *self._norm_weights(name)]
+        self._graph.node(op, inputs, normed, "", "", total, epsilon=self._model.norm_epsilon)
         return total, normed
+
+    def _norm_weights(self, name: str, size: int | None = None) -> list[str]:
+        graph, size = self._graph, size or self._model.hidden
+        weights = [graph.weight(f"{name}.gain", self._tensors.gain(name, size))]
+        if self._model.family.centred_norm:
+            weights.append(graph.weight(f"{name}.bias", self._tensors.biases([name], 0, [size])[0], np.float32))
+        return weights
 
     def _inspect(self, value: str) -> str:
         return self._graph.node("Gather", [value, "inspect_rows"], f"{value}.inspected", axis=1)
 
-    def _gain(self, name: str) -> str:
-        return self._graph.weight(name, self._read(name, (self._model.hidden,)).astype(np.float32))
+    def _integers(self, *values: int) -> str:
+        return self._graph.constant(f"integers.{'.'.join(map(str, values))}", np.array(values, np.int64))
 
-    def _rotary_tables(self) -> None:
-        """`[positions, head_size / 2]`. The angles are rounded to float32, as they were in training."""
-        model = self._model
-        frequencies = 1 / model.rotary_base ** (np.arange(0, model.head_size, 2) / model.head_size)
-        angles = np.outer(np.arange(model.positions, dtype=np.float32), frequencies.astype(np.float32))
-        self._graph.weight("rotary.cos", np.cos(angles))
-        self._graph.weight("rotary.sin", np.sin(angles))
-
-    def _read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
-        self._tensors_read += 1
-        self._report(Progress("convert", self._tensors_read, self._tensors))
-        tensor = self._checkpoint.read(name, shape)
-        if not np.isfinite(tensor).all():
-            raise DamagedModelError(f"Tensor {name} holds values that are not numbers. Download the model again.")
-        return tensor
+    def _rotary(self, rotary: Rotary) -> list[str]:
+        """The names of its tables, which the layers that turn alike share."""
+        if rotary not in self._rotary_tables:
+            name = f"rotary.{len(self._rotary_tables)}" if self._rotary_tables else "rotary"
+            cos, sin = rotary.tables(range(self._model.positions))
+            self._rotary_tables[rotary] = [
+                self._graph.weight(f"{name}.cos", cos),
+                self._graph.weight(f"{name}.sin", sin),
+            ]
+        return self._rotary_tables[rotary]

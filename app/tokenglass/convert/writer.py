@@ -9,10 +9,18 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 _MICROSOFT = "com.microsoft"
-_MICROSOFT_OPS = {"GroupQueryAttention", "MatMulNBits", "QuickGelu", "SkipSimplifiedLayerNormalization"}
+_MICROSOFT_OPS = {
+    "FastGelu",
+    "GroupQueryAttention",
+    "MatMulNBits",
+    "QuickGelu",
+    "SkipLayerNormalization",
+    "SkipSimplifiedLayerNormalization",
+}
 _OPSET, _IR_VERSION = 21, 10
 # ONNX Runtime maps the weights file. Large tensors start on Windows' mapping granularity, the coarsest there is.
 _PAGE, _CACHE_LINE, _LARGE = 65_536, 64, 2**20
+_SLAB = 2**24
 
 Shape = Sequence[int | str]
 
@@ -45,18 +53,22 @@ class GraphWriter:
             self._made.add(name)
         return name
 
-    def weight(self, name: str, array: NDArray[Any]) -> str:
-        self._weights.write(bytes(-self._weights.tell() % (_PAGE if array.nbytes >= _LARGE else _CACHE_LINE)))
+    def weight(self, name: str, array: NDArray[Any], dtype: type[np.generic] | None = None) -> str:
+        """It is stored as `dtype`, and converted a slab at a time, so that no second copy is ever whole."""
+        stored = np.dtype(dtype or array.dtype)
+        length = array.size * stored.itemsize
+        self._weights.write(bytes(-self._weights.tell() % (_PAGE if length >= _LARGE else _CACHE_LINE)))
         tensor = self._graph.initializer.add(
             name=name,
             dims=array.shape,
-            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+            data_type=helper.np_dtype_to_tensor_dtype(stored),
             data_location=onnx.TensorProto.EXTERNAL,
         )
-        place = {"location": self._weights_name, "offset": self._weights.tell(), "length": array.nbytes}
+        place = {"location": self._weights_name, "offset": self._weights.tell(), "length": length}
         for key, value in place.items():
             tensor.external_data.add(key=key, value=str(value))
-        self._weights.write(np.ascontiguousarray(array).data)
+        for slab in np.array_split(np.atleast_1d(array), length // _SLAB + 1):
+            self._weights.write(np.ascontiguousarray(slab, stored).data)
         return name
 
     def node(self, op: str, inputs: Sequence[str], output: str, *more_outputs: str, **attributes: Any) -> str:

@@ -21,6 +21,7 @@ Floats = NDArray[np.float32]
 
 MATRIX_TOKENS = 96
 """The longest text that gets a whole matrix: 19 MiB for 32 layers of 15 heads."""
+_LEAST_WEIGHT = 1e-30
 _MATRIX_CHUNK = 16  # A pass returns every layer's states too, which is what takes the memory.
 
 
@@ -29,12 +30,15 @@ class Row:
     """Where one position looks.
 
     `table` is `[layers + 1, heads + 1, position + 1]`; the last layer and the last head are the means over the
-    others. `queries` is `[layers, heads, head_size]`, after the rotary encoding.
+    others. `queries` is `[layers, heads, head_size]`, after any rotary encoding. `first_seen` has each layer's
+    earliest visible position, which is 0 unless a sliding window has moved on. Only a position that cannot be seen has
+    a weight of exactly 0.
     """
 
     position: int
     table: Floats
     queries: Floats
+    first_seen: tuple[int, ...]
 
     @property
     def weights(self) -> Floats:
@@ -51,7 +55,10 @@ class Row:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """One head's arithmetic for one query and one key. The vectors are `[head_size]`, as the head uses them."""
+    """One head's arithmetic for one query and one key. The vectors are `[head_size]`, as the head uses them.
+
+    `score` is `product` over the square root of `query_scalar`. A key before `first_seen` gets no weight for it.
+    """
 
     layer: int
     head: int
@@ -62,11 +69,16 @@ class Pair:
     product: float
     score: float
     best_score: float
-    """The highest that this query gives any key."""
+    """The highest that this query gives any key that it sees."""
     weight: float
+    query_scalar: float
+    first_seen: int
+    rotated: bool
 
 
-def read_architecture(folder: Path) -> Architecture:
+def read_architecture(decoder: Decoder, folder: Path) -> Architecture:
+    if decoder.graph.opaque:
+        raise InputError(decoder.graph.opaque)
     try:
         return describe(read_json_object(folder / "config.json"))
     except InputError as error:
@@ -92,7 +104,8 @@ def attention_row(decoder: Decoder, model: Architecture, position: int, interrup
     for layer in range(model.layers):
         interrupt.check()
         table[layer, :-1] = _weights(decoder, model, layer, queries[layer], positions)[:, 0]
-    return Row(position, _with_means(table), queries[:, :, 0])
+    first_seen = tuple(attention.first_seen(position) for attention in model.attention)
+    return Row(position, _with_means(table), queries[:, :, 0], first_seen)
 
 
 def attention_matrix(decoder: Decoder, model: Architecture, length: int, interrupt: Interrupt) -> Floats:
@@ -117,9 +130,22 @@ def attention_pair(decoder: Decoder, model: Architecture, row: Row, layer: int, 
     keys, values = (read(layer, row.position + 1)[shared] for read in (decoder.graph.keys, decoder.graph.values))
     query = row.queries[layer, head]
     products = np.einsum("d,kd->k", query, keys)
-    scores = products / math.sqrt(model.head_size)
-    figures = products[key], scores[key], scores.max(), _softmax(scores)[key]
-    return Pair(layer, head, key, query, keys[key].copy(), values[key].copy(), *map(float, figures))
+    scores, first = products / math.sqrt(model.query_scalar), row.first_seen[layer]
+    return Pair(
+        layer,
+        head,
+        key,
+        query,
+        keys[key].copy(),
+        values[key].copy(),
+        product=float(products[key]),
+        score=float(scores[key]),
+        best_score=float(scores[first:].max()),
+        weight=float(_softmax(scores[first:])[key - first]) if key >= first else 0.0,
+        query_scalar=model.query_scalar,
+        first_seen=first,
+        rotated=model.attention[layer].rotary is not None,
+    )
 
 
 def _runs(length: int, stepped: Set[int]) -> Iterator[range]:
@@ -136,11 +162,8 @@ def _queries(decoder: Decoder, model: Architecture, positions: range, interrupt:
     """`[layers, heads, positions, head_size]`, turned by position as the graph turns the keys that it caches."""
     packed = decoder.inspect(positions, interrupt).qkv[:, :, : model.heads * model.head_size]
     queries = packed.reshape(model.layers, len(positions), model.heads, model.head_size).swapaxes(1, 2)
-    frequencies = 1 / model.rotary_base ** (np.arange(0, model.head_size, 2) / model.head_size)
-    angles = np.outer(np.array(positions, np.float32), frequencies.astype(np.float32))
-    cos, sin = np.cos(angles), np.sin(angles)
-    first, second = np.split(queries, 2, axis=-1)
-    return np.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1, dtype=np.float32)
+    rotaries = [attention.rotary for attention in model.attention]
+    return np.stack([r.turn(q, positions) if r else q for r, q in zip(rotaries, queries, strict=True)])
 
 
 def _weights(decoder: Decoder, model: Architecture, layer: int, queries: Floats, positions: range) -> Floats:
@@ -148,8 +171,9 @@ def _weights(decoder: Decoder, model: Architecture, layer: int, queries: Floats,
     keys = decoder.graph.keys(layer, positions.stop)
     grouped = queries.reshape(model.kv_heads, -1, model.head_size)
     scores = np.einsum("gqd,gkd->gqk", grouped, keys).reshape(model.heads, len(positions), -1)
-    scores /= math.sqrt(model.head_size)
+    scores /= math.sqrt(model.query_scalar)
     for index, position in enumerate(positions):
+        scores[:, index, : model.attention[layer].first_seen(position)] = -np.inf
         scores[:, index, position + 1 :] = -np.inf
     return _softmax(scores)
 
@@ -157,6 +181,8 @@ def _weights(decoder: Decoder, model: Architecture, layer: int, queries: Floats,
 def _softmax(scores: Floats) -> Floats:
     weights: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
+    # Softmax never gives 0, though a float can round to it.
+    np.maximum(weights, _LEAST_WEIGHT, out=weights, where=np.isfinite(scores))
     return weights
 
 

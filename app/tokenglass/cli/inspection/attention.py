@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
     if arguments.json and (arguments.layer, arguments.head) != (None, None):
         raise InputError("--json prints every layer and head. Leave out --layer and --head.")
     model = ready_model(arguments)
-    architecture = read_architecture(model.folder)
+    architecture = read_architecture(model.decoder, model.folder)
     ids = text_ids(model, text)
     position = len(ids) - 1 if arguments.position is None else arguments.position
     _check("--position", position, len(ids), "This text")

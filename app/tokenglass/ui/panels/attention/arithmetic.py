@@ -32,11 +32,14 @@ class Arithmetic(Chart):
         scene, pair = self._scene, self.pair
         if scene is None or pair is None:
             return []
-        size, scores = len(pair.query), counted(scene.query + 1, "score")
+        size, scores = len(pair.query), counted(scene.query + 1 - pair.first_seen, "score")
+        weighing = f"softmax of {scores}; the highest is {_figure(pair.best_score)}"
+        if pair.key_position < pair.first_seen:
+            weighing = "none: the token has left this layer’s sliding window"
         return [
             ("Match", f"query × key, summed over all {size} numbers", _figure(pair.product)),
-            ("Score", f"the match ÷ √{size}", _figure(pair.score)),
-            ("Weight", f"softmax of {scores}; the highest is {_figure(pair.best_score)}", share(pair.weight)),
+            ("Score", f"the match ÷ √{pair.query_scalar:g}", _figure(pair.score)),
+            ("Weight", weighing, share(pair.weight)),
             ("Output", "this much of the value goes into the head’s result", f"× {pair.weight:.3f}"),
         ]
 
@@ -47,7 +50,8 @@ class Arithmetic(Chart):
         for index, (name, _, vector) in enumerate(self._vectors()):
             if (rect := self._strip(index)).contains(point):
                 at = (point.x() - rect.left()) * len(vector) // rect.width()
-                turned = "\nAfter the rotation that encodes the token’s position." * (index < 2)
+                rotated = index < 2 and self.pair is not None and self.pair.rotated
+                turned = "\nAfter the rotation that encodes the token’s position." * rotated
                 return f"{name}, number {at} of 0 to {len(vector) - 1}: {_figure(vector[at], 4)}{turned}"
         return "\n".join(f"{name}: {how}: {figure}" for name, how, figure in self.steps())
 

@@ -58,6 +58,8 @@ class TintedContext(QAbstractScrollArea):
         name = f"{scene.name(position)}, position {position:,}"
         if position > scene.query:
             return f"{name}\nIt comes after {scene.name(scene.query)}, so it cannot be seen. Click to move here."
+        if not scene.weights[position]:
+            return f"{name}\nIt has left the sliding window, so it cannot be seen ({scene.heads_text})."
         sink = "\nThe sink: left out of the colours, not of the numbers." * (position < scene.first_scaled)
         return f"{name}\n{share(scene.weights[position])} of the attention ({scene.heads_text}){sink}"
 
@@ -133,9 +135,10 @@ class TintedContext(QAbstractScrollArea):
     def _paint_token(self, painter: QPainter, scene: Scene, shades: Shades, position: int) -> None:
         theme, rect = self._theme, QRectF(self.token_rect(position))
         ink, figure = theme.colour("text"), share(scene.weights[position]) if position <= scene.query else ""
-        if position < scene.first_scaled:
+        seen = position <= scene.query and scene.weights[position] > 0
+        if seen and position < scene.first_scaled:
             painter.setBrush(shades.off_scale())
-        elif position <= scene.query:
+        elif seen:
             painter.setBrush(shades.fill(float(scene.weights[position])))
             ink = shades.ink(float(scene.weights[position]))
         elif position == scene.subject.position:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy
@@ -53,7 +54,7 @@ class Leaders(Chart):
         if scene is None or scene.key is not None or len(scene.weights) <= room:
             return self._ranked[:room]
         rows = self._ranked[: room - 1]
-        rest = 1 - sum(row.weight for row in rows)
+        rest = float(np.delete(scene.weights, leaders(scene.weights, len(rows))).sum())
         return [*rows, Leader(counted(len(scene.weights) - len(rows), "other"), "", rest, None)]
 
     def row_rect(self, index: int) -> QRect:
@@ -119,4 +120,5 @@ class Leaders(Chart):
 
 def _token(scene: Scene, key: int) -> Leader:
     note = "itself" if key == scene.query else "the sink" if key == 0 else f"{scene.query - key:,} back"
+    note = note if scene.weights[key] else "unseen"
     return Leader(piece_label(scene.subject.pieces[key]), note, float(scene.weights[key]), key)

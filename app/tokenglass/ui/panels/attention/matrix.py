@@ -60,6 +60,8 @@ class MatrixChart(Chart):
         gap = int(size.height() >= px(6))
         for query, row in enumerate(weights.tolist()):
             for key, weight in enumerate(row[: query + 1]):
+                if not weight:
+                    continue
                 rect, sink = self.cell_rect(query, key).adjusted(0, 0, -gap, -gap), key < self._first
                 painter.fillRect(rect, shades.off_scale() if sink else shades.fill(weight))
                 if roomy:
@@ -126,4 +128,6 @@ class MatrixChart(Chart):
         assert scene and self.weights is not None
         if key > query:
             return f"{scene.name(query)} cannot see {scene.name(key)}, which comes later."
+        if not self.weights[query, key]:
+            return f"{scene.name(query)} cannot see {scene.name(key)}, which has left the sliding window."
         return f"{scene.name(query)} gives {scene.name(key)} {share(self.weights[query, key])} ({scene.heads_text})"

@@ -7,7 +7,7 @@ import numpy as np
 
 from tokenglass.insight.attention import Floats, Row, leaders, select
 from tokenglass.ui.panels.subject import Subject
-from tokenglass.ui.wording import percent, quoted
+from tokenglass.ui.wording import counted, percent, quoted
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,24 @@ class Scene:
             how = f"{looker} shares out 100% of its attention over itself and earlier tokens, never later ones."
         else:
             how = f"The odds are worked out at the last token read, so this is where {looker} looks."
-        return f"{how} Spare attention drains to the first token, the “sink”."
+        return f"{how} {self._window_text() or 'Spare attention drains to the first token, the “sink”.'}"
+
+    def _window_text(self) -> str:
+        """Empty until a sliding window leaves something out of the layers on show."""
+        starts = self.row.first_seen if self.layer is None else (self.row.first_seen[self.layer],)
+        if not any(starts):
+            return ""
+        sliding = sum(start > 0 for start in starts)
+        if sliding < len(starts):
+            who = f"In {sliding} of the {len(starts)} layers"
+        else:
+            who = "In every layer" if self.layer is None else "In this layer"
+        return f"{who} a sliding window hides all but the last {counted(self.query + 1 - max(starts), 'token')}."
 
     def spoken(self) -> str:
         return "; ".join(f"{self.name(key)} {share(self.weights[key])}" for key in leaders(self.weights, 5))
 
 
 def share(weight: float | np.floating) -> str:
-    """Softmax never gives 0, though a float can round to it."""
-    return percent(max(float(weight), 1e-30))
+    """Only a token outside a sliding window gets none at all."""
+    return percent(float(weight)) if weight else "0%"

@@ -62,7 +62,10 @@ class AttentionSource(QObject):
             return None
 
         def work(bench: Bench) -> Look:
-            model, decoder = read_architecture(bench.model.folder), subject.decoder(bench, query + 1)
+            model, decoder = (
+                read_architecture(bench.model.decoder, bench.model.folder),
+                subject.decoder(bench, query + 1),
+            )
             row = attention_row(decoder, model, query, bench.interrupt)
             return Look(subject, row, subject.recomputed(decoder, query))
 
@@ -85,7 +88,7 @@ class AttentionSource(QObject):
         length = min(max(len(subject.ids) - (not subject.typed), scene.query + 1), MATRIX_TOKENS)
 
         def work(bench: Bench) -> Floats:
-            model = read_architecture(bench.model.folder)
+            model = read_architecture(bench.model.decoder, bench.model.folder)
             return attention_matrix(subject.decoder(bench, length), model, length, bench.interrupt)
 
         answer = self._matrix.get((subject.ids[:length], subject.typed), work, made_by=subject.made_by)
@@ -97,7 +100,10 @@ class AttentionSource(QObject):
         pairing = scene.pairing()
 
         def work(bench: Bench) -> tuple[Scene, Pair]:
-            model, decoder = read_architecture(bench.model.folder), scene.subject.decoder(bench, scene.query + 1)
+            model, decoder = (
+                read_architecture(bench.model.decoder, bench.model.folder),
+                scene.subject.decoder(bench, scene.query + 1),
+            )
             return scene, attention_pair(decoder, model, scene.row, *pairing)
 
         answer = self._pairs.get(scene.subject, (scene.query, pairing), work)

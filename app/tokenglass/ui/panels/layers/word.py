@@ -28,6 +28,11 @@ class Parting:
     pieces: tuple[bytes, bytes]
     cosines: list[float]
 
+    @property
+    def placed_apart(self) -> bool:
+        """Whether one token has two input vectors, as in a model that adds a vector for the position."""
+        return self.places[0].ids[-1] == self.places[1].ids[-1] and self.cosines[0] < 1 - 1e-9
+
 
 class WordForm(QWidget):
     changed = Signal()
@@ -92,12 +97,16 @@ def parting_outcome(parting: Parting) -> str:
         return f"{one} and {other} are different tokens, so they differ even at the input."
     after = parting.cosines[1:]
     layer = after.index(min(after))
+    if parting.placed_apart:
+        return f"{one} starts out differing only by its position, and differs most after layer {layer}."
     return f"{one} starts the same in both, and differs most after layer {layer}."
 
 
 def parting_notes(parting: Parting) -> str:
     places = parting.places
     notes = ["A token has one input vector, whatever it means. Only the layers mix in the words before it."]
+    if parting.placed_apart:
+        notes.append("This model adds a second vector to it, for its position in the text.")
     if any(len(place.ids) - place.start > 1 for place in places):
         notes.append("This word is several tokens: its last is followed, since that one has seen the others.")
     if any(place.repeated for place in places):
