@@ -14,6 +14,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from urllib.parse import unquote
 
 import pytest
 from huggingface_hub import close_session, constants, file_download, hf_api
@@ -31,14 +32,19 @@ class MockHub:
     `truncate`  close the connection half way through the weights
     `stall`     go silent half way through the weights, and set the event `stalled`, until `resume()`
 
-    `requests` lists each request's method and path, and `downloads` the name of each file that was sent.
+    `ranges`    honour requests for the rest of a file, as the Hub does; if false, send the whole file
+    `commit`    the revision that the repository is at
+
+    `requests` lists each request's method and path, `downloads` the name of each file that was sent, and `starts`
+    the byte at which each transfer of weights began.
     """
 
     def __init__(self, folder, *, status=None, error_code=None, page=None, fail=None, truncate=False, stall=False):
         self.folder = folder
         self.status, self.error_code, self.page = status, error_code, page
         self.fail, self.truncate, self.stall = fail, truncate, stall
-        self.requests, self.downloads = [], []
+        self.ranges, self.commit = True, COMMIT
+        self.requests, self.downloads, self.starts = [], [], []
         self.stalled, self._resumed = threading.Event(), threading.Event()
 
     def resume(self):
@@ -97,9 +103,10 @@ class _Handler(BaseHTTPRequestHandler):
         elif hub.page:
             self._answer(200, hub.page.encode())
         elif path.startswith("/api/models/"):
-            files = [{"rfilename": file.name} for file in hub.folder.iterdir()]
-            self._answer(200, json.dumps({"id": "mock/model", "sha": COMMIT, "siblings": files}).encode())
-        elif (file := hub.folder / path.rpartition("/")[2]).is_file():
+            found = [file for file in hub.folder.rglob("*") if file.is_file()]
+            files = [{"rfilename": f.relative_to(hub.folder).as_posix(), "size": f.stat().st_size} for f in found]
+            self._answer(200, json.dumps({"id": "mock/model", "sha": hub.commit, "siblings": files}).encode())
+        elif (file := hub.folder / unquote(path.partition("/resolve/")[2].partition("/")[2])).is_file():
             self._send_file(hub, file)
         else:
             self._answer(404, headers={"X-Error-Code": "EntryNotFound"})
@@ -112,14 +119,16 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(hub.fail)
             return
         data = file.read_bytes()
-        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0])
-        headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(data).hexdigest()}"'}
+        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0]) * hub.ranges
+        headers = {"X-Repo-Commit": hub.commit, "ETag": f'"{hashlib.sha256(data).hexdigest()}"'}
         if start:
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
         self._begin(206 if start else 200, len(data) - start, headers)
         if self.command == "HEAD":
             return
-        hub.downloads.append(file.name)
+        hub.downloads.append(file.relative_to(hub.folder).as_posix())
+        if weights:
+            hub.starts.append(start)
         half = max(start, len(data) // 2)
         self.wfile.write(data[start:half])
         if weights and hub.stall:

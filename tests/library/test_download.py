@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
@@ -13,6 +15,7 @@ from tests.mock_hub import MockHub
 from tests.tiny_model import write_tiny_llama
 from tokenglass.errors import Cancelled, DamagedModelError, InputError, TokenglassError
 from tokenglass.library import catalogue, store
+from tokenglass.library.download import Download
 from tokenglass.library.folder import verify
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
@@ -57,7 +60,7 @@ def test_a_model_is_downloaded_and_converted_with_progress(hub, published, home)
 def test_a_catalogue_model_is_asked_for_at_its_pinned_revision(hub):
     entry = catalogue.find("smollm2-135m")
     install(name=entry.name)
-    assert ("GET", f"/api/models/{entry.repository}/revision/{entry.revision}") in hub.requests
+    assert hub.requests[0][1].partition("?")[0] == f"/api/models/{entry.repository}/revision/{entry.revision}"
 
 
 def test_every_shard_is_fetched_and_no_other_weights(tmp_path, checkpoint):
@@ -91,7 +94,7 @@ def test_cancel_leaves_no_model_and_the_next_try_works(hub, home, stage):
         install(cancel_when(lambda progress: progress.stage == stage and progress.done > 0))
     assert_no_model(home)
     verify(install(), unreported)
-    assert hub.downloads.count(WEIGHTS) == 1
+    assert hub.starts.count(0) == 1
 
 
 def test_cancel_is_honoured_on_a_stalled_connection_and_the_next_try_does_not_wait_for_it(hub, home):
@@ -101,6 +104,61 @@ def test_cancel_is_honoured_on_a_stalled_connection_and_the_next_try_does_not_wa
     assert_no_model(home)
     hub.stall = False  # For new connections only.
     verify(install(), unreported)
+
+
+def interrupt(hub, home):
+    """Cancel the download in the middle of the weights, and return their partial file."""
+    hub.stall = True
+    whole = (hub.folder / WEIGHTS).stat().st_size
+    with pytest.raises(Cancelled):
+        install(cancel_when(lambda _: any(f.stat().st_size > whole / 3 for f in home.rglob(f"{WEIGHTS}.incomplete"))))
+    hub.resume()
+    (partial,) = home.rglob("*.incomplete")
+    return partial
+
+
+def assert_as_if_never_interrupted(folder, published):
+    direct = store.install(resolve(str(published)), "int8", unreported)
+    assert (folder / "model.onnx.data").read_bytes() == (direct / "model.onnx.data").read_bytes()
+
+
+def test_a_cancelled_download_goes_on_from_its_last_byte_in_another_process(hub, published, home):
+    kept = interrupt(hub, home).stat().st_size
+    subprocess.run([sys.executable, "-m", "tokenglass", "models", "pull", NAME], check=True, capture_output=True)
+    assert hub.starts == [0, kept]
+    assert hub.downloads.count("tokenizer.json") == 1
+    assert_as_if_never_interrupted(store.location(resolve(NAME), "int8"), published)
+
+
+def test_a_server_that_ignores_ranges_still_gives_a_sound_file(hub, published, home):
+    interrupt(hub, home)
+    hub.ranges = False
+    assert_as_if_never_interrupted(install(), published)
+
+
+def test_a_partial_file_of_an_older_revision_is_not_continued(hub, home):
+    interrupt(hub, home)
+    hub.commit = "f" * 40
+    verify(install(), unreported)
+    assert hub.starts == [0, 0]
+
+
+def test_a_partial_file_that_was_damaged_meanwhile_is_found_out(hub, published, home):
+    with interrupt(hub, home).open("r+b") as partial:
+        partial.seek(100_000)
+        partial.write(bytes(4096))
+    with pytest.raises(TokenglassError, match=f"{WEIGHTS} arrived damaged"):
+        install()
+    assert_as_if_never_interrupted(install(), published)
+
+
+def test_a_file_in_a_subfolder_keeps_its_place(hub, published, tmp_path):
+    (published / "onnx").mkdir()
+    (published / "onnx" / "a b.onnx").write_bytes(b"12345")
+    download = Download(NAME, None, tmp_path / "cache", unreported)
+    assert download.sizes["onnx/a b.onnx"] == download.remaining(["onnx/a b.onnx"]) == 5
+    assert (download.fetch(["onnx/a b.onnx"]) / "onnx" / "a b.onnx").read_bytes() == b"12345"
+    assert download.remaining(["onnx/a b.onnx"]) == 0
 
 
 def test_progress_moves_within_a_file(hub, published):
@@ -132,14 +190,13 @@ def test_a_failed_download_names_its_cause_and_leaves_no_model(published, home, 
     assert NAME in str(failure.value)
     assert "\n" not in str(failure.value)
     assert_no_model(home)
-    assert list(home.rglob("*.incomplete")) == []
     with MockHub(published):
         verify(install(), unreported)
 
 
 def test_a_refused_connection_is_named(hub, home):
     hub.refuse()
-    with pytest.raises(TokenglassError, match=r"refused.*Check the network"):
+    with pytest.raises(TokenglassError, match=r"no connection to huggingface.co.*refused.*Check the network"):
         install()
     assert_no_model(home)
 

@@ -7,12 +7,17 @@ from typing import Any
 
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import InputError
+from tokenglass.files import read_json_object
+from tokenglass.library.folder import PRECISIONS
 from tokenglass.storage.settings import read_settings, settings_path, write_settings
 
 
 @dataclass
 class Preferences:
-    """`geometry` and `layout` are Qt's own, in base64. `defaults` is what a new chat starts with."""
+    """`geometry` and `layout` are Qt's own, in base64. `defaults` is what a new chat starts with.
+
+    `model`, `precision` and `device` are those that last loaded, as their flags take them.
+    """
 
     scheme: str = "system"
     zoom: float = 1.0
@@ -21,6 +26,9 @@ class Preferences:
     last_chat: str | None = None
     token_view: bool = False
     tour_offered: bool = False
+    model: str | None = None
+    precision: str = "int8"
+    device: str = "auto"
     defaults: ChatSettings = field(default_factory=ChatSettings)
     presets: dict[str, ChatSettings] = field(default_factory=dict)
 
@@ -37,7 +45,21 @@ _PLAIN: dict[str, Callable[[Any], bool]] = {
     "last_chat": lambda value: isinstance(value, str) and value.isprintable(),
     "token_view": lambda value: isinstance(value, bool),
     "tour_offered": lambda value: isinstance(value, bool),
+    "model": lambda value: isinstance(value, str) and "\0" not in value,
+    "precision": lambda value: isinstance(value, str) and value in PRECISIONS,
+    "device": lambda value: (
+        isinstance(value, str) and re.fullmatch(r"auto|cpu|(webgpu|cuda)(:\d+)?", value) is not None
+    ),
 }
+
+
+def last_model() -> dict[str, str]:
+    """Those of `model`, `precision` and `device` that were saved. A damaged file is left for `load_preferences`."""
+    try:
+        saved = read_json_object(settings_path())
+    except InputError:
+        return {}
+    return {name: saved[name] for name in ("model", "precision", "device") if _PLAIN[name](saved.get(name))}
 
 
 def load_preferences() -> tuple[Preferences, str | None]:

@@ -1,11 +1,14 @@
 """What the shared flags name: the text, the messages, the sampler's settings and the model."""
 
+import contextlib
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 
 from tokenglass.chat.model import ModelChoice, ModelInfo
+from tokenglass.chat.preferences import last_model
 from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
@@ -48,7 +51,22 @@ def replayed_model(arguments: Namespace, saved: ModelInfo) -> ModelChoice:
     values: dict[str, object] = {"model": saved.name, "precision": saved.precision, "device": saved.device}
     if "model" not in arguments.explicit:  # Another model may not have so long a context.
         values["context"] = saved.context
-    defaults = {name: value for name, value in values.items() if name not in arguments.explicit}
+    return _chosen_over(arguments, values)
+
+
+def window_model(arguments: Namespace) -> ModelChoice:
+    """The model that the window last ran, with any flag that was given in place of what was saved."""
+    saved = last_model()
+    name = saved.pop("model", None)
+    with contextlib.suppress(InputError, OSError):  # Its folder is gone. The window says so.
+        if name and ("model" not in arguments.explicit or resolve(arguments.model).name == name):
+            return _chosen_over(arguments, saved | {"model": resolve(name).name})
+    saved.pop("precision", None)  # Another model may not be installed in it.
+    return _chosen_over(arguments, saved)
+
+
+def _chosen_over(arguments: Namespace, saved: Mapping[str, object]) -> ModelChoice:
+    defaults = {name: value for name, value in saved.items() if name not in arguments.explicit}
     return chosen_model(Namespace(**(vars(arguments) | defaults)))
 
 

@@ -1,4 +1,4 @@
-"""`models list` and `models pull`."""
+"""`models list`, `models pull` and `models remove`."""
 
 import shlex
 from argparse import Namespace
@@ -8,58 +8,94 @@ from tokenglass.chat.model import Model, ModelChoice, load_model
 from tokenglass.cli.inputs import chosen_model
 from tokenglass.cli.output import ProgressLine, print_json, warn
 from tokenglass.errors import DamagedModelError
-from tokenglass.library import catalogue, store
-from tokenglass.library.folder import read_manifest
+from tokenglass.library import added, catalogue, fit, inventory, removal, store
+from tokenglass.library.inventory import Listing
 from tokenglass.progress import size_text
+
+_FITS = {"yes": "yes", "tight": "if other programs close", "no": "no"}
 
 
 def list_models(arguments: Namespace) -> None:
-    rows: dict[str, dict[str, Any]] = {}
-    for entry in catalogue.entries():
-        rows[entry.name] = _row(entry.name, entry.title, entry)
-    for folder, manifest in store.installed():
-        row = rows.setdefault(manifest.name, _row(manifest.name, manifest.title, None))
-        row["installed"].append({"precision": manifest.precision, "folder": str(folder), "bytes": manifest.size})
+    listings, memory = inventory.listings(), fit.memory()
+    rows = [_row(listing, arguments.precision, memory) for listing in listings]
     if arguments.json:
-        print_json(list(rows.values()))
+        print_json(rows)
         return
-    table = [("NAME", "DOWNLOAD", "LICENCE", "INSTALLED")]
-    for row in rows.values():
-        copies = ", ".join(f"{copy['precision']} ({size_text(copy['bytes'])})" for copy in row["installed"])
-        download = size_text(row["download_bytes"]) if row["download_bytes"] else "-"
-        table.append((row["name"] + " (default)" * row["default"], download, row["licence"] or "-", copies or "no"))
+    table = [("NAME", "DOWNLOAD", "LICENCE", "MEMORY", "FITS", "INSTALLED", "NOTE")]
+    table += [_line(listing, row) for listing, row in zip(listings, rows, strict=True)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for line in table:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
+    disk = inventory.disk_use()
+    print(
+        f"\nMemory is an estimate for {arguments.precision} and a chat of {fit.CHAT_TOKENS:,} tokens; this computer "
+        f"has {size_text(memory.total)}.\nModels use {size_text(disk.used)} in {disk.folder}, "
+        f"where {size_text(disk.free)} is free."
+    )
 
 
-def _row(name: str, title: str, entry: catalogue.Entry | None) -> dict[str, Any]:
+def _row(listing: Listing, precision: str, memory: fit.Memory) -> dict[str, Any]:
+    entry, needed = listing.entry, fit.memory_needed(listing, precision)
     return {
-        "name": name,
-        "title": title,
-        "default": name == catalogue.default_name(),
+        "name": listing.name,
+        "title": listing.title,
+        "default": listing.name == catalogue.default_name(),
         "licence": entry and entry.licence,
         "download_bytes": entry and entry.download_bytes,
-        "installed": [],
+        "memory_bytes": needed,
+        "fits": needed and memory.verdict(needed),
+        "gated": entry and entry.gated,
+        "tried": entry and entry.tried,
+        "installed": [{"precision": c.holds, "folder": str(c.folder), "bytes": c.size} for c in listing.distinct],
+        "unfinished_bytes": listing.unfinished,
+        "disk_bytes": listing.disk,
+        "problem": listing.problem or None,
     }
+
+
+def _line(listing: Listing, row: dict[str, Any]) -> tuple[str, str, str, str, str, str, str]:
+    notes = {
+        "gated": row["gated"],
+        "not run with real weights": row["tried"] is False,
+        "comes with Tokenglass": any(copy.owner == "bundled" for copy in listing.copies),
+        f"{size_text(listing.unfinished)} downloaded so far": listing.unfinished,
+        listing.problem: listing.problem,
+    }
+    return (
+        listing.name + " (default)" * row["default"],
+        size_text(row["download_bytes"]) if row["download_bytes"] else "-",
+        row["licence"] or "-",
+        size_text(row["memory_bytes"]) if row["memory_bytes"] else "-",
+        _FITS.get(row["fits"], "-"),
+        ", ".join(f"{copy.holds} ({size_text(copy.size)})" for copy in listing.distinct) or "no",
+        ", ".join(note for note, applies in notes.items() if applies),
+    )
 
 
 def pull(arguments: Namespace) -> None:
     arguments.model = arguments.name or arguments.model
     choice = chosen_model(arguments)
     _install(choice)
-    manifest = read_manifest(choice.folder)
+    if choice.source.folder:
+        added.remember(choice.source.folder)
+    folder, summary = choice.folder, store.examine(choice.source, choice.precision)
     if arguments.json:
         print_json(
-            {
-                "name": manifest.name,
-                "precision": manifest.precision,
-                "folder": str(choice.folder),
-                "bytes": manifest.size,
-            }
+            {"name": choice.source.name, "precision": summary.precision, "folder": str(folder), "bytes": summary.bytes}
         )
     else:
-        print(f"{manifest.title} ({manifest.precision}, {size_text(manifest.size)}) is ready in {choice.folder}")
+        print(f"{summary.title} ({summary.precision}, {size_text(summary.bytes)}) is ready in {folder}")
+
+
+def remove(arguments: Namespace) -> None:
+    listing = inventory.find(arguments.name)
+    precision = arguments.precision if "precision" in arguments.explicit else None
+    freed = removal.remove(listing, precision)
+    if arguments.json:
+        print_json({"name": listing.name, "freed_bytes": freed})
+        return
+    own = " Your own folder was not touched." * bool(listing.source and listing.source.folder)
+    print(f"Removed {listing.title}{f' in {precision}' if precision else ''}, which freed {size_text(freed)}.{own}")
 
 
 def ensure_installed(choice: ModelChoice) -> None:
@@ -76,13 +112,17 @@ def loaded(choice: ModelChoice) -> Model:
     ensure_installed(choice)
     try:
         with ProgressLine() as progress:
-            return load_model(choice, progress)
+            model = load_model(choice, progress)
     except DamagedModelError as error:
         repair = f"tokenglass models pull {shlex.quote(choice.source.name)} --precision {choice.precision}"
-        advice = (
-            "Copy or convert it again." if choice.folder == choice.source.folder else f"To repair it, run: {repair}"
-        )
+        advice = f"To repair it, run: {repair}"
+        if choice.folder == choice.source.folder:
+            advice = "Copy or convert it again."
+        elif store.is_bundled(choice.folder):
+            advice = "Install Tokenglass again."
         raise DamagedModelError(f"{error} {advice}") from error
+    warn(model.decoder.placement.note)
+    return model
 
 
 def _install(choice: ModelChoice) -> None:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tokenglass import __version__
-from tokenglass.cli import chats, models, run, text, window
+from tokenglass.cli import chats, devices, models, run, text, window
 from tokenglass.cli.inspection import attention, layers, merges, neighbours, score
 from tokenglass.engine.records import LISTED
 from tokenglass.engine.sampler import Sampling
+from tokenglass.library.folder import PRECISIONS
 
 _DEFAULTS = {"model": None, "precision": "int8", "device": "auto", "threads": None, "context": None, "json": False}
 _INSPECTIONS = {
@@ -71,10 +72,15 @@ def build() -> argparse.ArgumentParser:
     add(actions, "import", chats.import_chat, "add a chat from a file").add_argument(
         "file", type=Path, metavar="F", help='an export or a JSON list of {"role", "content"}, or - for standard input'
     )
-    actions = add(commands, "models", models.list_models, "list or install models").add_subparsers(metavar="ACTION")
+    actions = add(commands, "models", models.list_models, "list, install or remove models").add_subparsers(
+        metavar="ACTION"
+    )
     add(actions, "list", models.list_models, "list the catalogue and what is installed")
     pull = add(actions, "pull", models.pull, "download and convert a model, or repair a damaged one")
     pull.add_argument("name", nargs="?", metavar="M", help="as for --model")
+    remove = add(actions, "remove", models.remove, "delete a model's copies, or with --precision one of them")
+    remove.add_argument("name", metavar="M", help="as for --model; your own folder is never deleted")
+    add(commands, "devices", devices.list_devices, "list the devices that a model can run on")
     selftest = add(commands, "selftest", window.selftest, "open the window, chat, and check the panels")
     selftest.add_argument("--screenshot", type=Path, metavar="F.png", help="save a picture of the window")
     return parser
@@ -84,8 +90,8 @@ def _shared_flags() -> _Parser:
     """These work before or after the command. Defaults come last, or a command's would overwrite a flag before it."""
     flags = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
     flags.add_argument("--model", metavar="M", help="a catalogue name, a Hub ID or a folder")
-    flags.add_argument("--precision", choices=["int8", "int4", "fp32"], metavar="P", help="int8 (default) or fp32")
-    flags.add_argument("--device", choices=["auto", "cpu", "webgpu", "cuda"], metavar="D", help="auto (default) or cpu")
+    flags.add_argument("--precision", choices=list(PRECISIONS), metavar="P", help="int8 (default), int4 or fp32")
+    flags.add_argument("--device", metavar="D", help="auto (default), cpu, webgpu, cuda, webgpu:N or cuda:N")
     flags.add_argument("--threads", type=_count(1024), metavar="N", help="CPU threads (default: one for each core)")
     flags.add_argument("--context", type=_count(10**6), metavar="N", help="use less than the model's whole context")
     flags.add_argument("--json", action="store_true", help="print JSON")
@@ -120,7 +126,7 @@ def _run_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--max-tokens", type=int, metavar="N", help="end the reply after N tokens")
     command.add_argument("--ignore-eos", action="store_true", help="go on past end tokens")
     command.add_argument("--top", type=int, default=LISTED, metavar="N", help="candidates listed; default %(default)s")
-    command.add_argument("--no-draft", action="store_true", help="no speculative decoding (this version has none)")
+    command.add_argument("--no-draft", action="store_true", help="no speculative decoding")
 
 
 def _count(most: int) -> Callable[[str], int]:

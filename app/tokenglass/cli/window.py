@@ -6,14 +6,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
-from tokenglass.cli.inputs import chosen_model
+from tokenglass.cli.inputs import chosen_model, window_model
 from tokenglass.cli.models import ensure_installed
 from tokenglass.cli.output import print_json, warn
 from tokenglass.errors import TokenglassError
 
 
 def open_window(arguments: Namespace) -> None:
-    choice = chosen_model(arguments)
+    choice = window_model(arguments)
     if not _has_screen():
         raise TokenglassError(
             "There is no screen for the window: DISPLAY and WAYLAND_DISPLAY are not set. Use `tokenglass run` to chat "

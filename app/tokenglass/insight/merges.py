@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
+from tokenglass.insight.memo import per_tokenizer
 from tokenglass.text.tokenizer import Tokenizer
 
 # Every step lists all its pieces, so a replay grows with the square of its length.
@@ -126,4 +126,4 @@ class _Rules:
         return [self._ids[letter] for letter in letters] if all(map(self._ids.__contains__, letters)) else [token]
 
 
-_rules = lru_cache(maxsize=1)(_Rules)
+_rules = per_tokenizer(_Rules)

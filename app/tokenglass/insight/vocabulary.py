@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 
 from tokenglass.errors import InputError
+from tokenglass.insight.memo import per_tokenizer
 from tokenglass.text.pieces import piece_text
 from tokenglass.text.tokenizer import Tokenizer, well_formed
 
@@ -109,6 +109,6 @@ def abridged(text: str, most: int = 24) -> str:
     return well_formed(text if len(text) <= most else f"{text[:most]}…")
 
 
-@lru_cache(maxsize=1)
+@per_tokenizer
 def _folded(tokenizer: Tokenizer) -> list[str]:
     return [piece.decode("utf-8", "replace").casefold() for piece in tokenizer.pieces(range(tokenizer.size))]

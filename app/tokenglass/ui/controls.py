@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractScrollArea,
@@ -15,6 +15,9 @@ from PySide6.QtWidgets import (
     QLayout,
     QPushButton,
     QSizePolicy,
+    QStyle,
+    QStyleOptionToolButton,
+    QStylePainter,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -149,3 +152,40 @@ class ElidedLabel(QLabel):
         text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), text)
+
+
+class ElidedButton(QToolButton):
+    """One line of plain text that opens a choice, and gives way when space is short."""
+
+    def __init__(self, theme: Theme, action: Callable[[], object]) -> None:
+        super().__init__()
+        self._theme = theme
+        styled(self, "chooser")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        self.clicked.connect(lambda: action())
+
+    def setText(self, text: str) -> None:
+        if text != self.text():
+            super().setText(text)
+            self.setShortcut("")  # An ampersand in a folder's name is no mnemonic.
+            self.setToolTip(plain_tooltip(text))
+            self.setAccessibleDescription(text)
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.fontMetrics().horizontalAdvance(self.text()) + self._theme.px(28), self._theme.px(24))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(self._theme.px(28), self._theme.px(24))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        px, option = self._theme.px, QStyleOptionToolButton()
+        self.initStyleOption(option)
+        option.text = ""
+        words = self.rect().adjusted(px(6), 0, -px(20), 0)
+        with QStylePainter(self) as painter:
+            painter.drawComplexControl(QStyle.ComplexControl.CC_ToolButton, option)
+            painter.setPen(self._theme.colour("text"))
+            text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, words.width())
+            painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, text)
+            self._theme.icon("down").paint(painter, QRect(words.right() + px(2), 0, px(14), self.height()))

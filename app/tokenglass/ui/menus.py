@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from tokenglass.chat.conversation import Node
+from tokenglass.ui.about import show_about
 from tokenglass.ui.theme import SCHEMES
 from tokenglass.ui.transfer import export_chat, import_chat
 
@@ -19,7 +20,8 @@ _ZOOM_STEP = 0.1
 
 
 def build_menus(window: "MainWindow") -> None:
-    for title, fill in (("&File", _file), ("&Chat", _chat), ("&Token", _token), ("&View", _view), ("&Help", _help)):
+    menus = {"&File": _file, "&Chat": _chat, "&Model": _model, "&Token": _token, "&View": _view, "&Help": _help}
+    for title, fill in menus.items():
         fill(window.menuBar().addMenu(title), window)
 
 
@@ -30,7 +32,7 @@ def _file(menu: QMenu, window: "MainWindow") -> None:
     _add(menu, "&Search chats", partial(window.with_sidebar, sidebar.focus_search), Standard.Find)
     menu.addSeparator()
     _add(menu, "Rena&me chat", partial(window.with_sidebar, sidebar.rename_current))
-    _add(menu, "&Delete chat", partial(window.with_sidebar, sidebar.delete_current))
+    _add(menu, "&Delete chat", window.delete_chat)
     _add(menu, "&Undo delete", sidebar.undo_delete, "Ctrl+Shift+T")
     menu.addSeparator()
     _add(menu, "&Import…", partial(import_chat, window, workspace), Standard.Open)
@@ -63,6 +65,12 @@ def _chat(menu: QMenu, window: "MainWindow") -> None:
     _add(menu, "Step one &token", session.step, "F7")
     _add(menu, "S&low motion on or off", pane.header.slow.click, "Shift+F7")
     _add(menu, "&Stop, or deselect", window.escape, "Esc")
+
+
+def _model(menu: QMenu, window: "MainWindow") -> None:
+    _add(menu, "&Models…", lambda: window.models().show_models(), "Ctrl+Shift+M")
+    _add(menu, "&Add a folder…", lambda: window.models().choose_folder())
+    _add(menu, "&Device…", lambda: window.models().show_devices())
 
 
 def _token(menu: QMenu, window: "MainWindow") -> None:
@@ -112,6 +120,8 @@ def _help(menu: QMenu, window: "MainWindow") -> None:
     ):
         action.setEnabled(False)
         tour.running.connect(action.setEnabled)
+    menu.addSeparator()
+    _add(menu, "&About Tokenglass", partial(show_about, window)).setMenuRole(QAction.MenuRole.AboutRole)
 
 
 def _add(menu: QMenu, text: str, call: Callable[[], object], *keys: QKeySequence.StandardKey | str) -> QAction:

@@ -116,6 +116,9 @@ class Sidebar(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(self._theme.px(210), self._theme.px(400))
 
+    def add_footer(self, footer: QWidget) -> None:
+        self._layout.addWidget(footer)
+
     def set_current(self, id: str | None) -> None:
         """Mark the chat that the window shows. It emits nothing."""
         self._current = id

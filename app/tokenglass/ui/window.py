@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QByteArray, Qt, Signal
-from PySide6.QtGui import QCloseEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QMessageBox, QSizePolicy, QSplitter, QToolBar, QWidget
 
 from tokenglass.ui.controls import STRETCH, frame, row
 from tokenglass.ui.menus import build_menus
+from tokenglass.ui.models.dialog import ModelsDialog
+from tokenglass.ui.models.progress import ModelsButton
 from tokenglass.ui.pane.chat_pane import ChatPane
 from tokenglass.ui.panels.attention.panel import AttentionPanel
 from tokenglass.ui.panels.embeddings.panel import EmbeddingsPanel
@@ -40,6 +42,9 @@ class MainWindow(QMainWindow):
         workspace.setParent(self)
         theme, session = workspace.theme, workspace.session
         self.sidebar, self.pane = Sidebar(theme, workspace.store), ChatPane(workspace)
+        self.models_button = ModelsButton(workspace)
+        self.sidebar.add_footer(self.models_button)
+        self._models: ModelsDialog | None = None
         self.next_token, self.sampler = NextTokenPanel(workspace), SamplerPanel(workspace)
         self.template, self.token_ids = TemplatePanel(workspace), TokenIdsPanel(workspace)
         self.attention, self.layers = AttentionPanel(workspace), LayersPanel(workspace)
@@ -65,6 +70,7 @@ class MainWindow(QMainWindow):
         self.tour = Tour(self, self._split)
         self.setCentralWidget(frame(row(self.tour.column, self._split, spacing=0)))
         self.setAnimated(False)
+        self.setAcceptDrops(True)
         build_menus(self)
         self._closed = False
 
@@ -78,6 +84,8 @@ class MainWindow(QMainWindow):
         self.pane.header.sidebar.clicked.connect(self.toggle_sidebar)
         self.pane.header.panels.clicked.connect(self.toggle_panels)
         self.pipeline.opened.connect(self.show_view)
+        workspace.models_wanted.connect(self.models)
+        workspace.model_given.connect(self._add_model)
         self._show_current_chat()
 
         self.resize(*SIZE)
@@ -90,6 +98,21 @@ class MainWindow(QMainWindow):
     def new_chat(self, raw: bool) -> None:
         self.workspace.new_chat(raw)
         self.pane.composer.setFocus()
+
+    def delete_chat(self) -> None:
+        session = self.workspace.session
+        chat = session.conversation
+        blank = not (chat.root.children or chat.draft.strip() or chat.draft_attachments)
+        if blank or chat is not session.own_chat:
+            self.workspace.notice.emit("This chat is not saved, so there is nothing to delete.")
+        else:
+            self.with_sidebar(self.sidebar.delete_current)
+
+    def models(self) -> ModelsDialog:
+        """Open the model manager, or raise it. There is only one."""
+        self._models = dialog = self._models or ModelsDialog(self.workspace, self)
+        dialog.come_forward()
+        return dialog
 
     def with_sidebar(self, action: Callable[[], object]) -> None:
         self.sidebar.show()
@@ -124,6 +147,12 @@ class MainWindow(QMainWindow):
         self.raise_()
         self.activateWindow()
 
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        self.pane.dragEnterEvent(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.pane.dropEvent(event)
+
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._closed:
             return
@@ -155,6 +184,9 @@ class MainWindow(QMainWindow):
             QMessageBox.warning(self, "Close without saving?", text, buttons.Discard | buttons.Cancel, buttons.Cancel)
             == buttons.Discard
         )
+
+    def _add_model(self, path: str) -> None:
+        self.models().add(path)
 
     def _show_current_chat(self) -> None:
         self.sidebar.set_current(self.workspace.session.conversation.id)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from tokenglass.chat.model import ModelInfo
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
-from tokenglass.library.folder import PRECISIONS
+from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.text.pieces import piece_label, piece_text
 
 _LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, 22
+_DEVICES = {"cpu": "CPU", "webgpu": "WebGPU", "cuda": "CUDA"}
 _REASONS = {
     "eos": "ended by the end token",
     "length": "cut at the length limit",
@@ -60,12 +61,22 @@ def sampling_text(sampling: Sampling) -> str:
     return ", ".join(parts)
 
 
-def model_text(model: ModelInfo) -> str:
-    return f"{model.title} · {PRECISIONS.get(model.precision, model.precision)} · {model.device.upper()}"
+def precision_text(precision: str) -> str:
+    return PRECISION_NAMES.get(precision, precision)
+
+
+def weights_text(model: ModelInfo) -> str:
+    return f"{model.title} ({precision_text(model.precision)})"
+
+
+def model_text(model: ModelInfo, device: str = "") -> str:
+    """`device` is the full title of the model's device, which a reply does not keep."""
+    kind = model.device.partition(":")[0]
+    return f"{model.title} · {precision_text(model.precision)} · {device or _DEVICES.get(kind, kind)}"
 
 
 def reply_figures(reply: Reply) -> str:
-    """The line under a finished reply. It breaks only between figures."""
+    """The line under a finished reply: its model, then figures that are never broken over two lines."""
     given, ending = len(reply.prompt.ids) + reply.inherited, reply.ending
     parts = [
         f"{given:,} in",
@@ -77,4 +88,5 @@ def reply_figures(reply: Reply) -> str:
     if ending and ending.tokens_per_second:
         parts.append(f"{ending.tokens_per_second:.0f} tok/s")
     parts += [_REASONS[ending.reason] if ending else "interrupted", f"seed {reply.options.seed}"]
-    return "\xa0· ".join(part.replace(" ", "\xa0").replace("/", "/\u2060") for part in parts)
+    figures = (part.replace(" ", "\xa0").replace("/", "/\u2060") for part in parts)
+    return "\xa0· ".join([model_text(reply.model), *figures])

@@ -46,6 +46,8 @@ class QuestionTab(QWidget):
         self._due.timeout.connect(self._refresh)
         self.probe.changed.connect(self.invalidate)
         workspace.theme.changed.connect(self.invalidate)
+        for answered in (self._notice, self._scroll):
+            workspace.host.leaving.connect(answered.hide)
 
     def question(self) -> tuple[Hashable, Callable[[Bench], Answer]]:
         """What the boxes say, and the work that answers it in the model's thread."""

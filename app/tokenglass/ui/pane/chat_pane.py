@@ -27,10 +27,10 @@ class ChatPane(QWidget):
         self.setAcceptDrops(True)
         self._workspace, session = workspace, workspace.session
         self._comparison: CompareDialog | None = None
-        self.header, self.welcome, self.transcript = Header(workspace), Welcome(session), Transcript(workspace)
+        self.header, self.welcome, self.transcript = Header(workspace), Welcome(workspace), Transcript(workspace)
         self.notice, self.composer = Notice(workspace.theme), Composer(workspace, self.edit_settings)
         # An old chat can be open while the model is missing, and then the offer stands under its messages.
-        self._setup = frame(row(SetupCard(workspace.host)))
+        self._setup = frame(row(SetupCard(workspace)))
         self._greeting = styled(QScrollArea(widgetResizable=True), "bare")
         self._greeting.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._greeting.setWidget(centred(self.welcome, (0, 12, 0, 12)))
@@ -45,6 +45,7 @@ class ChatPane(QWidget):
         for signal in (session.path_changed, workspace.host.changed, workspace.theme.changed):
             signal.connect(self._arrange)
         session.starting.connect(self.notice.hide)
+        workspace.host.leaving.connect(self.notice.hide)
         workspace.problem.connect(self.notice.warn)
         workspace.notice.connect(self.notice.tell)
         self.transcript.compare_requested.connect(self.compare)

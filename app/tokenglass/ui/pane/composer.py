@@ -12,8 +12,11 @@ from tokenglass.chat.attachment import Attachment, read_attachment
 from tokenglass.chat.conversation import Conversation
 from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, restyle, row, styled
 from tokenglass.ui.pane.message_box import MessageBox
+from tokenglass.ui.state.head_start import HeadStart
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.wording import counted
+
+_WEIGHTS = (".gguf", ".onnx", ".safetensors", ".pt", ".pth", ".ckpt")
 
 
 class Composer(QFrame):
@@ -45,6 +48,7 @@ class Composer(QFrame):
 
         session = self._session
         self.box.textChanged.connect(self._typed)
+        self._head_start = HeadStart(session)
         self.box.submitted.connect(session.send)
         self.box.files_given.connect(self.attach)
         self.box.focus_changed.connect(self._show_focus)
@@ -67,13 +71,14 @@ class Composer(QFrame):
         dialog.open()
 
     def attach(self, paths: list[Path]) -> None:
+        """A folder or a file of weights is no attachment, and goes to the model manager."""
         for path in paths:
-            self._workspace.background.fetch(
-                partial(read_attachment, path), partial(self._attached, self._session.conversation)
-            )
+            self._workspace.background.fetch(partial(_read, path), partial(self._attached, self._session.conversation))
 
-    def _attached(self, chat: Conversation, file: Attachment) -> None:
-        if file not in chat.draft_attachments:
+    def _attached(self, chat: Conversation, file: Attachment | Path) -> None:
+        if isinstance(file, Path):
+            self._workspace.model_given.emit(str(file))
+        elif file not in chat.draft_attachments:
             self._session.set_draft(chat.draft, (*chat.draft_attachments, file), chat)
 
     def _detach(self, file: Attachment) -> None:
@@ -82,6 +87,7 @@ class Composer(QFrame):
 
     def _typed(self) -> None:
         self._session.set_draft(self.box.text(), self._session.conversation.draft_attachments)
+        self._head_start.typed()
 
     def _send_or_stop(self) -> None:
         if self._session.run:
@@ -121,6 +127,7 @@ class Composer(QFrame):
             name.setText(f"{file.name} · {counted(tokens.files[file], 'token')}" if file in tokens.files else file.name)
 
         self.meter.setVisible(model is not None)
+        self.cost.setText("")
         if model:
             growing = run.node.reply if run and run.node and run.conversation is chat else None
             used, context = (
@@ -136,3 +143,7 @@ class Composer(QFrame):
     def _show_focus(self, focused: bool) -> None:
         self.setProperty("active", focused)
         restyle(self)
+
+
+def _read(path: Path) -> Attachment | Path:
+    return path if path.suffix.lower() in _WEIGHTS or path.is_dir() else read_attachment(path)

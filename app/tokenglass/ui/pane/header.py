@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QFrame
 
-from tokenglass.ui.controls import ElidedLabel, ToolButton, row, styled
+from tokenglass.ui.controls import STRETCH, ElidedButton, ElidedLabel, ToolButton, column, row, styled
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.wording import model_text
 
@@ -14,8 +14,11 @@ class Header(QFrame):
         self._workspace = workspace
         theme, session = workspace.theme, workspace.session
         self.sidebar = ToolButton(theme, "Show or hide the chats", icon="sidebar")
-        self.status = ElidedLabel(look="muted")
-        self.status.setAccessibleName("Model status")
+        self.status = ElidedButton(theme, workspace.models_wanted.emit)
+        self.status.setAccessibleName("Model and device")
+        self.note = ElidedLabel(look="small")
+        self.note.setAccessibleName("Why this device is in use")
+        self.note.setContentsMargins(4, 0, 4, 2)
         self.tokens = ToolButton(
             theme, "Tokens", tip="Tint each token of the replies: the stronger, the less likely it was"
         )
@@ -29,7 +32,8 @@ class Header(QFrame):
         self.slow.clicked.connect(lambda slow: session.set_pace(slow=slow))
         self.pause.clicked.connect(lambda paused: session.set_pace(paused=paused))
         pace = row(self.slow, self.pause, self.step, spacing=2)
-        self.setLayout(row(self.sidebar, self.status, self.tokens, pace, self.panels, margins=(8, 4, 8, 4)))
+        line = row(self.sidebar, self.status, STRETCH, self.tokens, pace, self.panels, spacing=4)
+        self.setLayout(column(line, self.note, spacing=2, margins=(8, 4, 8, 4)))
         for signal in (workspace.host.changed, workspace.view_changed, session.run_changed):
             signal.connect(self._refresh)
         self._refresh()
@@ -37,7 +41,8 @@ class Header(QFrame):
     def _refresh(self) -> None:
         pace = self._workspace.session.pace
         self.status.setText(self._status())
-        self.status.setAccessibleDescription(self.status.text())
+        self.note.setText(self._workspace.host.device_note)
+        self.note.setVisible(bool(self.note.text()))
         self.tokens.setChecked(self._workspace.preferences.token_view)
         self.slow.setChecked(pace.slow)
         self.pause.setChecked(pace.paused)
@@ -49,7 +54,7 @@ class Header(QFrame):
         if host.model is None:
             title = host.choice.source.title
             return f"Loading {title}…" if host.state == "loading" else f"{title} is not ready"
-        parts = [model_text(host.model.info)]
+        parts = [model_text(host.model.info, host.model.decoder.placement.title)]
         last = next((node.reply for node in reversed(session.conversation.path()) if node.reply), None)
         if session.run and session.run.conversation is not session.conversation:
             parts.append("replying in another chat")

@@ -1,32 +1,31 @@
 """The card that offers the model, shows its download, and says what went wrong. It hides when the model is ready."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QProgressBar
+from PySide6.QtWidgets import QFrame
 
 from tokenglass.progress import size_text
 from tokenglass.ui.controls import STRETCH, button, column, label, row, styled
-from tokenglass.ui.state.model_host import ModelHost
-
-_BAR_STEPS = 1000
+from tokenglass.ui.models.progress import InstallBar
+from tokenglass.ui.state.workspace import Workspace
 
 
 class SetupCard(QFrame):
-    def __init__(self, host: ModelHost) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         styled(self, "card")
-        self._host = host
+        self._host = host = workspace.host
         self.title, self.terms = label(look="heading", wrap=True), label(look="muted", wrap=True)
         self.problem, self.status = label(look="error", wrap=True), label(look="small")
         self.problem.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.problem.setMinimumWidth(1)
-        self.bar = QProgressBar(textVisible=False, maximum=_BAR_STEPS)
-        self.bar.setAccessibleName("Progress of the model's installation")
+        self.bar = InstallBar()
         self.start = button("", host.install, "primary")
+        self.other = button("Choose another model", workspace.models_wanted.emit)
         self.cancel = button("Cancel", host.cancel)
-        actions = row(self.start, self.status, STRETCH, self.cancel, margins=(0, 4, 0, 0))
+        actions = row(self.start, self.other, self.status, STRETCH, self.cancel, margins=(0, 4, 0, 0))
         self.setLayout(column(self.title, self.terms, self.problem, self.bar, actions, margins=(16, 16, 16, 16)))
         host.changed.connect(self._show_state)
-        host.progressed.connect(self._show_progress)
+        host.installs.progressed.connect(self._show_progress)
         self._show_state()
 
     def _show_state(self) -> None:
@@ -45,13 +44,13 @@ class SetupCard(QFrame):
         self.problem.setVisible(bool(host.problem))
         first_try = "Download" if source.repository else "Convert"
         self.start.setText({"damaged": f"{first_try} again", "failed": "Try again"}.get(host.state, first_try))
-        self.start.setVisible(host.state != "installing")
+        for offer in (self.start, self.other):
+            offer.setVisible(host.state != "installing")
         for widget in (self.bar, self.status, self.cancel):
             widget.setVisible(host.state == "installing")
         self._show_progress()
 
     def _show_progress(self) -> None:
-        progress = self._host.progress
-        self.status.setText(f"{progress}…")
-        self.bar.setMaximum(_BAR_STEPS if progress.total or self._host.state != "installing" else 0)
-        self.bar.setValue(progress.done * _BAR_STEPS // (progress.total or 1))
+        install = self._host.installing
+        self.status.setText(install.status if install else "")
+        self.bar.show_install(install)

@@ -57,6 +57,7 @@ class Transcript(QScrollArea):
         self._session.path_changed.connect(self._rebuild)
         self._session.advanced.connect(self._advance)
         workspace.view_changed.connect(self._rebuild)
+        workspace.host.changed.connect(self._rebuild)
         workspace.theme.changed.connect(self._zoom)
         workspace.selection.changed.connect(self._mark)
         add_token_keys(self, workspace.selection)

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 from tokenglass.chat.bench import Bench
 from tokenglass.chat.model import ModelInfo
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.drafting import alone
 from tokenglass.errors import TokenglassError
 from tokenglass.text.pieces import piece_label
 from tokenglass.ui.controls import ElidedLabel, ToolButton, column, label, row
@@ -62,7 +63,7 @@ class Subject:
 
     def recomputed(self, decoder: Decoder, position: int) -> bool:
         """Whether a reply's token was cached by a later reading, which in 8-bit rounds a little differently."""
-        return position >= self.given and position not in decoder.cache.stepped
+        return not alone(decoder, self.ids[: position + 1], self.given, enabled=True) <= decoder.cache.stepped
 
 
 class SubjectBar(QWidget):
@@ -212,6 +213,7 @@ class Inquiry(Generic[T]):
         self.probe = Probe[T](workspace.session)
         self._shown: tuple[Subject, T] | None = None
         self._asked: tuple[Subject, Hashable, Callable[[Bench], T]] | None = None
+        workspace.host.leaving.connect(self.forget)
 
     def get(self, subject: Subject, detail: Hashable, work: Callable[[Bench], T]) -> tuple[Subject, T] | None:
         """`detail` is whatever else `work` depends on. If this gives None, `probe.status` says why."""

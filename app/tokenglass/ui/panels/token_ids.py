@@ -4,6 +4,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.ui.controls import ElidedLabel, column
 from tokenglass.ui.panels.chips import Chip, ChipField
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
+from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.draft import NO_TOKENS
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.wording import counted
@@ -46,6 +47,8 @@ class TokenIdsPanel(Panel):
             if reply
             else []
         )
+        if reply and other_author(reply.model, self._host.model):
+            counts.insert(0, f"IDs of {reply.model.title}")
         if typed.count:
             counts.append(
                 f"Typing {typed.count:,}" + f" (the last {len(typed.ids):,} shown)" * (typed.count > len(typed.ids))
@@ -56,7 +59,8 @@ class TokenIdsPanel(Panel):
         prompt, model = reply.prompt, self._host.model
         # The prompt names its own special tokens, so an old chat shows them with no model loaded.
         special = {segment.text.encode() for segment in prompt.segments if segment.origin == "control"}
-        special.update(name.encode() for name in (model.tokenizer.controls if model else ()))
+        if model and not other_author(reply.model, model):
+            special.update(name.encode() for name in model.tokenizer.controls)
         given = zip(prompt.ids[start:], prompt.pieces[start:], strict=True)
         made = (record.chosen for record in reply.records[max(start - len(prompt.ids), 0) :])
         return [

@@ -51,6 +51,12 @@ class DraftMeter(QObject):
         for signal in (session.path_changed, session.run_changed, session.host.changed):
             signal.connect(self._count_history)
         session.settings_changed.connect(self._check_system)
+        session.host.leaving.connect(self._forget)
+
+    def _forget(self) -> None:
+        """The old tokenizer's counts go at once, and again after any that are still on their way."""
+        self._counted_draft(NO_TOKENS)
+        self._background.ask(self, lambda: NO_TOKENS, self._counted_draft)
 
     def _count_draft(self) -> None:
         chat, model = self._session.conversation, self._session.host.model
@@ -71,7 +77,7 @@ class DraftMeter(QObject):
         self._system = chat.settings.system
         if model and not self._session.running((chat.path() or [chat.root])[-1]):
             work = partial(_measure, model, chat.path(), chat.settings.system, raw=chat.raw)
-            self._background.fetch(work, self._counted_history)
+            self._background.ask((self, "history"), work, self._counted_history)
 
     def _counted_history(self, count: int) -> None:
         self.history = count

@@ -11,6 +11,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.engine.decoder import Logits
 from tokenglass.engine.records import Candidate, Odds, candidate, summarise
 from tokenglass.engine.sampler import Distribution, distribute
+from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.probe import Probe
 from tokenglass.ui.state.selection import Focus, Selection
 from tokenglass.ui.state.session import Session
@@ -50,6 +51,7 @@ class OddsSource(QObject):
         self._probe.changed.connect(self.changed)
         session.advanced.connect(self._collect)
         session.opened.connect(self._forget)
+        session.host.leaving.connect(self._forget)
         selection.changed.connect(self.changed)
         selection.sampling_changed.connect(self.changed)
 
@@ -85,6 +87,8 @@ class OddsSource(QObject):
         return distribute(logits, self._selection.sampling, focus.reply.context(focus.position))
 
     def _find(self, focus: Focus) -> Logits | None:
+        if self._host.model is None or other_author(focus.reply.model, self._host.model):
+            return None
         run = self._session.running(focus.node)
         live = run.logits.get(focus.position) if run else None
         return self._logits.get((focus.reply, focus.position)) if live is None else live
@@ -101,12 +105,13 @@ class OddsSource(QObject):
 
     def _forget(self) -> None:
         self._logits.clear()
+        self._touched = None
 
     def _request(self, focus: Focus) -> str:
         """Fetch this step's logits if they are wanted. While they are not here, say why."""
         if self._find(focus) is not None or (focus.why != "selected" and focus != self._touched):
             self._probe.cancel()
-            return ""
+            return other_author(focus.reply.model, self._host.model)
         if focus.position == 0:
             return "Nothing comes before the first token, so the model has no odds for it."
         key, ids = (focus.reply, focus.position), focus.reply.context(focus.position)

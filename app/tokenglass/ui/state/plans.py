@@ -7,8 +7,10 @@ from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.model import Model, ModelInfo
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.turn import Request
+from tokenglass.engine.drafting import alone
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
+from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.run import Plan
 
 
@@ -20,9 +22,14 @@ def answer(conversation: Conversation, parent: Node, question: Node | None = Non
     earlier = [] if question else [child.reply for child in parent.children if child.reply]
 
     def prepare(model: Model) -> Request:
+        if model.template is None and not conversation.raw:
+            raise InputError(
+                f"{model.info.title} has no chat template, so it cannot reply in this chat. Start a new one, which "
+                "will be a raw completion, or choose another model."
+            )
         prompt = fit_conversation(model, nodes, settings.system, raw=conversation.raw)
         # A seed repeats its reply only if the prompt is split into passes as it was then, whatever is cached now.
-        for reply in earlier:
+        for reply in (reply for reply in earlier if not other_author(reply.model, model)):
             if reply.begun and reply.options.seed == options.seed and reply.prompt.ids == prompt.ids:
                 stepped = frozenset(position for position in reply.begun.stepped if position < len(prompt.ids))
                 return Request(prompt, options, stepped=stepped)
@@ -48,8 +55,10 @@ def branch(
     request = Request(reply.prompt, options, tuple(reply.ids[:keep]))
 
     def prepare(model: Model) -> Request:
-        if model.info.name != reply.model.name:
-            raise InputError(f"This reply's tokens are those of {reply.model.title}, which is not the loaded model.")
+        if refusal := other_author(reply.model, model):
+            raise InputError(f"{refusal} Switch to that model to go on from its tokens, or regenerate the reply.")
+        if model.tokenizer.pieces(reply.context(reply.length)) != tuple(reply.pieces()):
+            raise InputError(f"The tokenizer of {model.info.title} has changed since this reply. Regenerate it.")
         if len(request.prompt.ids) + keep + max(len(forced), 1) > model.info.context:
             raise InputError(f"There is no room to go on: the context of {model.info.context:,} tokens is full.")
         return request
@@ -72,9 +81,10 @@ def extend(conversation: Conversation, node: Node) -> Plan:
         request = beside.prepare(model)
         # A reply records how its context was read, so that it can be repeated. Reading it anew would change that.
         context = (request.prompt.ids + request.inherited)[:-1]
-        stepped = {*(reply.begun.stepped if reply.begun else ()), *range(len(request.prompt.ids), len(context))}
+        stepped = alone(model.decoder, context, len(request.prompt.ids), enabled=reply.options.draft)
+        stepped.update(reply.begun.stepped if reply.begun else ())
         cached = not request.inherited or model.decoder.cache.common_prefix(context, stepped) == len(context)
-        return replace(request, options=replace(request.options, seed=reply.options.seed))
+        return replace(request, options=replace(request.options, seed=reply.options.seed, draft=reply.options.draft))
 
     def attach(model: ModelInfo, request: Request) -> Node:
         if node.children or not cached or model != reply.model or len(reply.ids) != len(request.inherited):

@@ -10,6 +10,7 @@ from tokenglass.chat.model import ModelInfo
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import Cancelled, explain
 from tokenglass.progress import Progress
+from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.session import Session
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class Probe(QObject, Generic[T]):
         session.starting.connect(self._give_way)
         session.stopping.connect(self._give_way)
         session.run_changed.connect(self._retry)
+        session.host.leaving.connect(self.cancel)
         session.host.changed.connect(self.changed)
         session.closing.connect(self._close)
 
@@ -49,10 +51,11 @@ class Probe(QObject, Generic[T]):
         model = self._session.host.model
         if model is None or self._closed:
             self.cancel()
-            self.status = "The model is not loaded, so this cannot be computed."
-        elif made_by and made_by.name != model.info.name:
+            loading = self._session.host.state == "loading"
+            self.status = "The model is loading…" if loading else "The model is not loaded, so this cannot be computed."
+        elif made_by and (refusal := other_author(made_by, model)):
             self.cancel()
-            self.status = f"This reply is from {made_by.title}, which is not loaded."
+            self.status = refusal
         elif key != self._key:
             self.cancel()
             self._key, self.status = key, "Computing…"

@@ -10,6 +10,7 @@ from tokenglass.chat.conversation import Node
 from tokenglass.chat.positions import Positions
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
+from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.run import Run
 from tokenglass.ui.state.session import Session
 
@@ -44,6 +45,7 @@ class Selection(QObject):
         session.path_changed.connect(self._check_path)
         session.advanced.connect(self._follow)
         session.run_changed.connect(self._update)
+        session.host.changed.connect(self._update)
         session.settings_changed.connect(self.sampling_changed)
 
     @property
@@ -99,9 +101,11 @@ class Selection(QObject):
             self.select(focus.node, order[after % len(order)])
 
     def can_overrule(self) -> bool:
-        """Not a prompt's token, which was given, nor one that is gone again before a click can land."""
+        """Not a prompt's token, which was given, nor another model's, nor one that is gone before a click lands."""
         focus = self.focus
-        return bool(focus and focus.why != "newest" and focus.position >= len(focus.reply.prompt.ids))
+        if focus is None or other_author(focus.reply.model, self._session.host.model):
+            return False
+        return focus.why != "newest" and focus.position >= len(focus.reply.prompt.ids)
 
     def overrule(self, tokens: tuple[int, ...], accepted: Callable[[], object] = lambda: None) -> None:
         """Put `tokens` in the place of the token in focus: in the paused reply, or else in a new branch."""

@@ -12,6 +12,7 @@ from tokenglass.engine.sampler import Sampling
 from tokenglass.text.tokenizer import well_formed
 from tokenglass.ui.chat_store import ChatStore
 from tokenglass.ui.state import plans
+from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.model_host import ModelHost
 from tokenglass.ui.state.pilot import Pace
 from tokenglass.ui.state.run import Plan, Run
@@ -51,6 +52,9 @@ class Session(QObject):
         self.pace = Pace()
         self._runs: list[Run] = []  # The last is the current one; any others were stopped and are winding up.
         self._opening: str | None = None
+        self._raw_only = False  # The model that last loaded has no template.
+        host.leaving.connect(self.stop)
+        host.changed.connect(self._suit_model)
 
     @property
     def run(self) -> Run | None:
@@ -66,7 +70,7 @@ class Session(QObject):
     # Chats
 
     def new_chat(self, settings: ChatSettings, *, raw: bool = False) -> None:
-        self._show(Conversation(settings, raw))
+        self._show(Conversation(settings, raw or self._raw_only))
 
     def open(self, chat_id: str, only_if: Callable[[], bool] = lambda: True) -> None:
         if live := self._live(chat_id):
@@ -166,9 +170,9 @@ class Session(QObject):
 
     def can_extend(self, node: Node) -> bool:
         reply = node.reply
-        return bool(
-            reply and not self.running(node) and (not reply.ending or reply.ending.reason in ("length", "stopped"))
-        )
+        if reply is None or self.running(node) or other_author(reply.model, self.host.model):
+            return False
+        return not reply.ending or reply.ending.reason in ("length", "stopped")
 
     def branch(self, node: Node, keep: int, tokens: tuple[int, ...], sampling: Sampling | None) -> Run | None:
         return self._start(plans.branch(self.conversation, node, keep, tokens, sampling))
@@ -202,6 +206,21 @@ class Session(QObject):
             self.send()
         if not self.run and (path := self.conversation.path()):
             self.extend(path[-1])
+
+    def _suit_model(self) -> None:
+        """A model with no template opens in raw completion mode, and the next one with a template leaves it."""
+        model, chat = self.host.model, self.conversation
+        if model is None or self._raw_only == (model.template is None):
+            return
+        self._raw_only = model.template is None
+        if chat.raw == self._raw_only:
+            return
+        if not chat.root.children:
+            chat.raw = self._raw_only
+            self._save(chat)
+            self._announce()
+        elif self._raw_only:
+            self.new_chat(chat.settings)
 
     def _start(self, plan: Plan) -> Run | None:
         if self.host.state not in ("loading", "ready"):
@@ -253,5 +272,8 @@ class Session(QObject):
             self.conversation = conversation
             if not isinstance(conversation, ExampleChat):
                 self.own_chat = conversation
-            for signal in (self.opened, self.path_changed, self.settings_changed, self.draft_changed, self.run_changed):
-                signal.emit()
+            self._announce()
+
+    def _announce(self) -> None:
+        for signal in (self.opened, self.path_changed, self.settings_changed, self.draft_changed, self.run_changed):
+            signal.emit()

@@ -1,5 +1,6 @@
 """A background thread, and the way back from it to the window."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -14,6 +15,8 @@ T = TypeVar("T")
 
 # Repainting 20 times a second looks continuous, and leaves the cores to the model.
 _BATCH_MILLISECONDS = 50
+# Most Qt calls let go of the interpreter's lock. While another thread computes, each would wait 5 ms to get it back.
+sys.setswitchinterval(0.0002)
 
 
 class Worker(QObject):
@@ -70,6 +73,10 @@ class Worker(QObject):
         self._posts.append(call)
         self._posted.emit(batched)
 
+    def drop_questions(self) -> None:
+        """Those that are waiting hold on to whatever they were to use."""
+        self._questions.clear()
+
     def rest(self, seconds: float | None) -> None:
         """Serve a question if there is one. Otherwise wait for `ring`, at most this long."""
         if self._questions:
@@ -90,6 +97,7 @@ class Worker(QObject):
                 self.rest(None)
             elif job := self._jobs.popleft():
                 self._run(job)
+                del job  # It may hold a model that is to be freed.
             else:
                 return
 

@@ -1,18 +1,22 @@
 """Everything that a window works with, made and closed together."""
 
 import copy
+from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from tokenglass.chat.model import ModelChoice
 from tokenglass.chat.preferences import Preferences, save_preferences
-from tokenglass.errors import TokenglassError
+from tokenglass.errors import InputError, TokenglassError
+from tokenglass.library.source import resolve
 from tokenglass.ui.chat_store import ChatStore
 from tokenglass.ui.state.draft import DraftMeter
-from tokenglass.ui.state.model_host import ModelHost
+from tokenglass.ui.state.installs import Install
+from tokenglass.ui.state.model_host import ModelHost, Outcome
 from tokenglass.ui.state.odds import OddsSource
 from tokenglass.ui.state.selection import Selection
 from tokenglass.ui.state.session import Session
+from tokenglass.ui.state.shelf import Shelf
 from tokenglass.ui.state.worker import Worker
 from tokenglass.ui.theme import Theme
 
@@ -25,6 +29,9 @@ class Workspace(QObject):
     problem = Signal(str)
     notice = Signal(str)
     view_changed = Signal()
+    models_wanted = Signal()
+    model_given = Signal(str)
+    """A folder or a model's file was dropped."""
 
     def __init__(self, choice: ModelChoice, preferences: Preferences) -> None:
         super().__init__()
@@ -33,12 +40,14 @@ class Workspace(QObject):
         self.background = Worker("background")
         self.store = ChatStore()
         self.host = ModelHost(choice)
+        self.shelf = Shelf(self.host)
         self.session = Session(self.host, self.store, preferences.defaults)
         self.selection = Selection(self.session)
         self.odds = OddsSource(self.session, self.selection)
         self.draft = DraftMeter(self.session, self.background)
         # Qt keeps what is connected to a signal alive, out of the collector's sight, until the sender is deleted.
-        for part in (self.theme, self.background, self.store, self.host, self.session, self.selection, self.odds):
+        parts = self.theme, self.background, self.store, self.host, self.shelf, self.session, self.selection, self.odds
+        for part in parts:
             part.setParent(self)
         self._save_fault = ""
         self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
@@ -49,6 +58,11 @@ class Workspace(QObject):
         for signal in (self.theme.changed, self.session.opened, self.session.starting):
             signal.connect(self.remember)
         self.session.configured.connect(self._adopt_settings)
+        self.host.changed.connect(self._adopt_model)
+        self.host.refused.connect(self._report_refusal)
+        self.host.installs.ended.connect(self._report_install)
+        if preferences.model and preferences.model != choice.source.name:
+            self.background.submit(partial(_check_still_there, preferences.model))
         if preferences.last_chat:
             blank = self.session.conversation
             self.session.open(preferences.last_chat, only_if=lambda: not (blank.draft or blank.root.children))
@@ -69,6 +83,7 @@ class Workspace(QObject):
         """Stop all work, and save what it leaves."""
         self.session.close()
         self.host.close()
+        self.shelf.close()
         self._save()
         self.background.close()
         self.store.close()
@@ -79,6 +94,26 @@ class Workspace(QObject):
         if self.session.conversation is self.session.own_chat:
             self.preferences.defaults = self.session.conversation.settings
             self.remember()
+
+    def _adopt_model(self) -> None:
+        """Only what has loaded is remembered, so the next launch does not begin with a failure."""
+        host, preferences = self.host, self.preferences
+        if host.state == "ready":
+            choice = host.choice
+            preferences.model, preferences.precision = choice.source.name, choice.precision
+            preferences.device = choice.device
+            self.remember()
+
+    def _report_refusal(self, outcome: Outcome) -> None:
+        self.problem.emit(f"Nothing was changed, because {outcome.choice.source.title} did not load. {outcome.problem}")
+
+    def _report_install(self, install: Install) -> None:
+        """The card that offers the chosen model speaks for that one."""
+        title = install.choice.source.title
+        if install.problem and install.problem != self.host.problem:
+            self.problem.emit(install.problem)
+        elif install.finished and self.host.state == "ready":
+            self.notice.emit(f"{title} is installed. Choose it under Models when you want it.")
 
     def _save(self) -> None:
         preferences = self.preferences
@@ -95,3 +130,10 @@ class Workspace(QObject):
             repeated, self._save_fault = str(error) == self._save_fault, str(error)
             if not repeated:
                 raise
+
+
+def _check_still_there(name: str) -> None:
+    try:
+        resolve(name)
+    except InputError as error:
+        raise InputError(f"The model that you used last is no longer at {name}. Choose one under Models.") from error

@@ -42,6 +42,7 @@ class Tour(QObject):
         self.runner.changed.connect(self._show_run)
         self.runner.finished.connect(self._conclude)
         self._workspace.session.opened.connect(self._follow_user)
+        self._workspace.host.leaving.connect(self.close)
         self._workspace.theme.changed.connect(self._arrange)
 
     def start(self) -> None:

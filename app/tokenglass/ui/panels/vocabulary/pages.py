@@ -54,6 +54,7 @@ class Page(QWidget, Generic[T]):
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MILLISECONDS)
         self._typing.timeout.connect(self.changed)
         self.probe.changed.connect(self.changed)
+        self.host.leaving.connect(self._forget)
 
     def question(self, followed: Followed | None) -> Question[T]:
         raise NotImplementedError
@@ -129,6 +130,11 @@ class Page(QWidget, Generic[T]):
         self.answer, self.origin = answer, origin
         if new and answer is not None:
             self.present(answer)
+
+    def _forget(self) -> None:
+        """The old model's answer must not stay on show while the new one's is computed."""
+        self.answer = None
+        self.results.hide()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         """Where the chart would be squeezed, the sentence is left to the tab's tooltip."""

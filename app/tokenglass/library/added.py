@@ -1,0 +1,35 @@
+"""The folders that the user has added. Each is one small file, so two processes cannot undo each other's change."""
+
+import contextlib
+import hashlib
+import json
+from pathlib import Path
+
+from tokenglass.errors import InputError, TokenglassError
+from tokenglass.files import read_json_object
+from tokenglass.folders import data_folder
+
+
+def folders() -> list[Path]:
+    found = []
+    for note in (data_folder() / "added").glob("*.json"):
+        with contextlib.suppress(InputError, KeyError, TypeError):
+            found.append(Path(read_json_object(note)["folder"]))
+    return sorted(found)
+
+
+def remember(folder: Path) -> None:
+    note = _note(folder)
+    try:
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(json.dumps({"folder": str(folder)}), encoding="utf-8")
+    except OSError as error:
+        raise TokenglassError(f"{folder} could not be added to the list in {note.parent}: {error.strerror}.") from error
+
+
+def forget(folder: Path) -> None:
+    _note(folder).unlink(missing_ok=True)
+
+
+def _note(folder: Path) -> Path:
+    return data_folder() / "added" / f"{hashlib.sha256(ascii(str(folder)).encode()).hexdigest()[:16]}.json"

@@ -1,0 +1,58 @@
+"""How much memory a model needs, and whether this computer has it. These are estimates."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import psutil
+
+from tokenglass.library.inventory import Listing
+from tokenglass.library.precisions import bits_per_weight
+
+# The cache takes memory only as it fills, so the figure is for a chat of ordinary length.
+CHAT_TOKENS = 2048
+_APP_BYTES = 400 * 2**20
+_SYSTEM_SHARE = 0.2
+
+Verdict = Literal["yes", "tight", "no"]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`available` includes what this process holds, since a new model takes the place of the loaded one."""
+
+    total: int
+    available: int
+
+    def verdict(self, needed: int) -> Verdict:
+        """It is "tight" if other programs would have to be closed."""
+        if needed <= self.available:
+            return "yes"
+        return "tight" if needed <= self.total * (1 - _SYSTEM_SHARE) else "no"
+
+
+def memory() -> Memory:
+    machine = psutil.virtual_memory()
+    return Memory(machine.total, machine.available + psutil.Process().memory_info().rss)
+
+
+def weight_bytes(listing: Listing, precision: str) -> int | None:
+    """None if nothing at hand tells, as for a Hub ID that has not been downloaded."""
+    if copy := listing.copy(precision):
+        return copy.size
+    if listing.entry:
+        return round(listing.entry.parameters * bits_per_weight(precision) / 8)
+    if other := next((copy for copy in listing.copies if copy.precision == copy.holds), None):
+        return round(other.size * bits_per_weight(precision) / bits_per_weight(other.precision))
+    return None
+
+
+def memory_needed(listing: Listing, precision: str) -> int | None:
+    """For the weights, the app, and where the catalogue gives its size, a cache of `CHAT_TOKENS`."""
+    weights = weight_bytes(listing, precision)
+    cache = listing.entry.cache_bytes_per_token * CHAT_TOKENS if listing.entry else 0
+    return None if weights is None else weights + cache + _APP_BYTES
+
+
+def fits_beside(weights: int) -> bool:
+    """Whether these can load while the present model stays. Loading holds them twice for a moment."""
+    return bool(2 * weights + _APP_BYTES < psutil.virtual_memory().available)

@@ -1,0 +1,176 @@
+"""Every model that can be chosen, with what the disk holds of it."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from tokenglass.errors import TokenglassError, explain
+from tokenglass.folders import data_folder
+from tokenglass.library import added, catalogue, store
+from tokenglass.library.folder import PRECISIONS, read_manifest
+from tokenglass.library.source import FOLDER_KEY, Source, resolve
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A model that is ready to load. `precision` asks for it, and `holds` is what its weights are in.
+
+    Only a copy whose `owner` is "tokenglass" may be deleted.
+    """
+
+    precision: str
+    holds: str
+    folder: Path
+    size: int
+    owner: Literal["tokenglass", "bundled", "user"]
+
+
+@dataclass
+class Listing:
+    """`name` is what `--model` takes. Without a `source` the model cannot be opened, and `problem` says why.
+
+    `outdated` copies were made from a folder that has changed since. `unfinished` counts a stopped download's bytes.
+    """
+
+    name: str
+    title: str
+    source: Source | None
+    copies: list[Copy] = field(default_factory=list)
+    outdated: list[Copy] = field(default_factory=list)
+    unfinished: int = 0
+    added: bool = False
+    problem: str = ""
+
+    @property
+    def entry(self) -> catalogue.Entry | None:
+        return self.source and self.source.entry
+
+    @property
+    def in_place(self) -> bool:
+        """Whether this is a folder that opens as it is, with no conversion."""
+        return any(copy.owner == "user" for copy in self.copies)
+
+    @property
+    def disk(self) -> int:
+        """The bytes that removing it would free."""
+        return self.unfinished + sum(copy.size for copy in self.deletable())
+
+    @property
+    def distinct(self) -> list[Copy]:
+        """An export gives the nearest that it has, so one graph can answer to several precisions."""
+        exact_last = sorted(self.copies[::-1], key=lambda copy: copy.precision == copy.holds)
+        kept = {(copy.folder, copy.holds): copy for copy in exact_last}.values()
+        return [copy for copy in self.copies if copy in kept]
+
+    def deletable(self, precision: str | None = None) -> list[Copy]:
+        """What Tokenglass made for this precision, or for any."""
+        asked = self.copy(precision) if precision else None
+        return [
+            copy
+            for copy in self.distinct + self.outdated
+            if copy.owner == "tokenglass"
+            and (precision in (None, copy.precision) or (asked and asked.folder == copy.folder))
+        ]
+
+    def copy(self, precision: str) -> Copy | None:
+        return next((copy for copy in self.copies if copy.precision == precision), None)
+
+
+@dataclass(frozen=True)
+class DiskUse:
+    folder: Path
+    used: int
+    free: int
+
+
+def listings(also: Iterable[str] = ()) -> list[Listing]:
+    """The catalogue, then whatever else is installed, half downloaded, added, or named in `also`."""
+    installed, mine = store.installed(), [str(folder) for folder in added.folders()]
+    names = [entry.name for entry in catalogue.entries()] + [manifest.name for _, manifest in installed]
+    found: dict[str, Listing] = {}
+    for name in dict.fromkeys([*names, *mine, *also, *_hub_ids_on_disk()]):
+        listing = _listing(name)
+        found.setdefault(listing.source.key if listing.source else name, listing).added |= name in mine
+    for listing in found.values():
+        current = {copy.folder for copy in listing.copies}
+        for folder, manifest in installed:
+            if manifest.name == listing.name and folder not in current and folder.name.startswith(FOLDER_KEY):
+                size = _size_of(folder)
+                listing.outdated.append(Copy(manifest.precision, manifest.precision, folder, size, "tokenglass"))
+    return list(found.values())
+
+
+def find(name: str) -> Listing:
+    """The listing of any name that `--model` takes, or of an added folder that is gone."""
+    known = listings()
+    spellings = (name, os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111 - see source.resolve
+    if gone := next((listing for listing in known if not listing.source and listing.name in spellings), None):
+        return gone
+    key = resolve(name).key
+    return next((listing for listing in known if listing.source and listing.source.key == key), _listing(name))
+
+
+def disk_use() -> DiskUse:
+    home = data_folder()
+    existing = next(folder for folder in (home, *home.parents) if folder.exists())
+    return DiskUse(home, _size_of(home / "models") + _size_of(home / "unfinished"), shutil.disk_usage(existing).free)
+
+
+def _listing(name: str) -> Listing:
+    try:
+        source = resolve(name)
+    except (TokenglassError, OSError) as error:
+        gone = "This folder is no longer there. If it has moved, add it again."
+        return Listing(name, Path(name).name, None, problem=explain(error) if os.path.lexists(name) else gone)
+    listing = Listing(source.name, source.title, source, unfinished=_size_of(data_folder() / "unfinished" / source.key))
+    for precision in PRECISIONS:
+        try:
+            copy = _copy(source, precision)
+        except (TokenglassError, OSError) as error:
+            listing.problem = explain(error)
+            continue
+        if copy:
+            listing.copies.append(copy)
+    if listing.in_place:
+        listing.copies, listing.problem = listing.distinct, ""
+    return listing
+
+
+def _copy(source: Source, precision: str) -> Copy | None:
+    folder = store.location(source, precision)
+    if folder == source.folder:
+        summary = _examined(source, precision)
+        return Copy(precision, summary.precision, folder, summary.bytes, "user")
+    if not folder.is_dir():
+        return None
+    holds = precision
+    with contextlib.suppress(TokenglassError):  # A damaged copy is still listed, to be repaired or removed.
+        holds = read_manifest(folder).precision
+    return Copy(precision, holds, folder, _size_of(folder), "bundled" if store.is_bundled(folder) else "tokenglass")
+
+
+@lru_cache(maxsize=64)
+def _examined(source: Source, precision: str) -> store.Summary:
+    """It reads the tokenizer, which takes a moment. A folder's source changes when its files do."""
+    return store.examine(source, precision)
+
+
+def _hub_ids_on_disk() -> list[str]:
+    """These have no manifest to name them: stopped downloads, and copies whose manifest is damaged."""
+    keys = [folder.name for folder in (data_folder() / "unfinished").glob("*--*") if _size_of(folder)]
+    keys += [folder.name.rpartition(".")[0] for folder in (data_folder() / "models").glob("*--*.*")]
+    return sorted(key.replace("--", "/", 1) for key in keys)
+
+
+def _size_of(folder: Path) -> int:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):  # An installation may be moving it.
+                size += Path(parent, name).lstat().st_size
+    return size

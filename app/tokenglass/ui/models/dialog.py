@@ -1,0 +1,96 @@
+"""The Models window. It is not modal, so the chat can go on beside it, and closing it stops no download."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtWidgets import QDialog, QFileDialog, QStackedWidget, QTabBar, QWidget
+
+from tokenglass.progress import size_text
+from tokenglass.ui.controls import ElidedLabel, button, column, plain_tooltip, row
+from tokenglass.ui.models.devices_page import DevicesPage
+from tokenglass.ui.models.models_page import ModelsPage
+from tokenglass.ui.pane.message_box import local_files
+from tokenglass.ui.pane.notice import Notice
+from tokenglass.ui.state.workspace import Workspace
+
+_SIZE = (920, 660)
+
+
+class ModelsDialog(QDialog):
+    def __init__(self, workspace: Workspace, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._theme, self._shelf = workspace.theme, workspace.shelf
+        self.setWindowTitle("Models")
+        self.setAccessibleName("Models")
+        self.setAcceptDrops(True)
+        self.models, self.devices = ModelsPage(workspace, self.add, self.choose_folder), DevicesPage(workspace)
+        self.tabs, self._pages = QTabBar(drawBase=False, expanding=False), QStackedWidget()
+        self.tabs.setAccessibleName("Models or device")
+        for name, page in {"&Models": self.models, "&Device": self.devices}.items():
+            self.tabs.addTab(name)
+            self._pages.addWidget(page)
+        self.disk, self.notice = ElidedLabel(look="small"), Notice(self._theme)
+        self.disk.setAccessibleName("Disk use")
+        self.disk.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        top = row(self.tabs, self.disk, button("Close", self.reject), spacing=12)
+        self._layout = column(top, self._pages, self.notice)
+        self._layout.setStretch(1, 1)
+        self.setLayout(self._layout)
+
+        self.tabs.currentChanged.connect(self._pages.setCurrentIndex)
+        self._shelf.changed.connect(self._show_disk)
+        self._shelf.problem.connect(self.notice.warn)
+        self._shelf.notice.connect(self.notice.tell)
+        workspace.session.closing.connect(self.reject)
+        self._theme.changed.connect(self._restyle)
+        self._restyle()
+        room, (width, height) = self.screen().availableSize(), map(self._theme.px, _SIZE)
+        self.resize(min(width, room.width() - 40), min(height, room.height() - 80))
+        self.models.setFocus()
+
+    def come_forward(self) -> None:
+        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
+        self.show()
+        self.raise_()
+        self.activateWindow()
+
+    def show_models(self) -> None:
+        self.tabs.setCurrentIndex(self._pages.indexOf(self.models))
+
+    def show_devices(self) -> None:
+        self.tabs.setCurrentIndex(self._pages.indexOf(self.devices))
+
+    def add(self, name: str) -> None:
+        self.notice.hide()
+        self.show_models()
+        self._shelf.add(name)
+
+    def choose_folder(self) -> None:
+        dialog = QFileDialog(self, "Add a model’s folder")
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.fileSelected.connect(self.add)
+        dialog.open()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """The command line may have added or removed a model meanwhile."""
+        super().showEvent(event)
+        self._shelf.refresh()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if local_files(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        for path in local_files(event.mimeData()):
+            self.add(str(path))
+        event.acceptProposedAction()
+
+    def _show_disk(self) -> None:
+        if stock := self._shelf.stock:
+            self.disk.setText(f"Models use {size_text(stock.disk.used)} of disk · {size_text(stock.disk.free)} free")
+            self.disk.setToolTip(plain_tooltip(f"In {stock.disk.folder}"))
+
+    def _restyle(self) -> None:
+        px = self._theme.px
+        self._layout.setContentsMargins(px(16), px(8), px(16), px(16))
+        self._layout.setSpacing(px(12))

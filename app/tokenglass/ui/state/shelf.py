@@ -1,0 +1,171 @@
+"""What the model manager lists, and what can be done to it. The disk is read in a thread of its own."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from tokenglass.chat.model import ModelChoice
+from tokenglass.engine.devices import Device, list_devices
+from tokenglass.errors import explain
+from tokenglass.library import added, fit, inventory, removal, store
+from tokenglass.library.inventory import DiskUse, Listing
+from tokenglass.library.source import Source, resolve
+from tokenglass.progress import size_text
+from tokenglass.ui.state.installs import Install
+from tokenglass.ui.state.model_host import ModelHost, Outcome
+from tokenglass.ui.state.worker import Worker
+
+
+@dataclass(frozen=True)
+class Stock:
+    listings: list[Listing]
+    disk: DiskUse
+    memory: fit.Memory
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a model last failed to install or load. A `damaged` copy can be made again."""
+
+    precision: str
+    message: str
+    damaged: bool = False
+
+
+class Shelf(QObject):
+    """`stock` and `devices` are None until they have been asked for and have come."""
+
+    changed = Signal()
+    found = Signal(str)
+    """The name of a listing that the user asked to add."""
+    problem = Signal(str)
+    notice = Signal(str)
+
+    def __init__(self, host: ModelHost) -> None:
+        super().__init__()
+        self._host = host
+        self.stock: Stock | None = None
+        self.devices: list[Device] | None = None
+        self._faults: dict[str, Fault] = {}
+        self._typed: list[str] = []
+        self._worker = Worker("shelf")
+        self._worker.setParent(self)
+        self._worker.failed.connect(self.problem)
+        host.refused.connect(self._refused)
+        host.installs.ended.connect(self._installed)
+        for signal in (host.changed, host.installs.changed):
+            signal.connect(self._restock)
+
+    def refresh(self) -> None:
+        names = [self._host.choice.source.name, *self._host.installs.running, *self._typed]
+        self._worker.ask(self, partial(_take_stock, names), self._stocked)
+
+    def find_devices(self) -> None:
+        def found(devices: list[Device]) -> None:
+            self.devices = devices
+            self.changed.emit()
+
+        self._worker.fetch(list_devices, found)
+
+    def fault(self, listing: Listing, precision: str) -> Fault | None:
+        host = self._host
+        if host.state in ("damaged", "failed") and self.is_chosen(listing, precision):
+            return Fault(precision, host.problem, host.state == "damaged")
+        fault = self._faults.get(listing.name)
+        return fault if fault and fault.precision == precision else None
+
+    def is_chosen(self, listing: Listing, precision: str | None = None) -> bool:
+        """Whether the host has this model, or is trying to."""
+        choice = self._host.choice
+        if listing.source is None or listing.source.key != choice.source.key:
+            return False
+        if precision in (None, choice.precision):
+            return True
+        asked, chosen, model = listing.copy(precision or ""), listing.copy(choice.precision), self._host.model
+        if listing.in_place:
+            return len(listing.copies) == 1 or bool(asked and model and asked.holds == model.info.precision)
+        return bool(asked and chosen and asked.folder == chosen.folder)
+
+    def add(self, name: str) -> None:
+        """List a folder, a Hub ID or a catalogue name. Nothing is downloaded or converted yet."""
+
+        def accepted(source: Source) -> None:
+            self._typed += [source.name] * (source.folder is None)
+            self.refresh()
+            self.found.emit(source.name)
+
+        self._worker.fetch(partial(_admit, name), accepted)
+
+    def install(self, listing: Listing, precision: str) -> None:
+        self._host.installs.start(self._choose(listing, precision))
+
+    def use(self, listing: Listing, precision: str) -> None:
+        self._host.switch(self._choose(listing, precision))
+
+    def remove(self, listing: Listing, precision: str | None) -> None:
+        """One precision's copy, or with none the whole model. If that is in use, it is unloaded first."""
+        host = self._host
+        loaded = listing.deletable(host.choice.precision) if self.is_chosen(listing) else []
+        in_use = any(copy in loaded for copy in listing.deletable(precision))
+
+        def work(worker: Worker) -> None:
+            try:
+                freed = removal.remove(listing, precision)
+            except Exception as error:  # It belongs in the manager, whichever thread met it.
+                worker.post(partial(self.problem.emit, explain(error)))
+            else:
+                worker.post(partial(self._removed, listing, freed))
+
+        if in_use:
+            host.release_for(partial(work, host.worker))
+        else:
+            self._worker.submit(partial(work, self._worker))
+
+    def close(self) -> None:
+        self._worker.submit(self._worker.drop_questions)
+        self._worker.close()
+
+    def _choose(self, listing: Listing, precision: str) -> ModelChoice:
+        """A context that was limited by a flag stays with the model that it was given for."""
+        assert listing.source
+        self._faults.pop(listing.name, None)
+        present = self._host.choice
+        context = present.context if self.is_chosen(listing) else None
+        return replace(present, source=listing.source, precision=precision, context=context)
+
+    def _restock(self) -> None:
+        if self.stock:
+            self.changed.emit()
+            self.refresh()
+
+    def _stocked(self, stock: Stock) -> None:
+        self.stock = stock
+        self.changed.emit()
+
+    def _removed(self, listing: Listing, freed: int) -> None:
+        self._faults.pop(listing.name, None)
+        self._typed = [name for name in self._typed if name.lower() != listing.name.lower()]
+        self.refresh()
+        self.notice.emit(f"Removed {listing.title}" + f", which freed {size_text(freed)}" * bool(freed) + ".")
+
+    def _installed(self, install: Install) -> None:
+        source = install.choice.source
+        if install.problem:
+            self._faults[source.name] = Fault(install.choice.precision, install.problem)
+
+    def _refused(self, outcome: Outcome) -> None:
+        choice = outcome.choice
+        self._faults[choice.source.name] = Fault(choice.precision, outcome.problem, outcome.state == "damaged")
+
+
+def _take_stock(names: list[str]) -> Stock:
+    return Stock(inventory.listings(names), inventory.disk_use(), fit.memory())
+
+
+def _admit(name: str) -> Source:
+    source = resolve(name)
+    if source.folder:
+        store.examine(source, "int8")
+        added.remember(source.folder)
+    return source
