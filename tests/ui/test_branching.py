@@ -272,6 +272,7 @@ def test_continuing_a_reply_that_left_the_cache_keeps_the_original_repeatable(ap
     app.session.edit(app.path[0], "Something else entirely")
     app.finish()
     app.session.show_branch(chat.root.children[0])
+    app.settle()
     app.click(app.card(cut).extend)
     assert app.finish().reply.ids[:12] == cut.reply.ids
     app.session.regenerate(app.path[-1], same_seed=True)

@@ -13,6 +13,7 @@ from tokenglass.text.prompt import Prompt, chat_prompt, raw_prompt
 NO_TEMPLATE = "This model has no chat template, so it can only continue raw text. Use a raw completion (--raw)."
 # Turns leave while this much room is left (or a quarter of a small context), so that the reply is not cut short.
 _REPLY_ROOM = 512
+_FIRST_TRY = 32  # Turns
 
 
 def fit_conversation(model: Model, nodes: Sequence[Node], system: str, *, raw: bool) -> Prompt:
@@ -43,9 +44,14 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Pro
 
     turns = [index for index, message in enumerate(history) if index == 0 or message.role == "user"] or [0]
     starts = [index for index in turns if index >= dropped] or turns[-1:]
-    prompt = without(starts[0])
-    if len(prompt.ids) > context - min(_REPLY_ROOM, context // 4) and len(starts) > 1:
-        first_fit = bisect_left(starts[:-1], True, key=lambda start: len(without(start).ids) <= context // 2)
+    # The search widens from the newest turn, so its cost is set by the context and not by the length of the chat.
+    room, first = context - min(_REPLY_ROOM, context // 4), max(len(starts) - _FIRST_TRY, 0)
+    while len((prompt := without(starts[first])).ids) <= room and first:
+        first = max(2 * first - len(starts), 0)
+    if len(prompt.ids) > room and len(starts) > 1:
+        first_fit = bisect_left(
+            starts, True, first, len(starts) - 1, key=lambda at: len(without(at).ids) <= context // 2
+        )
         prompt = without(starts[first_fit])
     return _within(context, prompt)
 

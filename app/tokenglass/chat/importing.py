@@ -147,6 +147,7 @@ def _reply(reply: Checked) -> Reply:
             limit.whole(1, MAX_COUNT) if limit else None,
             options["ignore_eos"].flag(),
             options["listed"].whole(0, MAX_COUNT),
+            draft.flag() if (draft := options.optional("draft")) else False,
         ),
         lambda: prompt,
         lambda: records,

@@ -56,6 +56,7 @@ def replay_json(reply: Reply) -> str:
         "seed": reply.options.seed,
         "max_tokens": reply.options.max_tokens,
         "ignore_eos": reply.options.ignore_eos,
+        "draft": reply.options.draft,
         "ids": [record.chosen.id for record in records],
         "inherited": min(reply.inherited, len(records)),
         "forced": [index for index, record in enumerate(records) if record.forced],
@@ -104,7 +105,10 @@ def _parse(document: dict[str, Any]) -> Replay:
         dropped=_field(prompt, "dropped_messages", int),
         stepped=frozenset(_counts(document, "stepped")),
         options=ReplyOptions(
-            _field(document, "seed", int), document.get("max_tokens"), _field(document, "ignore_eos", bool)
+            _field(document, "seed", int),
+            document.get("max_tokens"),
+            _field(document, "ignore_eos", bool),
+            draft=_field(document, "draft", bool),
         ),
         ids=ids,
         inherited=inherited,

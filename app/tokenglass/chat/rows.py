@@ -172,7 +172,7 @@ def _reply(text: str, prompt: bytes, batches: Sequence[Batch]) -> Reply | None:
         head = json.loads(text)
         return Reply(
             ModelInfo(**head["model"]),
-            ReplyOptions(**head["options"]),
+            ReplyOptions(**{"draft": False} | head["options"]),
             partial(packing.unpack_prompt, prompt),
             lambda: [record for part in packed for record in packing.unpack_records(part)],
             packing.unpack_ids(b"".join(batch.ids for batch in batches)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tokenglass.chat.model import Model
 from tokenglass.engine.decoder import Logits
+from tokenglass.engine.drafting import alone
 from tokenglass.engine.generation import Decision, Reason, Rules, Steer, generate
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.records import LISTED, TokenRecord
@@ -26,6 +27,7 @@ class ReplyOptions:
     max_tokens: int | None = None
     ignore_eos: bool = False
     listed: int = LISTED
+    draft: bool = True
 
     def __post_init__(self) -> None:
         check_whole("seed", self.seed, 0, MAX_SEED)
@@ -91,16 +93,16 @@ def reply_to(
         detokenizer.add(token)
     stepped = request.stepped
     if stepped is None and request.inherited:
-        # The last of them runs alone, as a reply's tokens do. That gives the very odds that the user branched from.
-        cached = range(decoder.cache.common_prefix(given))
-        stepped = frozenset({*decoder.cache.stepped.intersection(cached), len(given) - 1})
+        # The last of them runs as it would in the reply. That gives the very odds that the user branched from.
+        cached = range(min(decoder.cache.common_prefix(given), len(given) - 1))
+        last = alone(decoder, given, len(given) - 1, enabled=options.draft)
+        stepped = frozenset(decoder.cache.stepped.intersection(cached) | last)
     reused = decoder.reusable(given, stepped)
 
     clock = _Clock()
     end_tokens = frozenset() if options.ignore_eos else model.end_tokens
-    rules = Rules(
-        clock.excluding(steer), options.seed, len(request.inherited), end_tokens, options.max_tokens, options.listed
-    )
+    steer, first = clock.excluding(steer), len(request.inherited)
+    rules = Rules(steer, options.seed, first, end_tokens, options.max_tokens, options.listed, options.draft)
     times: list[float] = []
     reason: Reason
     try:

@@ -35,7 +35,9 @@ def run(arguments: Namespace) -> None:
 
 def _new_reply(arguments: Namespace) -> None:
     settings = ChatSettings("", given_sampling(arguments, Sampling()), arguments.seed, arguments.max_tokens)
-    options = replace(settings.reply_options(), ignore_eos=arguments.ignore_eos, listed=arguments.top)
+    options = replace(
+        settings.reply_options(), ignore_eos=arguments.ignore_eos, listed=arguments.top, draft=not arguments.no_draft
+    )
     if arguments.raw and (arguments.messages or arguments.system is not None):
         raise InputError("--raw uses no template, so it cannot be combined with --messages or --system.")
     messages = [Message("user", well_formed(given_text(arguments)))] if arguments.raw else given_messages(arguments)
@@ -85,6 +87,7 @@ def _overridden(replay: Replay, arguments: Namespace) -> Replay:
         saved.max_tokens if arguments.max_tokens is None else arguments.max_tokens,
         saved.ignore_eos or arguments.ignore_eos,
         arguments.top,
+        saved.draft and not arguments.no_draft,
     )
     settings = tuple((start, given_sampling(arguments, sampling)) for start, sampling in replay.settings)
     if (limit := arguments.max_tokens) is not None and limit < len(replay.ids):

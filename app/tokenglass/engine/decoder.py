@@ -78,6 +78,12 @@ class Decoder:
         self.cache.advance([token], stepped=True)
         return logits.reshape(-1)
 
+    def read_ahead(self, tokens: Sequence[int], interrupt: Interrupt) -> NDArray[np.float32]:
+        """The logits after each of `tokens`, were they appended. `cache.advance` then accepts their rows in turn."""
+        self._check(tokens)
+        rows = range(len(tokens))
+        return self._pass(tokens, len(self.cache.ids), interrupt, stepped=False, logit_rows=rows).logits
+
     # Looking changes nothing: these three run cached positions again, and leave the cache exactly as it was.
 
     def peek(self, ids: Sequence[int], interrupt: Interrupt) -> Logits | None:

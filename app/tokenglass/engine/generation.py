@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenglass.engine.decoder import Decoder, Logits
+from tokenglass.engine.drafting import Drafter
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.records import TokenRecord, candidate, summarise
 from tokenglass.engine.sampler import Sampling, distribute, draw
@@ -33,13 +34,14 @@ class Rules:
     end_tokens: Set[int]
     max_tokens: int | None
     listed: int
+    draft: bool = False
 
 
 def generate(
     decoder: Decoder, detokenizer: Detokenizer, given: Sequence[int], logits: Logits, rules: Rules, stop: Interrupt
 ) -> Generator[tuple[TokenRecord, Logits], None, Reason]:
     """Continue the tokens `given`, which the decoder has just read and scored as `logits`. Stop raises `Cancelled`."""
-    context = list(given)
+    context, drafter = list(given), Drafter(decoder, enabled=rules.draft)
     while True:
         index = rules.first_index + len(context) - len(given)
         decision = rules.steer(index, logits)
@@ -57,4 +59,4 @@ def generate(
             return "length"
         if len(context) >= decoder.context:
             return "context"
-        logits = decoder.step(token, stop)  # Only the new token runs: the rest is in the cache.
+        logits = drafter.step(context, stop)  # Only the new token runs: the rest is in the cache.

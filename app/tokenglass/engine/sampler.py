@@ -66,18 +66,19 @@ class Distribution:
 
 def distribute(logits: NDArray[np.float32], sampling: Sampling, context: Sequence[int] = ()) -> Distribution:
     """The whole distribution. The repeat penalty applies to every token in `context`, the prompt included."""
-    scores = logits.astype(np.float64)
-    shifted = scores - scores.max()
-    p_model = np.exp(shifted)
+    # This runs between the model's passes, so it makes few copies of the vocabulary.
+    scores = np.subtract(logits, logits.max(), dtype=np.float64)
+    p_model = np.exp(scores)
     total = p_model.sum()
-    p_model /= total
-    entropy = max(0.0, (math.log(total) - float((p_model * shifted).sum())) / math.log(2))
+    p_model *= 1 / total
+    entropy = max(0.0, (math.log(total) - float(np.einsum("i,i", p_model, scores))) / math.log(2))
 
     if sampling.repeat_penalty != 1 and len(context):
-        seen = np.unique(context)
+        scores, seen = logits.astype(np.float64), np.unique(context)
         scores[seen] *= np.where(scores[seen] < 0, sampling.repeat_penalty, 1 / sampling.repeat_penalty)
+        scores -= scores.max()
     kept, weights, cut = _survivors(scores, sampling)
-    p_sampled = np.zeros_like(p_model)
+    p_sampled = np.zeros(len(p_model))
     p_sampled[kept] = weights / weights.sum()
     return Distribution(logits, sampling, p_model, p_sampled, kept, cut, entropy)
 
@@ -85,11 +86,12 @@ def distribute(logits: NDArray[np.float32], sampling: Sampling, context: Sequenc
 def _survivors(
     scores: NDArray[np.float64], sampling: Sampling
 ) -> tuple[NDArray[np.intp], NDArray[np.float64], Cut | None]:
-    """The IDs that pass every cut, ascending, with their weights relative to the likeliest token's."""
+    """The IDs that pass every cut, ascending, with their weights relative to the likeliest token's, which scores 0."""
     if sampling.temperature == 0:
         return np.array([scores.argmax()]), np.ones(1), "greedy"
     with np.errstate(over="ignore"):  # A tiny temperature sends the losers to minus infinity, which is right.
-        weights = np.exp((scores - scores.max()) / sampling.temperature)
+        weights = scores / sampling.temperature
+        np.exp(weights, out=weights)
     kept = np.arange(len(scores))
     cut: Cut | None = None
     if 0 < sampling.top_k < len(kept):
