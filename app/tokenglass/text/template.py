@@ -9,11 +9,14 @@ from typing import Any, NoReturn
 import jinja2
 from jinja2.ext import Extension
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object, read_text
+from tokenglass.text.budget import Budget, RunawayTemplate
 from tokenglass.text.messages import Message
+from tokenglass.text.sandbox import BudgetedEnvironment
+
+_LONGEST_SOURCE = 2**18
 
 
 class TemplateRefusal(InputError):
@@ -24,27 +27,38 @@ class ChatTemplate:
     def __init__(self, source: str, special_tokens: dict[str, str]) -> None:
         self.source = source
         self.special_tokens = special_tokens
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, "jinja2.ext.loopcontrols"]
+        if len(source) > _LONGEST_SOURCE:
+            raise InputError(f"The chat template has {len(source):,} characters, and the limit is {_LONGEST_SOURCE:,}.")
+        environment = BudgetedEnvironment(
+            {"tojson": _to_json},
+            trim_blocks=True,
+            lstrip_blocks=True,
+            extensions=[_GenerationTag, "jinja2.ext.loopcontrols"],
         )
-        environment.filters["tojson"] = _to_json
         try:
-            self._template = environment.from_string(source)
+            self._template = environment.compile_budgeted(source)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"The chat template has an error on line {error.lineno}: {error.message}") from error
+        except (RecursionError, SyntaxError, ValueError, MemoryError) as error:
+            raise InputError("The chat template is nested too deeply or holds a number that is too long.") from error
 
     def render(self, messages: Sequence[Message]) -> str:
         """The text that asks the model for the next reply."""
+        budget = Budget(len(messages), sum(len(message.content) for message in messages))
+        variables = {
+            "messages": [{"role": message.role, "content": message.content} for message in messages],
+            "add_generation_prompt": True,
+            "tools": None,
+            "documents": None,
+            "raise_exception": _refuse,
+            "strftime_now": lambda form: budget.charge(datetime.now().strftime(budget.charge(form, 256))),
+        }
         try:
-            return self._template.render(
-                messages=[{"role": message.role, "content": message.content} for message in messages],
-                add_generation_prompt=True,
-                tools=None,
-                documents=None,
-                raise_exception=_refuse,
-                strftime_now=datetime.now().strftime,
-                **self.special_tokens,
-            )
+            return BudgetedEnvironment.render(self._template, budget, variables | self.special_tokens)
+        except RunawayTemplate:
+            raise
+        except RecursionError:
+            budget.stop("it calls itself without end")
         except Exception as error:  # A template is a program: it can fail in any way that Python can.
             raise TemplateRefusal(f"The model's chat template refused these messages: {error}") from error
 
