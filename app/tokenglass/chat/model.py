@@ -1,17 +1,23 @@
 """A model that is ready to chat: its decoder, tokenizer and template together."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from tokenglass.engine.converted import ConvertedGraph
 from tokenglass.engine.decoder import Decoder
-from tokenglass.engine.opening import open_decoder
+from tokenglass.engine.foreign import ForeignGraph
+from tokenglass.engine.opening import Dialect, open_decoder
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library import store
+from tokenglass.library.examination import check_vocabulary, chosen_graph, open_export, read_text_files
+from tokenglass.library.export import Export
 from tokenglass.library.folder import GRAPH, verify
+from tokenglass.library.room import check_memory
 from tokenglass.library.source import Source
 from tokenglass.progress import Progress, Report
-from tokenglass.text.template import ChatTemplate, read_template, special_tokens
+from tokenglass.text.template import ChatTemplate, special_tokens
 from tokenglass.text.tokenizer import Tokenizer
 
 MIN_CONTEXT = 16
@@ -45,27 +51,43 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class Model:
+    """`folder` holds the tokenizer's files."""
+
     info: ModelInfo
     folder: Path
     decoder: Decoder
     tokenizer: Tokenizer
     template: ChatTemplate | None
     end_tokens: frozenset[int]
+    graph_file: Path
 
 
 def load_model(choice: ModelChoice, report: Report) -> Model:
     """Load a model that is installed. This never uses the network."""
-    folder = choice.folder
+    source, root = choice.source, choice.folder
     report(Progress("load"))
-    manifest = verify(folder, report)
-    context = choice.context or manifest.context
-    if not MIN_CONTEXT <= context <= manifest.context:
-        raise InputError(f"This model's context can be {MIN_CONTEXT} to {manifest.context:,} tokens, not {context:,}.")
-    tokenizer = Tokenizer(folder)
-    decoder = open_decoder(folder / GRAPH, context, choice.device, choice.threads)
-    name = choice.source.name if folder == choice.source.folder else manifest.name
-    info = ModelInfo(name, manifest.title, manifest.precision, decoder.device, context)
-    return Model(info, folder, decoder, tokenizer, read_template(folder), _end_tokens(folder, tokenizer))
+    export: Export | None
+    if source.export:
+        export = open_export(root, chosen_graph(source, choice.precision))
+        name, summary = source.name, store.Summary(source.title, export.precision, export.context, export.size)
+    else:
+        manifest = verify(root, report)
+        export = open_export(root, manifest.export) if manifest.export else None
+        name = source.name if root == source.folder or source.entry else manifest.name
+        summary = store.Summary(manifest.title, manifest.precision, manifest.context, manifest.size)
+    context = choice.context or summary.context
+    if not MIN_CONTEXT <= context <= summary.context:
+        raise InputError(f"This model's context can be {MIN_CONTEXT} to {summary.context:,} tokens, not {context:,}.")
+    check_memory(summary.title, summary.bytes, now=True)
+
+    folder, graph = (export.folder, export.graph) if export else (root, root / GRAPH)
+    tokenizer, template = read_text_files(folder, export.vocabulary if export else None)
+    dialect: Dialect = partial(ForeignGraph, export) if export else ConvertedGraph
+    decoder = open_decoder(graph, context, choice.device, choice.threads, dialect=dialect, report=report)
+    check_vocabulary(tokenizer, template, decoder.vocabulary)
+    info = ModelInfo(name, summary.title, summary.precision, decoder.device, context)
+    ends = _end_tokens(folder, tokenizer).union(export.end_tokens if export else ())
+    return Model(info, folder, decoder, tokenizer, template, ends, graph)
 
 
 def _end_tokens(folder: Path, tokenizer: Tokenizer) -> frozenset[int]:

@@ -1,4 +1,4 @@
-"""A converted model's folder and its manifest. docs/models.md gives the format."""
+"""A stored model's folder and its manifest. docs/models.md gives the format."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tokenglass.errors import DamagedModelError, InputError, TokenglassError
 from tokenglass.files import read_json_object
+from tokenglass.library.confinement import check_links, relative
 from tokenglass.progress import Progress, Report
 
 FORMAT = 1
@@ -22,29 +23,49 @@ TEXT_FILES = (
     "chat_template.jinja",
 )
 PRECISIONS = {"int8": "8-bit", "int4": "4-bit", "fp32": "fp32"}
+"""What the converter offers."""
+PRECISION_NAMES = PRECISIONS | {"fp16": "fp16"}
+"""What a model can be, if someone else exported it."""
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """`files` gives each file's size and CRC-32."""
+    """`files` gives each file's size and CRC-32.
+
+    In a downloaded ONNX export, `export` is the graph or its genai_config.json, and `serves` lists the precisions
+    for which its repository has no better file.
+    """
 
     name: str
     title: str
     precision: str
     context: int
     files: dict[str, list[int]]
+    export: str = ""
+    serves: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
         return sum(size for size, _ in self.files.values())
 
 
-def seal(folder: Path, name: str, title: str, precision: str, context: int, report: Report) -> None:
+def seal(
+    folder: Path,
+    name: str,
+    title: str,
+    precision: str,
+    context: int,
+    report: Report,
+    *,
+    export: str = "",
+    serves: tuple[str, ...] = (),
+) -> None:
     """Record the folder's files in a manifest, and flush them all, so that a power cut cannot leave half a model."""
-    files = {path.name: _measure(path, report) for path in sorted(folder.iterdir())}
-    manifest = {"format": FORMAT, **asdict(Manifest(name, title, precision, context, files))}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-    for path in folder.iterdir():
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    files = {path.relative_to(folder).as_posix(): _measure(path, report) for path in paths}
+    data = {"format": FORMAT, **asdict(Manifest(name, title, precision, context, files, export, serves))}
+    (folder / MANIFEST).write_text(json.dumps(data, indent=1), encoding="utf-8")
+    for path in (*paths, folder / MANIFEST):
         with path.open("rb+") as file:
             os.fsync(file.fileno())
 
@@ -54,17 +75,26 @@ def read_manifest(folder: Path) -> Manifest:
         data = read_json_object(folder / MANIFEST)
         if data["format"] > FORMAT:
             raise TokenglassError(f"{folder} was converted by a newer Tokenglass. Upgrade to open it.")
-        files = {name: [int(size), int(crc)] for name, (size, crc) in data["files"].items()}
-        return Manifest(str(data["name"]), str(data["title"]), str(data["precision"]), int(data["context"]), files)
-    except (InputError, KeyError, TypeError, ValueError, AttributeError) as error:
+        return Manifest(
+            name=str(data["name"]),
+            title=str(data["title"]),
+            precision=str(data["precision"]),
+            context=int(data["context"]),
+            files={relative(name, MANIFEST): [int(size), int(crc)] for name, (size, crc) in data["files"].items()},
+            export=relative(data["export"], MANIFEST) if data.get("export") else "",
+            serves=tuple(map(str, data.get("serves", ()))),
+        )
+    except (InputError, KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise _damaged(folder, f"{MANIFEST} cannot be read") from error
 
 
 def verify(folder: Path, report: Report) -> Manifest:
     """Check every byte: damaged weights would load without complaint, and give wrong numbers."""
+    check_links(folder, [MANIFEST, GRAPH, f"{GRAPH}.data", *TEXT_FILES])
     manifest = read_manifest(folder)
+    check_links(folder, manifest.files)
     for name, (size, crc) in manifest.files.items():
-        path = folder / Path(name).name
+        path = folder / name
         if not path.is_file():
             raise _damaged(folder, f"{name} is missing")
         if path.stat().st_size != size:

@@ -1,4 +1,4 @@
-"""What a model's name means: a catalogue entry, a Hub repository or a folder."""
+"""What a model's name means: a catalogue entry, a Hub repository, a folder or one ONNX file in either."""
 
 import hashlib
 import os
@@ -6,16 +6,24 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from tokenglass.convert.architecture import describe
 from tokenglass.errors import InputError
-from tokenglass.library import catalogue
+from tokenglass.files import read_json_object
+from tokenglass.library import catalogue, layout
+from tokenglass.library.confinement import check_links, folder_title
+from tokenglass.library.folder import MANIFEST
+from tokenglass.library.refusals import refuse_by_content, refuse_by_name
 
 FOLDER_KEY = "folder-"
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_HUB_ID = re.compile(r"(\w[\w.-]*/(\w[\w.-]*))(?:/((?:\w[\w.-]*/)*\w[\w.-]*\.onnx))?", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Source:
-    """`key` names the model's folders in the data folder. A source has a `folder` or a `repository`."""
+    """`key` names the model's folders in the data folder. A source has a `folder` or a `repository`.
+
+    `export` marks a folder of ONNX graphs, which open where they are. `graph` is the one that the name picked.
+    """
 
     name: str
     title: str
@@ -23,6 +31,8 @@ class Source:
     folder: Path | None = None
     repository: str | None = None
     entry: catalogue.Entry | None = None
+    export: bool = False
+    graph: str | None = None
 
 
 def resolve(name: str | None) -> Source:
@@ -34,14 +44,47 @@ def resolve(name: str | None) -> Source:
     if entry and (entry.name == name.lower() or not is_folder):
         return Source(entry.name, entry.title, entry.name, repository=entry.repository, entry=entry)
     if is_folder:
-        folder = folder.resolve()
-        return Source(str(folder), folder.name, FOLDER_KEY + _fingerprint(folder), folder=folder)
+        return _local(folder.resolve())
     if os.path.isfile(folder):  # noqa: PTH113
-        raise InputError(f"{name} is a file. Name the model's folder, which holds config.json and its safetensors.")
-    if _HUB_ID.fullmatch(name):
-        return Source(name, name.partition("/")[2], name.lower().replace("/", "--"), repository=name)
+        refuse_by_content(folder)
+        refuse_by_name([name])
+        if folder.suffix != ".onnx":
+            raise InputError(f"{name} is a file. Name the model's folder, which holds its weights and tokenizer.json.")
+        return _local(folder.parent.resolve(), folder.name)  # In the Hub client's cache, the file itself is a link.
+    if found := _HUB_ID.fullmatch(name):
+        return Source(name, found[2], hub_key(name), repository=found[1], graph=found[3])
     names = ", ".join(entry.name for entry in catalogue.entries())
     raise InputError(f"There is no model or folder named {name!r}. Use one of {names}, a Hub ID or a folder.")
+
+
+def hub_key(name: str) -> str:
+    return name.lower().replace("/", "--")
+
+
+def _local(given: Path, file: str | None = None) -> Source:
+    folder = given
+    if given.name == "onnx" and not (given / "tokenizer.json").exists() and (given.parent / "tokenizer.json").exists():
+        folder = given.parent
+    key, title = FOLDER_KEY + _fingerprint(folder), folder_title(folder)
+    if (folder / MANIFEST).exists():
+        return Source(str(folder), title, key, folder=folder)
+    if file:
+        graph = (given / file).relative_to(folder).as_posix()
+        return Source(str(given / file), title, key, folder=folder, export=True, graph=graph)
+    names = layout.list_files(folder)
+    converts = folder == given and layout.has_safetensors(names)
+    export = layout.choose(names, "fp32") is not None and not (converts and _convertible(folder))
+    return Source(str(given), title, key, folder=folder, export=export)
+
+
+def _convertible(folder: Path) -> bool:
+    """Where there are both, safetensors win over ONNX graphs, since only our own conversion feeds every panel."""
+    try:
+        check_links(folder, ["config.json"])
+        describe(read_json_object(folder / "config.json"))
+    except InputError:
+        return False
+    return True
 
 
 def _fingerprint(folder: Path) -> str:

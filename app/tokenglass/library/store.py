@@ -1,32 +1,48 @@
-"""The converted models in the data folder: finding them, and adding one whole or not at all."""
+"""The models in the data folder: finding them, and adding one whole or not at all."""
 
 import contextlib
 import errno
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
-from tokenglass.convert.architecture import Architecture, describe
 from tokenglass.errors import DamagedModelError, InputError, TokenglassError
-from tokenglass.files import read_json_object
 from tokenglass.folders import bundled, data_folder
+from tokenglass.library import examination
+from tokenglass.library.export_config import locate
 from tokenglass.library.folder import GRAPH, MANIFEST, PRECISIONS, TEXT_FILES, Manifest, read_manifest, seal, verify
-from tokenglass.library.source import FOLDER_KEY, Source
+from tokenglass.library.layout import GENAI_CONFIG
+from tokenglass.library.room import check_disk, check_memory
+from tokenglass.library.source import FOLDER_KEY, Source, hub_key, resolve
 from tokenglass.progress import Progress, Report
-from tokenglass.text.template import read_template
-from tokenglass.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Summary:
+    """If the model still `converts`, `bytes` is an estimate of the result."""
+
+    title: str
+    precision: str
+    context: int
+    bytes: int
+    converts: bool = False
 
 
 def location(source: Source, precision: str) -> Path:
-    """Where the converted model is, or would be. A folder that is already converted is used where it is."""
-    if source.folder and (source.folder / MANIFEST).exists():
+    """Where the model is once it is ready to load. A converted folder or an ONNX export is used where it is."""
+    if source.folder and (source.export or (source.folder / MANIFEST).exists()):
         return source.folder
+    name = f"models/{source.key}.{precision}"
+    if (bundled(name) / MANIFEST).is_file():
+        return bundled(name)
+    if source.repository and not (data_folder() / name).is_dir() and (other := _equivalent(source, precision)):
+        return other
     if precision not in PRECISIONS:
         raise InputError(f"This version cannot convert to {precision}. Use {' or '.join(PRECISIONS)}.")
-    name = f"models/{source.key}.{precision}"
-    return bundled(name) if (bundled(name) / MANIFEST).is_file() else data_folder() / name
+    return data_folder() / name
 
 
 def is_bundled(folder: Path) -> bool:
@@ -43,9 +59,32 @@ def installed() -> list[tuple[Path, Manifest]]:
     return found
 
 
+def examine(source: Source, precision: str) -> Summary:
+    """Check a folder or an installed model, and raise what `install` would. Nothing is converted or written."""
+    folder = location(source, precision)
+    if source.export:
+        export = examination.open_export(folder, examination.chosen_graph(source, precision))
+        examination.read_text_files(export.folder, export.vocabulary)
+        return Summary(source.title, export.precision, export.context, export.size)
+    if source.folder and not folder.is_dir():
+        architecture = examination.examine_checkpoint(source.folder)
+        size = examination.converted_size(architecture, precision)
+        return Summary(source.title, precision, architecture.positions, size, converts=True)
+    manifest = read_manifest(folder)
+    return Summary(manifest.title, manifest.precision, manifest.context, manifest.size)
+
+
+def summary(folder: Path, precision: str) -> Summary:
+    """Of a folder that `location` gave and that is ready to load."""
+    return examine(resolve(str(folder)), precision)
+
+
 def install(source: Source, precision: str, report: Report) -> Path:
     """Download and convert, unless a sound copy is there. A damaged copy is replaced."""
     target = location(source, precision)
+    if source.export:
+        check_memory(source.title, examine(source, precision).bytes, now=False)
+        return target
     if target == source.folder or is_bundled(target):
         verify(target, report)
         return target
@@ -56,7 +95,7 @@ def install(source: Source, precision: str, report: Report) -> Path:
         downloads, staging = workshop / "downloads", workshop / "converting"
         shutil.rmtree(staging, ignore_errors=True)  # What a killed conversion left.
         try:
-            _convert(source, source.folder or _download(source, downloads, report), precision, staging, report)
+            _prepare(source, precision, downloads, staging, report)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(target, ignore_errors=True)
             staging.rename(target)
@@ -72,18 +111,38 @@ def install(source: Source, precision: str, report: Report) -> Path:
 
 def text_folder(source: Source, report: Report) -> Path:
     """A folder with the model's tokenizer and template. The weights are never downloaded for this."""
-    if source.folder:
-        return source.folder
+    if folder := source.folder:
+        if source.export:
+            folder /= locate(folder, examination.chosen_graph(source, "int8"))[0]
+        examination.check_text_files(folder)
+        return folder
     for precision in PRECISIONS:
         if (folder := location(source, precision)).is_dir():
             return folder
     with _workshop(source, report) as workshop:
         folder = workshop / "text"
         if not folder.is_dir():
+            from tokenglass.library.fetching import Repository
+
             staging = workshop / "copying"
-            _copy_text_files(_download(source, workshop / "downloads", report, weights=False), staging)
+            _copy_text_files(Repository(source, workshop / "downloads", report).fetch_text(), staging)
             staging.rename(folder)
         return folder
+
+
+def _equivalent(source: Source, precision: str) -> Path | None:
+    """A copy under another name, which saves a download.
+
+    One file of an export can be the best for several precisions. And a model that was fetched by its Hub ID has
+    another key once the catalogue lists it.
+    """
+    keys = [source.key, hub_key(source.entry.repository)] if source.entry else [source.key]
+    for folder in (data_folder() / "models" / f"{key}.{asked}" for key in keys for asked in PRECISIONS):
+        with contextlib.suppress(TokenglassError):
+            manifest = read_manifest(folder)
+            if precision in (manifest.precision, *manifest.serves):
+                return folder
+    return None
 
 
 @contextlib.contextmanager
@@ -108,43 +167,44 @@ def _workshop(source: Source, report: Report) -> Iterator[Path]:
         raise TokenglassError(f"{source.title} could not be installed in {data_folder()}: {cause}.{advice}") from error
 
 
-def _download(source: Source, cache: Path, report: Report, *, weights: bool = True) -> Path:
+def _prepare(source: Source, precision: str, downloads: Path, staging: Path, report: Report) -> None:
+    if source.folder:
+        return _convert(source, source.folder, precision, staging, report)
     # Imported here, so that a launch with the model installed loads no network code.
-    from tokenglass.convert.checkpoint import INDEX_FILE, weight_files
-    from tokenglass.library.download import Download
+    from tokenglass.library.fetching import Repository
 
-    assert source.repository
-    for partial in cache.glob("*/blobs/*.incomplete"):
-        with contextlib.suppress(OSError):
-            partial.unlink()
-    # A cancelled transfer on a silent connection holds the client's lock until it times out. Ours is lock enough.
-    shutil.rmtree(cache / ".locks", ignore_errors=True)
-    download = Download(source.repository, source.entry.revision if source.entry else None, cache, report)
-    optional = download.available & {*TEXT_FILES, INDEX_FILE}
-    required = {"tokenizer.json", "config.json"} if weights else {"tokenizer.json"}
-    folder = download.fetch(sorted(required | optional))
-    if weights:
-        _examine(folder)  # Refuse what cannot be converted before the long wait.
-        download.fetch(weight_files(folder))
-    return folder
+    fetched = Repository(source, downloads, report).fetch_model(precision)
+    if fetched.chosen is None:
+        return _convert(source, fetched.folder, precision, staging, report)
+    export, chosen = examination.open_export(fetched.folder, fetched.chosen), PurePosixPath(fetched.chosen)
+    _copy_text_files(export.folder, staging)
+    beside = fetched.folder / chosen.parent
+    for path in filter(Path.exists, {export.graph, *export.weights, beside / GENAI_CONFIG}):
+        _link(path, staging / path.relative_to(beside))
+    facts = source.name, source.title, export.precision, export.context
+    return seal(staging, *facts, report, export=chosen.name, serves=fetched.serves)
 
 
 def _convert(source: Source, checkpoint: Path, precision: str, staging: Path, report: Report) -> None:
     # Imported here, because onnx takes time and memory that chatting does not need.
     from tokenglass.convert.graph import write_graph
 
-    architecture = _examine(checkpoint)
+    architecture = examination.examine_checkpoint(checkpoint)
+    size = examination.converted_size(architecture, precision)
+    check_memory(source.title, size, now=False)
+    check_disk(source.title, data_folder(), size)
     _copy_text_files(checkpoint, staging)
     write_graph(checkpoint, architecture, precision, staging / GRAPH, report)
     seal(staging, source.name, source.title, precision, architecture.positions, report)
 
 
-def _examine(checkpoint: Path) -> Architecture:
-    """Check everything but the weights."""
-    architecture = describe(read_json_object(checkpoint / "config.json"))
-    Tokenizer(checkpoint)
-    read_template(checkpoint)
-    return architecture
+def _link(download: Path, target: Path) -> None:
+    """The download stays whole until the model is, so that Cancel loses nothing."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(download)
+    except OSError:  # Some file systems have no links.
+        shutil.copyfile(download, target)
 
 
 def _remove_superseded(source: Source, precision: str, current: Path) -> None:
