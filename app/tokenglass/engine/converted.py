@@ -14,18 +14,22 @@ from tokenglass.errors import TokenglassError
 
 class ConvertedGraph:
     opaque = None
+    drafts = True
 
     def __init__(self, session: Any, context: int) -> None:
         self._session, self.context = session, context
         self._shapes = {output.name: output.shape for output in session.get_outputs()}
         self.vocabulary: int = self._shapes["logits"][-1]
         past = [value for value in session.get_inputs() if value.name.startswith("past.")]
-        _, kv_heads, _, head_size = past[0].shape
         self.layers = len(past) // 2
-        self.buffers = [reserve((1, kv_heads, context, head_size)) for _ in past]
+        self._binding = session.io_binding()
+        self._make_cache(past)
+
+    def _make_cache(self, past: Sequence[Any]) -> None:
+        _, kv_heads, _, head_size = past[0].shape
+        self.buffers = [reserve((1, kv_heads, self.context, head_size)) for _ in past]
         self.bytes_per_token: int = sum(buffer[:, :, 0].nbytes for buffer in self.buffers)
         # Each buffer is both the past and the present, so a pass writes its rows in place.
-        self._binding = session.io_binding()
         for value, buffer in zip(past, self.buffers, strict=True):
             self._binding.bind_input(value.name, *place(buffer))
             self._binding.bind_output(value.name.replace("past", "present"), *place(buffer))

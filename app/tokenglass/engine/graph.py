@@ -1,9 +1,9 @@
 """What the decoder needs of a model's graph, whoever exported it and wherever it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,10 @@ class Graph(Protocol):
     def opaque(self) -> str | None:
         """Why the graph cannot give its states and queries, or None if it can."""
 
+    @property
+    def drafts(self) -> bool:
+        """Whether a pass over several tokens gives all their logits cheaply, so that drafting pays."""
+
     def twin(self, context: int) -> "Graph":
         """The same session with a cache of its own."""
 
@@ -70,3 +74,7 @@ class Graph(Protocol):
 
     def values(self, layer: int, length: int) -> Floats:
         """As `keys`."""
+
+
+Dialect = Callable[[Any, int], Graph]
+"""Makes a graph from a session and a context length."""

@@ -1,19 +1,76 @@
-"""Opens a model's graph on a device."""
+"""Opens a model's graph on a device: the one that was named, or Auto's choice. docs/devices.md gives the rules."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from tokenglass.engine import crashes, devices
 from tokenglass.engine.converted import ConvertedGraph
 from tokenglass.engine.decoder import Decoder
-from tokenglass.engine.graph import Graph
-from tokenglass.engine.runtime import open_session
+from tokenglass.engine.gpu_loading import GpuLoader
+from tokenglass.engine.graph import Dialect
+from tokenglass.engine.placement import DeviceError, Placement
+from tokenglass.engine.runtime import check_device, open_session, split_device
+from tokenglass.progress import Report, unreported
 
-Dialect = Callable[[Any, int], Graph]
-"""Makes a graph from a session and a context length."""
+__all__ = ["Dialect", "open_decoder"]
 
 
 def open_decoder(
-    path: Path, context: int, device: str = "auto", threads: int | None = None, dialect: Dialect = ConvertedGraph
+    path: Path,
+    context: int,
+    device: str = "auto",
+    threads: int | None = None,
+    dialect: Dialect = ConvertedGraph,
+    report: Report = unreported,
 ) -> Decoder:
-    return Decoder(dialect(open_session(path, device, threads), context))
+    """A named GPU that cannot be used raises `DeviceError`. Auto takes the CPU then, and notes why."""
+    check_device(device)
+    loader = GpuLoader(path, context, threads, dialect, report)
+    if device not in ("auto", "cpu"):
+        try:
+            return _on_named_gpu(loader, device)
+        except DeviceError as error:
+            raise DeviceError(f"The device {device} cannot be used. {error} The CPU can: --device cpu.") from error
+    choice = _on_best_gpu(loader) if device == "auto" else ""
+    if isinstance(choice, Decoder):
+        return choice
+    return Decoder(dialect(open_session(path, "cpu", threads), context), Placement(note=choice))
+
+
+def _on_named_gpu(loader: GpuLoader, device: str) -> Decoder:
+    crash = crashes.standing()
+    if crash and not crash.told:
+        crashes.mark_told(crash)
+        raise DeviceError(f"{crash} Choose it again to try once more.")
+    kind, index = split_device(device)
+    found = devices.search(kind)
+    if index >= len(found):
+        raise DeviceError(f"This computer has only {', '.join(adapter.name for adapter in found)}.")
+    decoder = loader.load(found[index], insist=True)
+    crashes.forget()
+    return decoder
+
+
+def _on_best_gpu(loader: GpuLoader) -> Decoder | str:
+    """A decoder, or why there is none. A computer with no GPU needs no reason."""
+    kinds = [kind for kind in devices.KINDS if devices.expected(kind)]
+    if kinds and (crash := crashes.standing()):
+        crashes.mark_told(crash)
+        retry = "The next launch tries the GPU again." if crash.count == 1 else "Choose the GPU by name to try again."
+        return f"Running on the CPU. {crash} {retry}"
+    reasons = []
+    for kind in kinds:
+        title = devices.KINDS[kind]
+        try:
+            adapter = devices.search(kind)[0]
+            title = adapter.title
+            if adapter.software:
+                raise DeviceError(devices.SOFTWARE)
+            decoder = loader.load(adapter, insist=False)
+        except DeviceError as error:
+            reasons.append(f"{title} is not used. {error}")
+        else:
+            # CUDA's failure is worth knowing even when WebGPU serves.
+            note = " ".join([*reasons, decoder.placement.note]).strip()
+            return Decoder(decoder.graph, replace(decoder.placement, note=note))
+    return " ".join(["Running on the CPU.", *reasons]) if reasons else ""

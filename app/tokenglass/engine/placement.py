@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from tokenglass.errors import TokenglassError
+
 
 @dataclass(frozen=True)
 class Placement:
-    """`device` is cpu, webgpu or cuda. `note` says why Auto passed over a GPU, if it did."""
+    """`device` is what `--device` takes, such as cpu or webgpu:1. `note` says why Auto passed over a GPU, if it did."""
 
     device: str = "cpu"
     title: str = "CPU"
@@ -13,3 +15,7 @@ class Placement:
 
 
 ON_CPU = Placement()
+
+
+class DeviceError(TokenglassError):
+    """A GPU cannot be used, though the CPU could."""

@@ -1,9 +1,18 @@
 """Opens ONNX Runtime sessions. This is the only module that imports ONNX Runtime."""
 
+import contextlib
+import functools
+import importlib
+import io
 import os
+import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
+
+from tokenglass.engine.placement import DeviceError
 from tokenglass.errors import InputError, TokenglassError
 
 # The telemetry client starts during the import, so the switch must be set first.
@@ -13,18 +22,101 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
+CPU, WEBGPU, CUDA = "CPUExecutionProvider", "WebGpuExecutionProvider", "CUDAExecutionProvider"
 _FATAL_ONLY = 4  # Failures arrive as exceptions, and an interrupted pass is no failure.
+_webgpu_in_use: str | None = None
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """A display adapter as the operating system lists it. Only Windows gives a `description`."""
+
+    vendor_id: int
+    vendor: str
+    description: str
+    discrete: bool
 
 
 def check_device(device: str) -> None:
-    if device not in ("auto", "cpu"):
-        raise TokenglassError(
-            f"The device {device} cannot be used: this version runs on the CPU only. Use --device cpu."
-        )
+    """Only the spelling. Whether the device works shows when a model is opened on it."""
+    if not re.fullmatch(r"auto|cpu|(webgpu|cuda)(:(0|[1-9][0-9]?))?", device):
+        raise InputError(f"There is no device {device!r}. Use auto, cpu, or a name from `tokenglass devices`.")
 
 
-def open_session(graph: Path, device: str = "auto", threads: int | None = None) -> Any:
-    check_device(device)
+def split_device(device: str) -> tuple[str, int]:
+    """cuda:1 is ("cuda", 1), and cuda is ("cuda", 0)."""
+    kind, _, index = device.partition(":")
+    return kind, int(index or 0)
+
+
+def version() -> str:
+    return str(onnxruntime.__version__)
+
+
+def has_cuda() -> bool:
+    return CUDA in onnxruntime.get_available_providers()
+
+
+def display_hardware() -> list[Hardware]:
+    """This loads no driver."""
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    found = onnxruntime.capi._pybind_state.get_hardware_devices()
+    return [
+        Hardware(gpu.vendor_id, gpu.vendor, gpu.metadata.get("Description", ""), gpu.metadata.get("Discrete") == "1")
+        for gpu in found
+        if gpu.type == onnxruntime.OrtHardwareDeviceType.GPU
+    ]
+
+
+def webgpu_version() -> str:
+    return str(_webgpu().ep_metadata.get("version", ""))
+
+
+def open_session(graph: Path, device: str = "cpu", threads: int | None = None, rewritten: bytes | None = None) -> Any:
+    """`rewritten` stands in for the file `graph`, and reads the weights that lie beside it."""
+    options = _options(threads)
+    if rewritten:
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(graph.parent))
+    if device != "cpu":
+        return _open_on_gpu(rewritten or graph, device, options)
+    try:
+        return onnxruntime.InferenceSession(rewritten or graph, options, providers=[CPU], enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's exceptions have no common base.
+        raise TokenglassError(f"ONNX Runtime could not load {graph}: {error}") from error
+
+
+def open_small_session(graph: bytes, device: str) -> Any:
+    """For a graph with no weights. It starts no threads."""
+    if device != "cpu":
+        return _open_on_gpu(graph, device, _options(1))
+    return onnxruntime.InferenceSession(graph, _options(1), providers=[CPU], enable_fallback=False)
+
+
+def to_device(session: Any, device: str, array: NDArray[Any]) -> Any:
+    """A copy of `array` in the memory of the device that `session` runs on."""
+    kind, index = split_device(device)
+    if kind != "webgpu":
+        return onnxruntime.OrtValue.ortvalue_from_numpy(array.copy() if kind == "cpu" else array, kind, index)
+    value = session.create_ortvalue_from_shape_and_type(array.shape, array.dtype.type, kind)
+    value.update_inplace(array)
+    return value
+
+
+def heavy_nodes_on_cpu(session: Any) -> list[str]:
+    """The matrix and attention operators that a GPU's session leaves to the CPU."""
+    parts = [part for part in session.get_provider_graph_assignment_info() if part.ep_name == CPU]
+    operators = [node.op_type for part in parts for node in part.get_nodes()]
+    return [operator for operator in operators if re.search("MatMul|Gemm|Attention", operator)]
+
+
+def run_options() -> Any:
+    """Setting `terminate` on these, from any thread, interrupts the pass that uses them."""
+    options = onnxruntime.RunOptions()
+    options.log_severity_level = _FATAL_ONLY
+    return options
+
+
+def _options(threads: int | None) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = threads or _default_threads()
@@ -33,10 +125,7 @@ def open_session(graph: Path, device: str = "auto", threads: int | None = None) 
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
     # Threads spin between the operators of a pass, but not between passes, when the window needs a core.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    try:
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
-    except Exception as error:  # ONNX Runtime's exceptions have no common base.
-        raise TokenglassError(f"ONNX Runtime could not load {graph}: {error}") from error
+    return options
 
 
 def _default_threads() -> int:
@@ -47,8 +136,61 @@ def _default_threads() -> int:
     return int(value)
 
 
-def run_options() -> Any:
-    """Setting `terminate` on these, from any thread, interrupts the pass that uses them."""
-    options = onnxruntime.RunOptions()
-    options.log_severity_level = _FATAL_ONLY
-    return options
+def _open_on_gpu(graph: Path | bytes, device: str, options: Any) -> Any:
+    kind, index = split_device(device)
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    providers = None
+    if kind == "webgpu":
+        _claim_webgpu(device)
+        # The plugin ignores the device that it is given. This preference is its only way to choose among GPUs.
+        options.add_provider_for_devices([_webgpu()], {"powerPreference": "low-power" if index else "high-performance"})
+    else:
+        _load_cuda_libraries()
+        # TF32 would round every product to 10 bits. The default arena would double as the cache grows.
+        providers = [(CUDA, {"device_id": index, "use_tf32": 0, "arena_extend_strategy": "kSameAsRequested"}), CPU]
+    try:
+        session = onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's exceptions have no common base.
+        raise DeviceError(f"ONNX Runtime could not load the model there: {str(error).strip()}") from error
+    # A provider that fails to start leaves a CPU session, with no error.
+    if kind == "cuda" and CUDA not in session.get_providers():
+        raise DeviceError("NVIDIA's CUDA 13 and cuDNN 9 libraries are missing, or could not be loaded.")
+    if kind == "webgpu" and WEBGPU not in session.get_providers():
+        raise DeviceError("WebGPU did not start. A newer graphics driver may help.")
+    return session
+
+
+def _claim_webgpu(device: str) -> None:
+    """The plugin keeps the first GPU that it opens, and would run every later session there without a word."""
+    global _webgpu_in_use
+    if _webgpu_in_use not in (None, device):
+        raise DeviceError(f"WebGPU keeps one GPU until Tokenglass ends. Start it again with --device {device}.")
+    _webgpu_in_use = device
+
+
+@functools.cache
+def _webgpu() -> Any:
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    try:
+        plugin = importlib.import_module("onnxruntime_ep_webgpu")
+    except ImportError as error:
+        raise DeviceError(
+            "The package onnxruntime-ep-webgpu is not installed, or has no build for this system."
+        ) from error
+    try:
+        onnxruntime.register_execution_provider_library("webgpu", plugin.get_library_path())
+    except Exception as error:  # ONNX Runtime's exceptions have no common base.
+        raise DeviceError(f"The WebGPU plugin could not be loaded: {str(error).strip()}") from error
+    for device in onnxruntime.get_ep_devices():
+        if device.ep_name == WEBGPU:
+            return device
+    onnxruntime.unregister_execution_provider_library("webgpu")
+    raise DeviceError("The WebGPU plugin found no GPU.")
+
+
+@functools.cache
+def _load_cuda_libraries() -> None:
+    """pip puts them where the system does not look. ONNX Runtime prints those that it misses to standard output."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        onnxruntime.preload_dlls()

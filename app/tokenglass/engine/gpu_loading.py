@@ -1,0 +1,97 @@
+"""Loads a model on one GPU, and tries it against the CPU the first time."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from tokenglass.engine import crashes, verdicts
+from tokenglass.engine.adapters import Adapter
+from tokenglass.engine.converted import ConvertedGraph
+from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.device_graph import DeviceGraph
+from tokenglass.engine.graph import Dialect
+from tokenglass.engine.half import with_half_attention
+from tokenglass.engine.placement import DeviceError, Placement
+from tokenglass.engine.probe import Trial, fault, run_trial, warm_up
+from tokenglass.engine.runtime import heavy_nodes_on_cpu, open_session
+from tokenglass.engine.verdicts import Verdict
+from tokenglass.engine.window_check import window_fault
+from tokenglass.errors import Cancelled, DamagedModelError
+from tokenglass.progress import Report
+
+# The most that a probability may differ from the CPU's. Each device rounds a quantised model's activations its own way.
+QUANTISED_TOLERANCE, FLOAT_TOLERANCE = 0.1, 0.02
+
+
+@dataclass(frozen=True)
+class GpuLoader:
+    path: Path
+    context: int
+    threads: int | None
+    dialect: Dialect
+    report: Report
+
+    def load(self, adapter: Adapter, *, insist: bool) -> Decoder:
+        """Unless told to `insist`, it refuses a GPU that is slower than the CPU or has failed before."""
+        verdict = verdicts.recall(self.path, adapter)
+        if verdict and verdict.objection and not insist:
+            raise DeviceError(f"{verdict.objection} Choose it by name to {'try again' if verdict.fault else 'use it'}.")
+        if verdict and not verdict.fault:
+            with self._starting(adapter):
+                decoder = self._open(adapter)
+                warm_up(decoder.graph, self.report)  # A driver may fall only when it compiles its first kernels.
+            return decoder
+        # The CPU goes first and is let go. A fault of the model is then not laid on the GPU, nor is memory doubled.
+        reference = self._reference
+        try:
+            with self._starting(adapter):
+                decoder = self._open(adapter)
+                verdict = self._judge(decoder, reference)
+        except DeviceError as error:
+            verdicts.remember(self.path, adapter, Verdict(str(error)))
+            raise
+        verdicts.remember(self.path, adapter, verdict)
+        if objection := verdict.fault if insist else verdict.objection:
+            del decoder  # The error's traceback would keep the GPU's memory.
+            raise DeviceError(objection)
+        return decoder
+
+    @contextlib.contextmanager
+    def _starting(self, adapter: Adapter) -> Iterator[None]:
+        with crashes.watching(adapter.name, f"it loaded a model on {adapter.title}"):
+            try:
+                yield
+            except Cancelled:
+                raise
+            except Exception as error:  # ONNX Runtime's exceptions have no common base.
+                raise DeviceError(f"{str(error).strip().rstrip('.')}.") from error
+
+    @cached_property
+    def _reference(self) -> Trial:
+        trial = run_trial(self.dialect(open_session(self.path, "cpu", self.threads), self.context), self.report)
+        if not np.isfinite(trial.logits).all():
+            raise DamagedModelError("The model gave logits that are not numbers. Its weights may be damaged.")
+        return trial
+
+    def _open(self, adapter: Adapter) -> Decoder:
+        ours = self.dialect is ConvertedGraph
+        rewritten = with_half_attention(self.path) if ours and adapter.name.startswith("cuda") else None
+        session = open_session(self.path, adapter.name, self.threads, rewritten)
+        graph = DeviceGraph(session, self.context, adapter.name) if ours else self.dialect(session, self.context)
+        left = heavy_nodes_on_cpu(session)
+        note = f"{len(left):,} operators ({', '.join(sorted(set(left)))}) have no kernel there, and run on the CPU."
+        return Decoder(graph, Placement(adapter.name, adapter.title, note if left else ""))
+
+    def _judge(self, decoder: Decoder, reference: Trial) -> Verdict:
+        trial, tolerance, wrong = run_trial(decoder.graph, self.report), QUANTISED_TOLERANCE, ""
+        if self.dialect is ConvertedGraph:
+            graph = onnx.load(self.path, load_external_data=False).graph
+            if all(node.op_type != "MatMulNBits" for node in graph.node):
+                tolerance = FLOAT_TOLERANCE
+            wrong = window_fault(graph, decoder.device, np.float16 if decoder.device.startswith("cuda") else np.float32)
+        return Verdict(fault(trial, reference, tolerance) or wrong, trial.speed, reference.speed)
