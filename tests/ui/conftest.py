@@ -36,9 +36,8 @@ def launch(qtbot, int8_folder):
     # Left to chance, the next test's worker thread could be the one that destroys these Qt objects.
     windows.clear()
     gc.collect()
-    assert not [
-        thread for thread in threading.enumerate() if thread.name in ("tokenglass-model", "tokenglass-background")
-    ]
+    owned = {f"tokenglass-{name}" for name in ("model", "background", "install", "shelf")}
+    assert not [thread for thread in threading.enumerate() if thread.name in owned]
 
 
 @pytest.fixture
