@@ -57,6 +57,8 @@ def _program() -> list[str]:
     if script := shutil.which("tokenglass", path=sysconfig.get_path("scripts")):
         return [str(Path(script).absolute())]
     python = Path(sys.executable)
+    if python.stem.lower() in ("tokenglass", "tokenglassw"):  # An installer's launcher.
+        return [str(python.with_stem("tokenglass"))]
     return [str(python.with_name(python.name.replace("pythonw", "python"))), "-m", "tokenglass"]
 
 

@@ -6,8 +6,10 @@ import os
 import sys
 from collections.abc import Sequence
 
+from tokenglass.cli.output import fail
 from tokenglass.cli.parser import parse
 from tokenglass.errors import Cancelled, InputError, explain
+from tokenglass.log import open_log
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("tokenglass: Cancelled.", file=sys.stderr)
         return 1
     except Exception as error:
-        print(f"tokenglass: {explain(error)}", file=sys.stderr)
+        with open_log():
+            fail(explain(error))
         return 2 if isinstance(error, InputError) else 1
     return 0

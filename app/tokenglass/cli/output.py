@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from tokenglass.progress import Progress
 
+_ERROR_ICON = 0x10
+
 
 def print_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
@@ -16,6 +18,15 @@ def print_json(value: Any) -> None:
 def warn(message: str | None) -> None:
     if message:
         print(f"tokenglass: {message}", file=sys.stderr)
+
+
+def fail(message: str) -> None:
+    """The last words of a command. A windowed Windows program has no standard error, and Qt may be what failed."""
+    if sys.platform == "win32" and sys.stderr is None:
+        import ctypes
+
+        ctypes.windll.user32.MessageBoxW(None, message, "Tokenglass", _ERROR_ICON)
+    warn(message)
 
 
 class ProgressLine:

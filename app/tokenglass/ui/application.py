@@ -1,23 +1,38 @@
 """Starts Qt and opens the window."""
 
 import signal
+import sys
+from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QStandardPaths, QTimer
 from PySide6.QtWidgets import QApplication
 
 from tokenglass.chat.model import ModelChoice
 from tokenglass.chat.preferences import load_preferences
+from tokenglass.errors import logger
+from tokenglass.log import open_log
+from tokenglass.ui.diagnostics import model_line, system_line
+from tokenglass.ui.faults import Faults
 from tokenglass.ui.single_instance import SingleInstance
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.window import MainWindow
 
 _SIGNAL_MILLISECONDS = 500
+_MENU_ENTRIES = QStandardPaths.StandardLocation.ApplicationsLocation
 
 
 def start_qt() -> QApplication:
+    if sys.platform == "win32":
+        import ctypes
+
+        # Run from a clone, the window would otherwise share Python's place and icon on the taskbar.
+        if "python" in Path(sys.executable).name.lower():
+            ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID("Tokenglass")
     application = QApplication.instance() or QApplication(["tokenglass"])
     assert isinstance(application, QApplication)
     application.setApplicationName("Tokenglass")
+    if sys.platform == "linux" and QStandardPaths.locate(_MENU_ENTRIES, "tokenglass.desktop"):
+        application.setDesktopFileName("tokenglass")  # Wayland takes the window's icon from the menu entry.
     application.setStyle("Fusion")  # The one style that takes our colours on every platform.
     return application
 
@@ -35,15 +50,24 @@ def run_window(choice: ModelChoice) -> None:
     instance = SingleInstance()
     if not instance.claim():
         return
-    window = make_window(choice)
-    instance.raise_requested.connect(window.come_forward)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
-    # Python handles a signal only while it runs, so it is woken now and then.
-    heartbeat = QTimer(interval=_SIGNAL_MILLISECONDS)
-    heartbeat.timeout.connect(lambda: None)
-    heartbeat.start()
-    window.closed.connect(application.quit)
-    window.show()
-    application.exec()
+    with open_log(), Faults() as faults:
+        logger.info("Started: %s", system_line())
+        window = make_window(choice)
+        faults.watch(window)
+        host = window.workspace.host
+        host.changed.connect(lambda: logger.info("Model: %s", model_line(host)))
+        instance.raise_requested.connect(window.come_forward)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+        # Python handles a signal only while it runs, so it is woken now and then.
+        heartbeat = QTimer(interval=_SIGNAL_MILLISECONDS)
+        heartbeat.timeout.connect(lambda: None)
+        heartbeat.start()
+        window.closed.connect(application.quit)
+        window.show()
+        try:
+            application.exec()
+        finally:
+            window.workspace.store.close()  # Closing the window has done this, unless it met a fault.
+        logger.info("Closed.")
     instance.release()

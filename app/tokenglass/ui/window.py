@@ -160,12 +160,14 @@ class MainWindow(QMainWindow):
             event.ignore()
             return
         self._closed = True
-        self.tour.close()
-        preferences = self.workspace.preferences
-        preferences.geometry, preferences.layout = _base64(self.saveGeometry()), _base64(self.saveState())
-        self.hide()  # A load cannot be interrupted, and the window should not hang on screen while it ends.
-        self.workspace.close()
-        self.closed.emit()
+        try:
+            self.tour.close()
+            preferences = self.workspace.preferences
+            preferences.geometry, preferences.layout = _base64(self.saveGeometry()), _base64(self.saveState())
+            self.hide()  # A load cannot be interrupted, and the window should not hang on screen while it ends.
+        finally:
+            self.workspace.close()
+            self.closed.emit()
 
     def _bar(self, name: str, content: QWidget, area: Qt.ToolBarArea) -> QToolBar:
         bar = QToolBar(name, movable=False)
