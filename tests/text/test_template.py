@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tokenglass.errors import InputError
+from tokenglass.text.budget import RunawayTemplate
 from tokenglass.text.messages import Message
 from tokenglass.text.template import ChatTemplate, TemplateRefusal, read_template
 
@@ -50,3 +51,67 @@ def test_the_jinja_file_wins_over_the_default_of_a_named_list(tmp_path):
     assert read_template(tmp_path).render(MESSAGES) == "listed</s>"
     (tmp_path / "chat_template.jinja").write_text("file{{ eos_token }}", encoding="utf-8")
     assert read_template(tmp_path).render(MESSAGES) == "file</s>"
+
+
+def forever(body, start="'ab'"):
+    return f"{{% set ns = namespace(x={start}) %}}{{% for i in range(99999) %}}{body}{{% endfor %}}{{{{ ns.x }}}}"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        forever("{% for j in range(99999) %}{% endfor %}"),
+        forever("{% for j in range(99999) if false %}{% endfor %}"),
+        "{% macro f(n) %}{{ f(n + 1) }}{% endmacro %}{{ f(0) }}",
+        "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(60) }}",
+        "{% for m in messages recursive %}{{ loop(messages) }}{% endfor %}",
+        forever("x" * 100),
+        "{% set all %}" + forever("x" * 100) + "{% endset %}",
+        *(
+            forever(f"{{% set ns.x = {doubled} %}}")
+            for doubled in ("ns.x + ns.x", "ns.x ~ ns.x", "[ns.x, ns.x]", "dict(a=ns.x, b=ns.x)", "{1: ns.x, 2: ns.x}")
+        ),
+        forever("{% set ns.x = ns.x * ns.x %}", 3),
+        forever("{% set ns.x %}{{ ns.x }}{{ ns.x }}{% endset %}"),
+        forever("{% set ns.x = ns.x | tojson %}"),
+        *(
+            f"{{% set big = 'a\\n' * 300000 %}}{{{{ {expression} }}}}"
+            for expression in (
+                "'a' * 10 ** 12",
+                "10 ** 12 * [0]",
+                "9 ** (9 ** 9)",
+                "range(10 ** 12) | list",
+                "'a' | center(10 ** 12)",
+                "'a'.ljust(10 ** 12)",
+                "big | indent(width=100000)",
+                "big | replace('a', big)",
+                "big.replace('', big)",
+                "big | join(big)",
+                "big.join(big)",
+                "big | map('center', 100000) | list",
+                "big | wordwrap(1, wrapstring=big)",
+                "[1] | batch(10 ** 12, 0) | list",
+                "[[1]] | tojson(indent=10 ** 12)",
+                "1 | round(10 ** 12, 'ceil')",
+                "'%999999999999d' % 1",
+                "'%*d' | format(10 ** 12, 1)",
+                "'{:{}}'.format(1, 10 ** 12)",
+            )
+        ),
+    ],
+    ids=lambda source: source[-70:],
+)
+def test_a_template_that_loops_or_grows_without_end_is_stopped(source):
+    with pytest.raises(RunawayTemplate, match="without end"):
+        ChatTemplate(source, {}).render(MESSAGES)
+
+
+def test_the_budget_grows_with_the_chat():
+    source = "{% set ns = namespace(x='') %}{% for m in messages %}{% set ns.x = ns.x + m.content | trim %}{% endfor %}"
+    chat = [Message("user", "word " * 600)] * 1000
+    assert len(ChatTemplate(source + "{{ ns.x }}", {}).render(chat)) == 2999 * 1000
+
+
+def test_a_template_that_is_nested_too_deeply_is_refused():
+    with pytest.raises(InputError, match="nested too deeply"):
+        ChatTemplate("{{ " + "(" * 5000 + "1" + ")" * 5000 + " }}", {})

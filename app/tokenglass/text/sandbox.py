@@ -48,7 +48,7 @@ class BudgetedEnvironment(ImmutableSandboxedEnvironment):
     def __init__(self, filters: Mapping[str, Callable[..., Any]], **options: Any) -> None:
         super().__init__(optimized=False, finalize=_charge, **options)
         del self.globals["lipsum"]
-        self.globals["namespace"] = _Namespace
+        self.globals |= {"namespace": _Namespace, "range": _range}
         for name, function in {**self.filters, **filters}.items():
             self.filters[name] = function if name in _QUICK else _budgeted(name, function)
         for name in _READING_TESTS:
@@ -95,6 +95,13 @@ class BudgetedEnvironment(ImmutableSandboxedEnvironment):
             return budget.charge(super().call(context, function, *arguments, **keywords))
         result = super().call(context, function, *arguments, **keywords)
         return budget.charge(result) if function is dict else result
+
+
+def _range(*limits: int) -> range:
+    """It is paid for as it is read."""
+    numbers = range(*limits)
+    _budget.get().allow(len(numbers))
+    return numbers
 
 
 class _Namespace(Namespace):
