@@ -227,7 +227,7 @@ def test_a_full_disk_is_named_and_leaves_no_model(hub, home, monkeypatch, writte
     assert_no_model(home)
 
 
-@pytest.mark.parametrize(("key", "value"), [("model_type", "mamba"), ("hidden_act", "gelu")])
+@pytest.mark.parametrize(("key", "value"), [("model_type", "mamba"), ("hidden_act", "mish")])
 def test_a_model_that_cannot_be_converted_is_refused_before_its_weights_download(hub, published, home, key, value):
     config = published / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {key: value}))

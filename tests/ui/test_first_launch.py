@@ -96,3 +96,9 @@ def test_a_second_launch_leaves_at_once_and_the_first_exits_cleanly(int8_folder,
             first.terminate()
         assert "Traceback" not in first.communicate(timeout=60)[1]
     assert first.returncode == 0
+
+
+def test_deleting_a_blank_chat_does_not_claim_to_have_deleted_one(launch):
+    app = launch("smollm2-360m")
+    app.window.delete_chat()
+    assert ("nothing to delete" in app.notice, app.window.sidebar.notice.isVisible()) == (True, False)

@@ -2,6 +2,7 @@
 
 import shlex
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from tokenglass.chat.model import Model, ModelChoice, load_model
@@ -77,7 +78,7 @@ def pull(arguments: Namespace) -> None:
     choice = chosen_model(arguments)
     _install(choice)
     if choice.source.folder:
-        added.remember(choice.source.folder)
+        added.remember(Path(choice.source.name))
     folder, summary = choice.folder, store.examine(choice.source, choice.precision)
     if arguments.json:
         print_json(

@@ -1,4 +1,4 @@
-"""The folders that the user has added. Each is one small file, so two processes cannot undo each other's change."""
+"""The folders, or ONNX files in them, that the user has added. Each has a file of its own, so writers never clash."""
 
 import contextlib
 import hashlib

@@ -63,9 +63,10 @@ class Listing:
     @property
     def distinct(self) -> list[Copy]:
         """An export gives the nearest that it has, so one graph can answer to several precisions."""
-        exact_last = sorted(self.copies[::-1], key=lambda copy: copy.precision == copy.holds)
-        kept = {(copy.folder, copy.holds): copy for copy in exact_last}.values()
-        return [copy for copy in self.copies if copy in kept]
+        kept: dict[tuple[Path, str], Copy] = {}
+        for copy in sorted(self.copies, key=lambda copy: copy.precision != copy.holds):
+            kept.setdefault((copy.folder, copy.holds), copy)
+        return [copy for copy in self.copies if copy in kept.values()]
 
     def deletable(self, precision: str | None = None) -> list[Copy]:
         """What Tokenglass made for this precision, or for any."""
@@ -95,7 +96,7 @@ def listings(also: Iterable[str] = ()) -> list[Listing]:
     found: dict[str, Listing] = {}
     for name in dict.fromkeys([*names, *mine, *also, *_hub_ids_on_disk()]):
         listing = _listing(name)
-        found.setdefault(listing.source.key if listing.source else name, listing).added |= name in mine
+        found.setdefault(_identity(listing), listing).added |= name in mine
     for listing in found.values():
         current = {copy.folder for copy in listing.copies}
         for folder, manifest in installed:
@@ -111,8 +112,8 @@ def find(name: str) -> Listing:
     spellings = (name, os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111 - see source.resolve
     if gone := next((listing for listing in known if not listing.source and listing.name in spellings), None):
         return gone
-    key = resolve(name).key
-    return next((listing for listing in known if listing.source and listing.source.key == key), _listing(name))
+    wanted = _listing(resolve(name).name)
+    return next((listing for listing in known if _identity(listing) == _identity(wanted)), wanted)
 
 
 def disk_use() -> DiskUse:
@@ -121,11 +122,16 @@ def disk_use() -> DiskUse:
     return DiskUse(home, _size_of(home / "models") + _size_of(home / "unfinished"), shutil.disk_usage(existing).free)
 
 
+def _identity(listing: Listing) -> str:
+    """A Hub ID may be spelt in any letter case. A folder has one key, but may hold several graphs."""
+    return listing.source.key if listing.source and listing.source.repository else listing.name
+
+
 def _listing(name: str) -> Listing:
     try:
         source = resolve(name)
     except (TokenglassError, OSError) as error:
-        gone = "This folder is no longer there. If it has moved, add it again."
+        gone = "It is no longer there. If it has moved, add it again."
         return Listing(name, Path(name).name, None, problem=explain(error) if os.path.lexists(name) else gone)
     listing = Listing(source.name, source.title, source, unfinished=_size_of(data_folder() / "unfinished" / source.key))
     for precision in PRECISIONS:
@@ -138,6 +144,7 @@ def _listing(name: str) -> Listing:
             listing.copies.append(copy)
     if listing.in_place:
         listing.copies, listing.problem = listing.distinct, ""
+        listing.title = _examined(source, listing.copies[0].precision).title
     return listing
 
 
@@ -164,7 +171,7 @@ def _hub_ids_on_disk() -> list[str]:
     """These have no manifest to name them: stopped downloads, and copies whose manifest is damaged."""
     keys = [folder.name for folder in (data_folder() / "unfinished").glob("*--*") if _size_of(folder)]
     keys += [folder.name.rpartition(".")[0] for folder in (data_folder() / "models").glob("*--*.*")]
-    return sorted(key.replace("--", "/", 1) for key in keys)
+    return sorted(key.replace("--", "/") for key in keys)
 
 
 def _size_of(folder: Path) -> int:

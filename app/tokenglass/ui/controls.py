@@ -155,7 +155,7 @@ class ElidedLabel(QLabel):
 
 
 class ElidedButton(QToolButton):
-    """One line of plain text that opens a choice, and gives way when space is short."""
+    """One line of plain text that opens a choice. When space is short, the name before the first · gives way first."""
 
     def __init__(self, theme: Theme, action: Callable[[], object]) -> None:
         super().__init__()
@@ -186,6 +186,11 @@ class ElidedButton(QToolButton):
         with QStylePainter(self) as painter:
             painter.drawComplexControl(QStyle.ComplexControl.CC_ToolButton, option)
             painter.setPen(self._theme.colour("text"))
-            text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, words.width())
-            painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, text)
+            painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, self._fitted(words.width()))
             self._theme.icon("down").paint(painter, QRect(words.right() + px(2), 0, px(14), self.height()))
+
+    def _fitted(self, width: int) -> str:
+        metrics, right = self.fontMetrics(), Qt.TextElideMode.ElideRight
+        name, dot, rest = self.text().partition(" · ")
+        room = max(width - metrics.horizontalAdvance(dot + rest), width // 3)
+        return metrics.elidedText(metrics.elidedText(name, right, room) + dot + rest, right, width)

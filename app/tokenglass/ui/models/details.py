@@ -50,7 +50,8 @@ class Details(QFrame):
         grid.setVerticalSpacing(4)
         self.precisions = Options(self._theme, "Precision")
         heading = column(self.title, self.origin, spacing=0)
-        page = column(heading, self.caution, grid, self.precisions, STRETCH, spacing=12, margins=(16, 12, 16, 0))
+        self._choice = frame(column(label("Precision", "heading"), self.precisions, spacing=6, margins=(0, 4, 0, 0)))
+        page = column(heading, self.caution, grid, self._choice, STRETCH, spacing=12, margins=(16, 4, 16, 0))
         scroll = styled(QScrollArea(widgetResizable=True), "bare")
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -65,7 +66,7 @@ class Details(QFrame):
         self.action = button("", self._act, "primary")
         actions = row(self.remove, self.status, self.cancel, self.keep, self.confirm, self.action)
         foot = column(self._alert, self._prompt, self.bar, actions, margins=(16, 8, 16, 12))
-        self.setLayout(column(scroll, foot, spacing=0, margins=(0, 4, 0, 0)))
+        self.setLayout(column(scroll, foot, spacing=0, margins=(0, 12, 0, 0)))
 
     def _refresh(self) -> None:
         listing, stock, shelf = self.listing, self._shelf.stock, self._shelf
@@ -84,6 +85,7 @@ class Details(QFrame):
             self._names[name].setVisible(name in facts)
         styled(self.facts["Memory"], "error" if needed and stock.memory.verdict(needed) == "no" else "")
         self.precisions.show_options(options, precision)
+        self._choice.setVisible(bool(options))
 
         fault, installing = shelf.fault(listing, precision), listing.name in self._host.installs.running
         loading = self._host.state == "loading" and shelf.is_chosen(listing)
@@ -91,10 +93,12 @@ class Details(QFrame):
         self.problem.setText(fault.message if fault else listing.problem)
         self._alert.setVisible(bool(self.problem.text()) and not busy and not asking)
         self.precisions.setEnabled(not busy)
-        self._offer(listing, damaged=bool(fault and fault.damaged))
         had_focus = any(each.hasFocus() for each in (self.action, self.cancel, self.remove, self.keep, self.confirm))
+        self._offer(listing, damaged=bool(fault and fault.damaged))
+        # The main button keeps its place while it is off, or a double click would land on Cancel.
+        self.action.setEnabled(self.action.isEnabled() and not busy)
         shown = {
-            self.action: not (busy or asking) and listing.source is not None,
+            self.action: not asking and listing.source is not None,
             self.cancel: busy,
             self.keep: asking,
             self.confirm: asking,

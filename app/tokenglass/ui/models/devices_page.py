@@ -33,7 +33,7 @@ class DevicesPage(QFrame):
             text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             text.setMinimumWidth(1)
         heading = column(self.title, self.note, spacing=4)
-        page = column(heading, self.options, self.advice, STRETCH, spacing=12, margins=(16, 12, 16, 0))
+        page = column(heading, self.options, self.advice, STRETCH, spacing=12, margins=(16, 4, 16, 0))
         scroll = styled(QScrollArea(widgetResizable=True), "bare")
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidget(frame(page, "surface"))
@@ -41,7 +41,7 @@ class DevicesPage(QFrame):
         self.status, self.cancel = ElidedLabel(look="small"), button("Cancel", self._host.cancel)
         self.action = button("Use this device", self._use, "primary")
         foot = column(self._alert, row(self.status, self.cancel, self.action), margins=(16, 8, 16, 12))
-        self.setLayout(column(scroll, foot, spacing=0, margins=(0, 4, 0, 0)))
+        self.setLayout(column(scroll, foot, spacing=0, margins=(0, 12, 0, 0)))
         self._alert.hide()
 
         self.options.picked.connect(self._pick)

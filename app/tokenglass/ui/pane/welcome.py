@@ -41,8 +41,8 @@ class Welcome(QWidget):
         host, raw = self._session.host, self._session.conversation.raw
         entry = host.choice.source.entry
         self.caution.setText(f"{entry.caution if entry else _CAUTION} A likely token is not a true one.")
-        raw_only = host.model and host.model.template is None
-        because = f"{host.choice.source.title} has no chat template. " if raw_only else ""
+        model = host.model
+        because = f"{model.info.title} has no chat template. " if model and model.template is None else ""
         self.title.setText("Start a text" if raw else "See how each token is made")
         self.about.setText(
             f"{because}A raw completion has no template and no roles: the model simply continues what you write."

@@ -27,7 +27,7 @@ class Install:
     def status(self) -> str:
         if self.progress is None:
             return "Waiting for its turn…"
-        return "Checking the files…" if self.progress.stage == "load" else f"{self.progress}…"
+        return "Checking…" if self.progress.stage == "load" else f"{self.progress}…"
 
 
 class Installs(QObject):

@@ -13,6 +13,7 @@ from tokenglass.engine.placement import DeviceError
 from tokenglass.errors import Cancelled, DamagedModelError, explain
 from tokenglass.library import fit, store
 from tokenglass.progress import Progress
+from tokenglass.ui.state.heap import trim_heap
 from tokenglass.ui.state.installs import Install, Installs
 from tokenglass.ui.state.worker import Worker
 
@@ -84,13 +85,17 @@ class ModelHost(QObject):
         self._spare, self.model = self.model, None
         self._load(choice, partial(self._exchange, choice, before))
 
-    def release_for(self, job: Callable[[], object]) -> None:
-        """Free the model's files for `job`, which runs in the worker. Then load the model again, if it is there."""
+    def release_for(self, remove: Callable[[], bool], instead: ModelChoice) -> None:
+        """Free the model's files for `remove`, which runs in the worker. If that fails, the model is loaded again."""
+        before = self.choice
+
+        def work() -> Outcome:
+            self.worker.drop_questions()
+            return self._open_anywhere(instead if remove() else before)
+
         self.leaving.emit()
         self.model = None
-        self.worker.submit(self.worker.drop_questions)
-        self.worker.submit(job)
-        self._load(self.choice, partial(self._open_anywhere, self.choice))
+        self._load(instead, work)
 
     def cancel(self) -> None:
         self._cancel.set()
@@ -108,6 +113,7 @@ class ModelHost(QObject):
         self._cancel.clear()
         self._enter(Outcome(choice, "loading"))
         self.worker.fetch(work, self._enter)
+        self.worker.submit(trim_heap)
 
     def _enter(self, outcome: Outcome) -> None:
         self.choice, self.state, self.problem = outcome.choice, outcome.state, outcome.problem
@@ -134,8 +140,9 @@ class ModelHost(QObject):
         try:
             if not choice.folder.is_dir():
                 return Outcome(choice, "missing")
-            if self._spare and not fit.fits_beside(store.summary(choice.folder, choice.precision).bytes):
+            if self._spare and not fit.fits_beside(store.examine(choice.source, choice.precision).bytes):
                 self._spare = None
+                trim_heap()
             self.model = load_model(choice, self._report)
         except Cancelled:
             return Outcome(choice, "failed", "Loading was cancelled.")

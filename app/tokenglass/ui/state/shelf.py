@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from tokenglass.chat.model import ModelChoice
 from tokenglass.engine.devices import Device, list_devices
 from tokenglass.errors import explain
-from tokenglass.library import added, fit, inventory, removal, store
+from tokenglass.library import added, catalogue, fit, inventory, removal, store
 from tokenglass.library.inventory import DiskUse, Listing
 from tokenglass.library.source import Source, resolve
 from tokenglass.progress import size_text
@@ -39,6 +40,7 @@ class Shelf(QObject):
     changed = Signal()
     found = Signal(str)
     """The name of a listing that the user asked to add."""
+    removed = Signal(str)
     problem = Signal(str)
     notice = Signal(str)
 
@@ -77,8 +79,8 @@ class Shelf(QObject):
 
     def is_chosen(self, listing: Listing, precision: str | None = None) -> bool:
         """Whether the host has this model, or is trying to."""
-        choice = self._host.choice
-        if listing.source is None or listing.source.key != choice.source.key:
+        choice, source = self._host.choice, listing.source
+        if source is None or source.key != choice.source.key or (source.folder and source.name != choice.source.name):
             return False
         if precision in (None, choice.precision):
             return True
@@ -108,17 +110,19 @@ class Shelf(QObject):
         host = self._host
         loaded = listing.deletable(host.choice.precision) if self.is_chosen(listing) else []
         in_use = any(copy in loaded for copy in listing.deletable(precision))
+        in_use |= self.is_chosen(listing) and listing.added and precision is None
 
-        def work(worker: Worker) -> None:
+        def work(worker: Worker) -> bool:
             try:
                 freed = removal.remove(listing, precision)
             except Exception as error:  # It belongs in the manager, whichever thread met it.
                 worker.post(partial(self.problem.emit, explain(error)))
-            else:
-                worker.post(partial(self._removed, listing, freed))
+                return False
+            worker.post(partial(self._removed, listing, freed))
+            return True
 
         if in_use:
-            host.release_for(partial(work, host.worker))
+            host.release_for(partial(work, host.worker), self._successor(listing, precision))
         else:
             self._worker.submit(partial(work, self._worker))
 
@@ -134,12 +138,23 @@ class Shelf(QObject):
         context = present.context if self.is_chosen(listing) else None
         return replace(present, source=listing.source, precision=precision, context=context)
 
+    def _successor(self, listing: Listing, precision: str | None) -> ModelChoice:
+        """What takes the place of a loaded copy that is removed: another of its copies, or else the default model."""
+        assert self.stock
+        doomed = listing.deletable(precision)
+        if left := [copy for copy in listing.distinct if copy not in doomed and copy.owner != "user"]:
+            return self._choose(listing, left[0].precision)
+        return self._choose(next(each for each in self.stock.listings if each.name == catalogue.default_name()), "int8")
+
     def _restock(self) -> None:
         if self.stock:
             self.changed.emit()
             self.refresh()
 
     def _stocked(self, stock: Stock) -> None:
+        for listing in stock.listings:
+            if listing.name in self._host.installs.running:
+                listing.unfinished = 0  # That figure would be out of date at once, and the progress is on show.
         self.stock = stock
         self.changed.emit()
 
@@ -147,6 +162,7 @@ class Shelf(QObject):
         self._faults.pop(listing.name, None)
         self._typed = [name for name in self._typed if name.lower() != listing.name.lower()]
         self.refresh()
+        self.removed.emit(listing.name)
         self.notice.emit(f"Removed {listing.title}" + f", which freed {size_text(freed)}" * bool(freed) + ".")
 
     def _installed(self, install: Install) -> None:
@@ -167,5 +183,5 @@ def _admit(name: str) -> Source:
     source = resolve(name)
     if source.folder:
         store.examine(source, "int8")
-        added.remember(source.folder)
+        added.remember(Path(source.name))
     return source

@@ -59,6 +59,7 @@ class Workspace(QObject):
             signal.connect(self.remember)
         self.session.configured.connect(self._adopt_settings)
         self.host.changed.connect(self._adopt_model)
+        self.shelf.removed.connect(self._forget_model)
         self.host.refused.connect(self._report_refusal)
         self.host.installs.ended.connect(self._report_install)
         if preferences.model and preferences.model != choice.source.name:
@@ -102,6 +103,11 @@ class Workspace(QObject):
             choice = host.choice
             preferences.model, preferences.precision = choice.source.name, choice.precision
             preferences.device = choice.device
+            self.remember()
+
+    def _forget_model(self, name: str) -> None:
+        if name == self.preferences.model and self.host.state != "ready":
+            self.preferences.model = None
             self.remember()
 
     def _report_refusal(self, outcome: Outcome) -> None:

@@ -1,0 +1,34 @@
+import json
+
+import pytest
+
+from tests.tiny_model import write_tiny_llama
+from tokenglass.library import store
+from tokenglass.library.source import resolve
+from tokenglass.progress import unreported
+
+
+@pytest.fixture(scope="session")
+def checkpoints(tmp_path_factory, checkpoint):
+    """Small models that differ: `second` is wider, and `plain` has no chat template."""
+    root = tmp_path_factory.mktemp("checkpoints")
+    write_tiny_llama(root / "first", checkpoint)
+    write_tiny_llama(root / "second", checkpoint, hidden_size=64, num_hidden_layers=3)
+    config = write_tiny_llama(root / "plain", checkpoint) / "tokenizer_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text(encoding="utf-8")) | {"chat_template": None}))
+    return root
+
+
+@pytest.fixture(scope="session")
+def converted(checkpoints, tmp_path_factory):
+    """Their converted folders, by name."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("converted")))
+        return {each.name: store.install(resolve(str(each)), "int8", unreported) for each in checkpoints.iterdir()}
+
+
+@pytest.fixture
+def app(launch, converted):
+    driver = launch(converted["first"], threads=1, device="cpu")
+    driver.configure(seed=1, max_tokens=4)
+    return driver

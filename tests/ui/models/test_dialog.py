@@ -1,0 +1,202 @@
+"""The model manager's window."""
+
+import shutil
+from functools import partial
+
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QWidget
+
+from tests.mock_hub import MockHub
+from tokenglass.engine.devices import Device
+from tokenglass.library import store
+from tokenglass.ui.state import shelf
+
+Key = Qt.Key
+
+
+def manager(app):
+    dialog = app.window.models()
+    app.until(dialog.models.details.isVisible)
+    return dialog, dialog.models, dialog.models.details
+
+
+def rows(page):
+    return {row.title: row for row in page.list.rows}
+
+
+def enter(app, page, name):
+    page.hub_id.setText(name)
+    app.qtbot.keyClick(page.hub_id, Key.Key_Return)
+    app.until(lambda: page.details.listing.name == name)
+
+
+def offered(app, details, text):
+    app.until(lambda: details.action.text() == text and details.action.isEnabled())
+    return details.action
+
+
+def drop(widget, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(path)])
+    how = QPointF(5, 5), Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    for kind in (QDragEnterEvent, QDropEvent):
+        QApplication.sendEvent(widget, kind(*how))
+
+
+def test_the_catalogue_can_be_read_by_keyboard_from_the_first_launch_and_nothing_is_fetched(launch, checkpoints):
+    with MockHub(checkpoints / "first") as hub:
+        app = launch("smollm2-360m")
+        for way_in in (app.pane.welcome.setup.other, app.pane.header.status, app.window.models_button.button):
+            app.click(way_in)
+            assert app.window._models.isVisible()
+            app.window._models.reject()
+        dialog, page, details = manager(app)
+        facts = {name: fact.text() for name, fact in details.facts.items() if fact.isVisible()}
+        assert (details.title.text(), facts["Download"], facts["Licence"]) == ("SmolLM2 360M", "692 MiB", "Apache-2.0")
+        assert (facts["Memory"].endswith("Fits this computer"), "Untested" in facts) == (True, False)
+        assert [card.radio.text() for card in details.precisions.cards.values()] == ["8-bit", "4-bit", "fp32"]
+        app.qtbot.keyClick(page.list, Key.Key_End)
+        app.qtbot.keyClick(page.list, Key.Key_Return)
+        assert not details.listing.entry.tried
+        assert "Not run with its real weights" in details.facts["Untested"].text()
+        assert (hub.requests, app.host.installs.running) == ([], {})
+    for widget in dialog.findChildren(QWidget):
+        if widget.isVisible() and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
+            assert widget.accessibleName() or (isinstance(widget, QAbstractButton) and widget.text()), widget
+
+
+def test_a_hub_model_downloads_beside_the_chat_resumes_is_used_and_is_removed(app, checkpoints, home):
+    dialog, page, details = manager(app)
+    with MockHub(checkpoints / "second", stall=True) as hub:
+        enter(app, page, "someone/Wide")
+        app.click(details.precisions.cards["fp32"])
+        app.click(offered(app, details, "Download"))
+        app.until(lambda: hub.stalled.is_set() and details.bar.value() > 500)
+        assert details.status.text().startswith("Downloading") and rows(page)["Wide"].badge.endswith("%")
+        assert app.window.models_button.status.text() == "Installing Wide"
+        assert len(app.ask("Hi").reply.ids) == 4
+
+        app.click(details.cancel)
+        hub.resume()
+        app.click(offered(app, details, "Resume download"))
+        use = offered(app, details, "Use this model")
+    assert (hub.starts.count(0), app.host.model.info.title) == (1, "first")
+    app.click(use)
+    app.until(lambda: details.action.text() == "In use")
+    assert app.pane.header.status.text() == "Wide · fp32 · CPU"
+    size = sum(file.stat().st_size for file in home.glob("models/*/*"))
+    assert dialog.disk.text().startswith(f"Models use {size / 2**20:.0f} MiB of disk")
+
+    app.click(details.remove)
+    app.click(details.keep)
+    assert store.installed()
+    app.click(details.remove)
+    app.click(details.confirm)
+    app.until(lambda: app.host.state == "missing")
+    assert (store.installed(), len(app.path), app.workspace.preferences.model) == ([], 2, None)
+    assert app.host.choice.source.name == "smollm2-360m"
+    assert dialog.notice.text.text() == f"Removed Wide, which freed {size / 2**20:.0f} MiB."
+
+
+def test_a_gated_model_an_unknown_one_and_no_network_each_get_their_own_message(app, checkpoints):
+    _, page, details = manager(app)
+    model = app.host.model
+    enter(app, page, "someone/tiny")
+
+    def problem():
+        app.click(offered(app, details, "Download"))
+        app.until(details.problem.isVisible)
+        return details.problem.text()
+
+    with MockHub(checkpoints / "first", status=403, error_code="GatedRepo") as hub:
+        assert "is gated" in problem()
+        hub.status, hub.error_code = 401, "RepoNotFound"
+        assert "no public model of that name" in problem()
+        hub.refuse()
+        assert "no connection to huggingface.co" in problem()
+    assert app.host.model is model
+
+
+def test_with_no_model_loaded_the_first_to_arrive_is_used_and_a_waiting_one_can_be_cancelled(launch, checkpoints):
+    app = launch("smollm2-360m", threads=1)
+    _, page, details = manager(app)
+    with MockHub(checkpoints / "first", stall=True) as hub:
+        for name in ("someone/one", "someone/two"):
+            enter(app, page, name)
+            app.click(offered(app, details, "Download"))
+        assert details.status.text() == "Waiting for its turn…"
+        app.click(details.cancel)
+        assert list(app.host.installs.running) == ["someone/one"]
+        hub.resume()
+        app.until(lambda: app.host.state == "ready")
+    assert [manifest.name for _, manifest in store.installed()] == [app.host.model.info.name] == ["someone/one"]
+
+
+def test_a_folder_is_added_by_a_drop_anywhere_or_by_the_dialog(app, converted, tmp_path):
+    def choose(folder):
+        dialog.choose_folder()
+        chooser = dialog.findChild(QFileDialog)
+        chooser.selectFile(str(folder))
+        chooser.accept()
+
+    dialog, _, details = manager(app)
+    drops = [partial(drop, widget) for widget in (app.window, app.box.viewport(), dialog)]
+    for number, add in enumerate([*drops, choose]):
+        folder = shutil.copytree(converted["second"], tmp_path / str(number))
+        add(folder)
+        app.until(lambda folder=folder: details.listing.name == str(folder))
+        assert (details.title.text(), details.action.text()) == ("second", "Use this model")
+    assert app.session.conversation.draft_attachments == ()
+
+
+def test_an_added_folder_is_remembered_converted_and_removed_without_being_touched(launch, checkpoints, tmp_path):
+    own = shutil.copytree(checkpoints / "first", tmp_path / "R&D <b>model")
+    files = sorted(own.iterdir())
+    app = launch("smollm2-360m", threads=1)
+    enter(app, manager(app)[1], str(own))
+    app.window.close()
+
+    app = launch("smollm2-360m", threads=1)
+    _, page, details = manager(app)
+    page.select(str(own))
+    app.click(offered(app, details, "Convert"))
+    app.until(lambda: details.action.text() == "In use")
+    app.click(details.remove)
+    assert "Your own folder is not touched" in details.question.text()
+    app.click(details.confirm)
+    app.until(lambda: own.name not in rows(page))
+    assert (store.installed(), sorted(own.iterdir())) == ([], files)
+
+
+def test_a_dropped_file_or_folder_that_is_no_model_is_refused_and_not_listed(app, tmp_path):
+    (tmp_path / "model.gguf").write_bytes(b"GGUF" + bytes(100))
+    (tmp_path / "empty").mkdir()
+    dialog, page, _ = manager(app)
+    before = list(rows(page))
+    for name, cause in (("model.gguf", "GGUF"), ("empty", "config.json")):
+        drop(app.window, tmp_path / name)
+        app.until(lambda cause=cause: cause in dialog.notice.text.text())
+    app.workspace.shelf.refresh()
+    app.settle()
+    assert (list(rows(page)), app.host.state) == (before, "ready")
+
+
+def test_the_device_picker_gives_reasons_and_keeps_the_device_that_works(app, monkeypatch):
+    listed = [Device("cpu", "CPU", True), Device("webgpu", "WebGPU", False, "No GPU."), Device("cuda:7", "Gone", True)]
+    monkeypatch.setattr(shelf, "list_devices", lambda: listed)
+    dialog = app.window.models()
+    dialog.show_devices()
+    page, cards = dialog.devices, dialog.devices.options.cards
+    app.until(lambda: len(cards) == 4)
+    assert (page.title.text(), cards["cpu"].aside.text()) == ("Running on CPU", "In use")
+    assert (cards["webgpu"].radio.isEnabled(), cards["webgpu"].about.text()) == (False, "No GPU.")
+
+    app.click(cards["cuda:7"])
+    app.click(page.action)
+    app.until(lambda: page.problem.isVisible() and app.host.state == "ready")
+    assert cards["cpu"].radio.isChecked()
+    app.click(cards["auto"])
+    app.click(page.action)
+    app.until(lambda: app.host.state == "ready")
+    assert (app.workspace.preferences.device, page.problem.isVisible()) == ("auto", False)

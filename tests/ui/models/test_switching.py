@@ -1,0 +1,160 @@
+"""Exchanging the window's model for another."""
+
+import gc
+import os
+import shutil
+import weakref
+from dataclasses import replace
+
+import pytest
+
+from tokenglass.chat.preferences import last_model
+from tokenglass.library import fit, store
+from tokenglass.library.source import resolve
+from tokenglass.progress import unreported
+
+
+def switch(app, folder=None, **changes):
+    source = resolve(str(folder)) if folder else app.host.choice.source
+    app.host.switch(replace(app.host.choice, source=source, **changes))
+    app.until(lambda: app.host.state != "loading")
+
+
+def show(app, panel):
+    app.window.show_view(panel.windowTitle())
+    app.settle()
+    return panel
+
+
+def test_the_old_model_is_freed_at_once_after_every_panel_and_the_tour_have_used_it(app, converted):
+    window = app.window
+    node = app.ask("Hi")
+    app.selection.select(node, node.reply.length - 2)
+    app.until(lambda: show(app, window.attention).scene)
+    app.until(lambda: show(app, window.layers).step)
+    for panel in (window.embeddings, window.tokenizer):
+        for page in show(app, panel).pages:
+            panel.open(page)
+            app.until(lambda panel=panel: panel.settled)
+    window.tour.start()
+    app.until(lambda: app.session.run is None)
+    model = app.host.model
+    parts = [weakref.ref(part) for part in (model.decoder.graph, model.tokenizer, window.tour._belongings._model)]
+    del model
+    gc.disable()  # The collector may not come by for a long time, and the weights should not wait for it.
+    try:
+        switch(app, converted["second"])
+        assert [part() for part in parts] == [None] * 3
+    finally:
+        gc.enable()
+    assert (window.tour.stage, app.path[-1], app.host.model.info.title) == (None, node, "second")
+
+
+def test_a_running_reply_is_stopped_and_kept_and_each_reply_names_its_model(app, converted):
+    app.session.set_pace(slow=True)
+    old = app.start_long_reply(1)
+    app.box.setPlainText("A draft")
+    switch(app, converted["second"])
+    assert (old.reply.ending.reason, app.box.toPlainText()) == ("stopped", "A draft")
+    assert app.pane.header.status.text() == "second · 8-bit · CPU"
+    app.until(lambda: app.workspace.draft.tokens.count == 2)
+
+    app.session.set_pace(slow=False)
+    app.configure(max_tokens=2)
+    new = app.ask("And now?")
+    assert app.card(old).figures.text().startswith("first · 8-bit · CPU")
+    assert app.card(new).figures.text().startswith("second · 8-bit · CPU")
+
+
+def test_another_models_reply_shows_its_saved_candidates_and_nothing_is_computed_for_it(app, converted):
+    window = app.window
+    node = app.ask("Hi")
+    app.selection.select(node, node.reply.length - 1)
+    app.until(lambda: show(app, window.layers).step)
+    show(app, window.next_token)
+    saved = [(bar.name, bar.p_model, bar.p_sampled) for bar in app.bars()]
+    switch(app, converted["second"])
+
+    reason = "This reply is from first (8-bit), which is not loaded."
+    app.selection.set_sampling(replace(app.selection.sampling, temperature=1.5))
+    app.settle()
+    assert [(bar.name, bar.p_model, bar.p_sampled) for bar in app.bars()] == saved
+    assert window.next_token.note.text() == f"Saved candidates. {reason}"
+    assert not (app.selection.can_overrule() or app.card(node).extend.isVisible())
+    assert (show(app, window.layers).step, window.layers.empty.text()) == (None, reason)
+    assert (show(app, window.attention).scene, window.attention.empty.text()) == (None, reason)
+    assert show(app, window.embeddings).page.message.text() == reason
+    app.session.branch(node, 1, (5,), None)
+    assert (app.finish(), app.notice.startswith(reason)) == (node, True)
+    assert app.host.model.decoder.cache.ids == app.host.model.decoder.scratch.cache.ids == []
+
+    switch(app, converted["first"])
+    app.until(lambda: show(app, window.layers).step)
+    assert app.selection.can_overrule() and app.card(node).extend.isVisible()
+
+
+def test_another_precision_does_not_recompute_a_reply_either(launch, checkpoints):
+    for precision in ("int8", "fp32"):
+        store.install(resolve(str(checkpoints / "first")), precision, unreported)
+    app = launch(checkpoints / "first", threads=1)
+    app.configure(max_tokens=2)
+    app.ask("Hi")
+    switch(app, precision="fp32", device="cpu")
+    assert "from first (8-bit), which is not loaded" in app.window.next_token.note.text()
+    app.window.close()
+    assert last_model() == {"model": str(checkpoints / "first"), "precision": "fp32", "device": "cpu"}
+
+
+def test_a_hidden_panel_does_not_come_back_with_the_old_models_answer(app, converted):
+    window = app.window
+    show(app, window.layers).show_text("The cat sat")
+    app.until(lambda: window.layers.step)
+    page = show(app, window.embeddings).page
+    app.until(lambda: page.answer)
+    show(app, window.next_token)
+    switch(app, converted["second"])
+    window.show_view("Layers")
+    window.layers.refresh()
+    assert (window.layers.step, page.answer) == (None, None)
+    app.until(lambda: window.layers.step)
+
+
+@pytest.mark.parametrize("room_for_both", [True, False])
+def test_a_model_that_fails_leaves_the_loaded_one_and_the_chat(app, converted, tmp_path, monkeypatch, room_for_both):
+    monkeypatch.setattr(fit, "fits_beside", lambda _: room_for_both)
+    broken = shutil.copytree(converted["second"], tmp_path / "broken")
+    os.truncate(broken / "model.onnx.data", 1000)
+    node, before = app.ask("Hi"), weakref.ref(app.host.model)
+    switch(app, broken)
+    assert "Nothing was changed" in app.notice and "model.onnx.data has 1,000 bytes" in app.notice
+    assert (app.host.model.info.title, app.path[-1]) == ("first", node)
+    assert before() is (app.host.model if room_for_both else None)
+    assert app.ask("Again").reply.model == node.reply.model
+    app.window.close()
+    assert last_model()["model"] == str(converted["first"])
+
+
+def test_a_model_with_no_template_opens_in_raw_completion_mode(app, converted):
+    app.box.setPlainText("Once upon")
+    switch(app, converted["plain"])
+    assert "plain has no chat template" in app.pane.welcome.about.text()
+    app.session.send()
+    assert app.finish().reply.prompt.text == "Once upon"
+    app.window.new_chat(raw=False)
+    assert app.session.conversation.raw
+
+    switch(app, converted["first"])
+    assert not app.ask("Hi").reply.prompt.raw
+    chat = app.session.conversation
+    switch(app, converted["plain"])
+    assert (app.session.conversation.raw, app.path, len(chat.path())) == (True, [], 2)
+
+
+def test_a_device_that_cannot_start_at_launch_gives_the_cpu_and_the_reason(launch, converted):
+    app = launch(converted["first"], threads=1, device="cuda:7")
+    header = app.pane.header
+    assert (header.status.text(), header.note.isVisible()) == ("first · 8-bit · CPU", True)
+    assert "cuda" in header.note.text().lower()
+    switch(app, device="cuda:7")
+    assert "Nothing was changed" in app.notice
+    assert app.host.choice.device == "cpu"
