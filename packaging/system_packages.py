@@ -43,6 +43,7 @@ LIBRARIES = {
     "libz.so.1": ("zlib1g", "zlib"),
     "libzstd.so.1": ("libzstd1", "zstd"),
 }
+VULKAN = "libvulkan.so.1"
 FONT = "a font"
 FONT_FOLDERS = ("/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts")
 
@@ -65,6 +66,14 @@ def provide_qt_libraries() -> bool:
         _say("Install them with your system's package manager, and run this command again.")
         return False
     return _install(installer, sorted({_package(installer, name) for name in missing}))
+
+
+def provide_vulkan() -> bool:
+    """The loader through which WebGPU reaches a driver. A GPU's Vulkan driver brings it along."""
+    if loads(VULKAN):
+        return True
+    installer = next(filter(shutil.which, INSTALLERS), None)
+    return installer is not None and _install(installer, [_package(installer, VULKAN)])
 
 
 def provide_venv() -> bool:
@@ -92,7 +101,7 @@ def has_font() -> bool:
 def _package(installer: str, name: str) -> str:
     if name == FONT:
         return INSTALLERS[installer][1]
-    apt, pacman = LIBRARIES[name]
+    apt, pacman = ("libvulkan1", "vulkan-icd-loader") if name == VULKAN else LIBRARIES[name]
     return {"apt-get": apt, "pacman": pacman}.get(installer, f"{name}()(64bit)")
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tokenglass.engine.runtime import check_device, open_session
-from tokenglass.errors import TokenglassError
+from tokenglass.errors import InputError, TokenglassError
 
 # A stand-in, so that the real client can never start, even if the switch were set too late.
 STAND_IN = """
@@ -24,9 +24,21 @@ def test_telemetry_is_switched_off_before_onnx_runtime_is_imported(tmp_path):
     assert result.stdout.splitlines() == ["imported with 1", "events disabled"], result.stderr
 
 
-def test_a_device_that_cannot_be_used_is_refused_rather_than_replaced():
-    with pytest.raises(TokenglassError, match="cuda"):
-        check_device("cuda")
+@pytest.mark.parametrize("name", ["", "gpu", "cpu:1", "cuda:", "cuda:-1", "webgpu:x", "CUDA", "cuda\n"])
+def test_a_misspelt_device_is_bad_input(name):
+    with pytest.raises(InputError, match="tokenglass devices"):
+        check_device(name)
+
+
+def test_the_environment_sets_the_threads_unless_the_caller_does(int8_folder, monkeypatch):
+    def threads(**options):
+        return open_session(int8_folder / "model.onnx", **options).get_session_options().intra_op_num_threads
+
+    monkeypatch.setenv("TOKENGLASS_THREADS", "3")
+    assert (threads(), threads(threads=1)) == (3, 1)
+    monkeypatch.setenv("TOKENGLASS_THREADS", "many")
+    with pytest.raises(InputError, match="TOKENGLASS_THREADS"):
+        threads()
 
 
 def test_a_graph_that_cannot_be_loaded_is_named(tmp_path):

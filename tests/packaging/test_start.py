@@ -14,16 +14,27 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-# Logs its call, links the clone as an editable install does, and then ends as the test asks.
+# Logs its call, ends as the test asks, records the runtimes, and links the clone as an editable install does.
 PIP = """
-import os, pathlib, sys
+import os, pathlib, re, sys
+def record(requirement):
+    name = re.match(r"[\\w-]*", requirement)[0].replace("-", "_")
+    return pathlib.Path(__file__).with_name(f"{name}-1.dist-info")
+if sys.argv[1] == "uninstall":
+    for name in sys.argv[4:]:
+        record(name).rmdir()
 if sys.argv[1] == "install":
     with open(os.environ["PIP_LOG_FOR_TEST"], "a") as log:
-        print(*sys.argv[-4:], file=log)
+        print(*sys.argv[3:], file=log)
     print("pip's chatter")
     ending = os.environ.get("PIP_ENDING_FOR_TEST")
     if ending == "fails":
         sys.exit(1)
+    wanted = [word for word in sys.argv if word.startswith("onnxruntime")]
+    wanted += ["onnxruntime"] if "-e" in sys.argv and "--no-deps" not in sys.argv else []
+    wanted += ["nvidia-cublas"] if any("[cuda,cudnn]" in word for word in sys.argv) else []
+    for requirement in wanted:
+        record(requirement).mkdir(exist_ok=True)
     pathlib.Path(__file__).with_name("_tokenglass.pth").write_text(os.path.abspath("app"), encoding="utf-8")
 """
 ECHO = "import os, sys; print(ascii([__file__, os.getcwd(), *sys.argv[1:]]))"
@@ -106,6 +117,36 @@ def test_an_interrupted_install_is_begun_afresh(start, monkeypatch):
         patch.setattr(subprocess, "call", interrupted)
         start()
     assert (start(), start.created) == (APP, 2)
+
+
+def runtimes(clone):
+    records = {path.name.partition("-")[0] for path in clone.glob(".venv/**/*.dist-info")}
+    return records - {"onnxruntime_ep_webgpu"}
+
+
+def test_cuda_replaces_the_runtime_outlasts_later_installs_and_can_be_taken_away(start, clone, monkeypatch):
+    monkeypatch.setattr(sys, "platform", sys.platform.replace("darwin", "linux"))
+    start()
+    start("cuda")
+    assert start.launched[:2] == ("tokenglass", ["devices"])
+    assert runtimes(clone) == {"onnxruntime_gpu", "nvidia_cublas"}
+    assert start() == []
+    assert "pytest" in start("test")[0]
+    (clone / ".venv" / "tokenglass-installed").write_text("unfinished")
+    start()
+    assert (runtimes(clone), start.created) == ({"onnxruntime_gpu", "nvidia_cublas"}, 2)
+    start("cuda", "off")
+    assert (runtimes(clone), start()) == ({"onnxruntime"}, [])
+
+
+def test_cuda_that_cannot_be_downloaded_or_is_misspelt_changes_nothing(start, clone, monkeypatch):
+    monkeypatch.setattr(sys, "platform", sys.platform.replace("darwin", "linux"))
+    start()
+    assert (start("cuda", "on"), start.status) == ([], 2)
+    monkeypatch.setenv("PIP_ENDING_FOR_TEST", "fails")
+    with pytest.raises(SystemExit, match="could not be installed"):
+        start("cuda")
+    assert (runtimes(clone), start()) == ({"onnxruntime"}, [])
 
 
 def test_an_environment_whose_python_has_gone_is_made_again(start, clone):

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import onnx
 
 from tokenglass.engine import crashes, verdicts
 from tokenglass.engine.adapters import Adapter
+from tokenglass.engine.attention_check import longest_sound_pass
 from tokenglass.engine.converted import ConvertedGraph
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.device_graph import DeviceGraph
@@ -20,12 +21,13 @@ from tokenglass.engine.placement import DeviceError, Placement
 from tokenglass.engine.probe import Trial, fault, run_trial, warm_up
 from tokenglass.engine.runtime import heavy_nodes_on_cpu, open_session
 from tokenglass.engine.verdicts import Verdict
-from tokenglass.engine.window_check import window_fault
 from tokenglass.errors import Cancelled, DamagedModelError
 from tokenglass.progress import Report
 
 # The most that a probability may differ from the CPU's. Each device rounds a quantised model's activations its own way.
 QUANTISED_TOLERANCE, FLOAT_TOLERANCE = 0.1, 0.02
+# Beyond this many times the tolerance, not even a GPU that was asked for by name is used.
+FAR_OFF = 2
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,14 @@ class GpuLoader:
             raise DeviceError(f"{verdict.objection} Choose it by name to {'try again' if verdict.fault else 'use it'}.")
         if verdict and not verdict.fault:
             with self._starting(adapter):
-                decoder = self._open(adapter)
+                decoder = self._open(adapter, verdict.longest_pass)
                 warm_up(decoder.graph, self.report)  # A driver may fall only when it compiles its first kernels.
             return decoder
         # The CPU goes first and is let go. A fault of the model is then not laid on the GPU, nor is memory doubled.
         reference = self._reference
         try:
             with self._starting(adapter):
-                decoder = self._open(adapter)
-                verdict = self._judge(decoder, reference)
+                decoder, verdict = self._try(adapter, reference)
         except DeviceError as error:
             verdicts.remember(self.path, adapter, Verdict(str(error)))
             raise
@@ -78,20 +79,23 @@ class GpuLoader:
             raise DamagedModelError("The model gave logits that are not numbers. Its weights may be damaged.")
         return trial
 
-    def _open(self, adapter: Adapter) -> Decoder:
+    def _open(self, adapter: Adapter, longest_pass: int) -> Decoder:
         ours = self.dialect is ConvertedGraph
         rewritten = with_half_attention(self.path) if ours and adapter.name.startswith("cuda") else None
         session = open_session(self.path, adapter.name, self.threads, rewritten)
-        graph = DeviceGraph(session, self.context, adapter.name) if ours else self.dialect(session, self.context)
+        dialect = partial(DeviceGraph, device=adapter.name, longest_pass=longest_pass) if ours else self.dialect
         left = heavy_nodes_on_cpu(session)
         note = f"{len(left):,} operators ({', '.join(sorted(set(left)))}) have no kernel there, and run on the CPU."
-        return Decoder(graph, Placement(adapter.name, adapter.title, note if left else ""))
+        return Decoder(dialect(session, self.context), Placement(adapter.name, adapter.title, note if left else ""))
 
-    def _judge(self, decoder: Decoder, reference: Trial) -> Verdict:
-        trial, tolerance, wrong = run_trial(decoder.graph, self.report), QUANTISED_TOLERANCE, ""
+    def _try(self, adapter: Adapter, reference: Trial) -> tuple[Decoder, Verdict]:
+        tolerance, longest_pass = QUANTISED_TOLERANCE, 0
         if self.dialect is ConvertedGraph:
             graph = onnx.load(self.path, load_external_data=False).graph
+            longest_pass = longest_sound_pass(graph, adapter.name)
             if all(node.op_type != "MatMulNBits" for node in graph.node):
                 tolerance = FLOAT_TOLERANCE
-            wrong = window_fault(graph, decoder.device, np.float16 if decoder.device.startswith("cuda") else np.float32)
-        return Verdict(fault(trial, reference, tolerance) or wrong, trial.speed, reference.speed)
+        decoder = self._open(adapter, longest_pass)
+        trial = run_trial(decoder.graph, self.report)
+        wrong, doubt = (fault(trial, reference, limit) for limit in (FAR_OFF * tolerance, tolerance))
+        return decoder, Verdict(wrong, doubt, trial.speed, reference.speed, longest_pass)

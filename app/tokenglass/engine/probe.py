@@ -10,8 +10,8 @@ from tokenglass.engine.interrupt import Interrupt
 from tokenglass.progress import Progress, Report
 
 # A GPU has other kernels for a long pass, a short one and a single token. Each gets its turn.
-_LONG, _SHORT, _STEPS = 32, 4, 4
-_CONTEXT = 64
+_LONG, _SHORT, _STEPS = 36, 4, 3
+_CONTEXT, _CYCLE = 64, 17
 # Rounding moves the logits by a few hundredths of their spread. Unrelated logits differ by more than all of it.
 _MOST_DRIFT = 0.3
 
@@ -26,14 +26,14 @@ class Trial:
 
 def run_trial(model: Graph, report: Report) -> Trial:
     graph, interrupt = model.twin(_CONTEXT), Interrupt()
-    # A model soon predicts a cycle with confidence, but only if its attention and its cache work.
-    ids = [(1000 + 37 * (position % 5)) % graph.vocabulary for position in range(_LONG + _SHORT + _STEPS)]
+    # A model is unsure of a cycle's first turn and sure of the later ones, if its attention and its cache work.
+    ids = [(1000 + 37 * (position % _CYCLE)) % graph.vocabulary for position in range(_LONG + _SHORT + _STEPS)]
 
     def run(start: int, end: int, rows: range) -> Floats:
         report(Progress("load"))
         return graph.run(ids[start:end], start, interrupt, stepped=end - start == 1, logit_rows=rows).logits
 
-    logits = [run(0, _LONG, range(_LONG - 1, _LONG)), run(_LONG, _LONG + _SHORT, range(_SHORT))]
+    logits = [run(0, _LONG, range(_LONG)), run(_LONG, _LONG + _SHORT, range(_SHORT))]
     # The panels write over cached rows and put them back. The steps below show it if that fails.
     with graph.preserving(slice(0, 2)):
         graph.run(ids[2:3], 0, interrupt, stepped=True, logit_rows=[0])

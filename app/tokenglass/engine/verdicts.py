@@ -11,24 +11,30 @@ from tokenglass.engine.notes import notes_folder, read_note, write_note
 
 @dataclass(frozen=True)
 class Verdict:
-    """`fault` says why the GPU cannot be used, if it cannot. The speeds are in tokens a second."""
+    """`fault` says why the GPU cannot be used, and `doubt` why its numbers are not close enough for Auto.
+
+    The speeds are in tokens a second. `longest_pass` is the most tokens that it reads correctly at once; 0 is any.
+    """
 
     fault: str = ""
+    doubt: str = ""
     speed: float = 0
     cpu_speed: float = 0
+    longest_pass: int = 0
 
     @property
     def objection(self) -> str:
         """Why Auto keeps to the CPU, or nothing."""
-        if self.fault or self.speed > self.cpu_speed:
-            return self.fault
+        if self.fault or self.doubt or self.speed > self.cpu_speed:
+            return self.fault or self.doubt
         return f"In a short trial it made {self.speed:,.1f} tokens a second, and the CPU {self.cpu_speed:,.1f}."
 
 
 def recall(graph: Path, adapter: Adapter) -> Verdict | None:
     note = read_note(_path(graph, adapter))
     try:
-        return Verdict(str(note["fault"]), float(note["speed"]), float(note["cpu_speed"]))
+        speeds = float(note["speed"]), float(note["cpu_speed"])
+        return Verdict(str(note["fault"]), str(note["doubt"]), *speeds, int(note["longest_pass"]))
     except (KeyError, TypeError, ValueError, OverflowError):
         return None
 

@@ -1,0 +1,76 @@
+"""CUDA's graph and the device-side cache, run on the CPU provider."""
+
+import numpy as np
+import onnx
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from tests.convert.graphs import convert
+from tests.device_checks import IDS, assert_close, softmax
+from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
+from tokenglass.engine import device_graph
+from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.device_graph import DeviceGraph
+from tokenglass.engine.half import with_half_attention
+from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.opening import open_decoder
+from tokenglass.engine.runtime import open_session
+
+
+def as_for_cuda(graph, **options):
+    session = open_session(graph, threads=1, rewritten=with_half_attention(graph))
+    return Decoder(DeviceGraph(session, 100, "cpu", **options))
+
+
+def on_cpu(graph):
+    return open_decoder(graph, 100, "cpu", threads=1)
+
+
+@pytest.mark.parametrize(
+    ("write", "precision", "tolerance"),
+    [(write_tiny_llama, "int4", 0.03), (write_tiny_gemma, "int8", 0.03), (write_tiny_gpt2, "fp32", 2e-3)],
+)
+def test_cudas_graph_gives_the_cpus_numbers(tmp_path, checkpoint, write, precision, tolerance):
+    graph = convert(write(tmp_path / "Zoë 李", checkpoint), precision)
+    decoder = as_for_cuda(graph)
+    assert_close(decoder, on_cpu(graph), tolerance)
+    assert 2 * decoder.graph.bytes_per_token == on_cpu(graph).graph.bytes_per_token
+
+
+def test_cudas_graph_gives_the_real_models_probabilities(fp32_model):
+    ids = fp32_model.tokenizer.encode("The cat sat on the")
+    ours, theirs = (
+        decoder.read(ids, Interrupt()) for decoder in (as_for_cuda(fp32_model.graph_file), fp32_model.decoder)
+    )
+    np.testing.assert_allclose(softmax(ours), softmax(theirs), rtol=0, atol=2e-3)
+
+
+def test_a_residual_stream_beyond_fp16s_range_does_no_harm(tmp_path, checkpoint):
+    folder = write_tiny_llama(tmp_path, checkpoint, dtype="fp32", vocab_size=300)
+    tensors = load_file(folder / "model.safetensors")
+    tensors["model.layers.0.mlp.down_proj.weight"] *= 1e6
+    save_file(tensors, folder / "model.safetensors")
+    graph = convert(folder, "fp32")
+    decoder = as_for_cuda(graph)
+    assert_close(decoder, on_cpu(graph), 2e-3)
+    assert np.abs(decoder.inspect(range(3), Interrupt()).states).max() > np.finfo(np.float16).max
+
+
+def test_cudas_attention_reads_only_fp16_and_the_weights_stay_in_their_file(int8_model):
+    model = onnx.load_from_string(with_half_attention(int8_model.graph_file))
+    half = {value.name for value in model.graph.input if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16}
+    casts = [node for node in model.graph.node if node.op_type == "Cast"]
+    half |= {node.output[0] for node in casts if node.attribute[0].i == onnx.TensorProto.FLOAT16}
+    read = {name for node in model.graph.node if node.op_type == "GroupQueryAttention" for name in node.input}
+    assert read - half == {"", "last_position", "total_length"}
+    assert model.graph.initializer == onnx.load(int8_model.graph_file, load_external_data=False).graph.initializer
+
+
+def test_a_cache_that_grows_and_passes_cut_in_pieces_give_the_same_numbers(tmp_path, checkpoint, monkeypatch):
+    monkeypatch.setattr(device_graph, "FIRST_CAPACITY", 8)
+    graph = convert(write_tiny_llama(tmp_path, checkpoint, vocab_size=300), "fp32")
+    decoder = Decoder(DeviceGraph(open_session(graph, threads=1), 100, "cpu", longest_pass=13))
+    decoder.read(IDS[:10], Interrupt())
+    assert decoder.graph.capacity == 16
+    assert_close(decoder, on_cpu(graph), 1e-5)
+    assert decoder.graph.capacity == 100

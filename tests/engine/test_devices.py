@@ -1,0 +1,231 @@
+"""Choosing a device, with a pretended GPU. tests/peers runs the real WebGPU and CUDA packages."""
+
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests import pretend_gpu
+from tests.convert.graphs import convert
+from tests.tiny_model import write_tiny_gemma
+from tokenglass.engine import adapters, attention_check, crashes, devices, runtime, vulkan
+from tokenglass.engine.devices import list_devices
+from tokenglass.engine.opening import open_decoder
+from tokenglass.engine.placement import ON_CPU, DeviceError
+from tokenglass.engine.runtime import Hardware
+from tokenglass.errors import Cancelled
+
+# It stops inside the driver, says so, and waits to be killed.
+STUCK = """
+import pathlib, sys, pytest
+from tests import pretend_gpu
+from tokenglass.engine.opening import open_decoder
+setattr(pretend_gpu.install(pytest.MonkeyPatch()), sys.argv[2], lambda: (print("stuck", flush=True), sys.stdin.read()))
+open_decoder(pathlib.Path(sys.argv[1]), 64, threads=1)
+"""
+
+
+@pytest.fixture(scope="module")
+def graph(tmp_path_factory, checkpoint):
+    return convert(write_tiny_gemma(tmp_path_factory.mktemp("gemma"), checkpoint, vocab_size=300), "fp32")
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    return pretend_gpu.install(monkeypatch)
+
+
+@pytest.fixture
+def launch(graph):
+    """Where the model runs in what stands for a new process."""
+
+    def launch(device="auto", **options):
+        devices._found.clear()
+        crashes._told_by_this_launch.clear()
+        return open_decoder(graph, 64, device, threads=1, **options).placement
+
+    return launch
+
+
+@pytest.fixture
+def stuck(graph, pytestconfig):
+    def start(where):
+        command = [sys.executable, "-c", STUCK, graph, where]
+        process = subprocess.Popen(command, cwd=pytestconfig.rootpath, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert process.stdout.readline().strip() == b"stuck"
+        return process
+
+    return start
+
+
+def kill(process):
+    process.kill()
+    process.communicate()
+
+
+def test_with_no_gpu_auto_loads_no_plugin_writes_nothing_and_says_nothing(launch, monkeypatch, home, capfd):
+    virtual_screen = Hardware(0x1234, "", "", discrete=False)
+    monkeypatch.setattr(runtime, "display_hardware", lambda: [virtual_screen])
+    monkeypatch.setattr(runtime, "has_cuda", lambda: False)
+    monkeypatch.setattr(runtime, "_webgpu", lambda: pytest.fail("The plugin was loaded."))
+    monkeypatch.delenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", raising=False)
+    assert launch() == ON_CPU
+    assert [(device.name, device.available) for device in list_devices()] == [
+        ("cpu", True),
+        ("webgpu", False),
+        ("cuda", False),
+    ]
+    with pytest.raises(DeviceError, match=r"webgpu cannot be used\. No GPU was found.*--device cpu"):
+        launch("webgpu")
+    assert not home.exists()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_webgpu_offers_the_discrete_gpu_first_and_software_only_when_there_is_no_other(monkeypatch):
+    def offered(*types):
+        found = [vulkan.PhysicalDevice(f"GPU {index}", kind, 1) for index, kind in enumerate(types)]
+        monkeypatch.setattr(vulkan, "physical_devices", lambda: found)
+        return [(adapter.name, adapter.title, adapter.software) for adapter in adapters.webgpu_adapters()]
+
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(runtime, "webgpu_version", lambda: "1")
+    assert offered(vulkan.SOFTWARE, vulkan.INTEGRATED, vulkan.DISCRETE, vulkan.DISCRETE) == [
+        ("webgpu", "GPU 2 (WebGPU)", False),
+        ("webgpu:1", "GPU 1 (WebGPU)", False),
+    ]
+    assert offered(vulkan.SOFTWARE) == [("webgpu", "GPU 0 (WebGPU)", True)]
+    with pytest.raises(DeviceError, match="Vulkan driver"):
+        offered()
+
+
+def test_auto_keeps_a_faster_gpu_and_tries_it_once_for_each_model_and_driver(gpu, launch, graph):
+    assert [launch().title, launch().title, launch("cuda").title] == ["Pretend (CUDA)"] * 3
+    assert gpu.trials == 1
+    gpu.adapter = replace(gpu.adapter, versions="driver 2")
+    launch()
+    os.utime(graph, ns=(0, graph.stat().st_mtime_ns + 10**10))
+    launch()
+    assert gpu.trials == 3
+
+
+def test_auto_passes_over_a_slower_gpu_which_can_still_be_named(gpu, launch):
+    gpu.speed = 4
+    first, sessions, second = launch(), gpu.sessions, launch()
+    for placement in (first, second):
+        assert placement.device == "cpu"
+        assert "4.0 tokens a second, and the CPU 10.0" in placement.note
+    assert gpu.sessions == sessions
+    assert launch("cuda").device == "cuda"
+
+
+def test_auto_never_opens_a_software_adapter(gpu, launch):
+    gpu.adapter = replace(gpu.adapter, software=True)
+    assert "software adapter" in launch().note
+    assert gpu.sessions == 0
+
+
+def sure_of_one_token(logits):
+    logits[20, 7] += 20
+    return logits
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda logits: logits * np.nan, "not numbers"),
+        (sure_of_one_token, "probabilities differ"),
+        (lambda logits: logits * 0.65, "differ|far from"),
+    ],
+)
+def test_wrong_numbers_are_caught_at_load_and_naming_the_gpu_tries_again(gpu, launch, spoil, words):
+    gpu.spoil = spoil
+    with pytest.raises(DeviceError, match=f"({words}).*--device cpu"):
+        launch("cuda")
+    del gpu.spoil
+    assert launch().device == "cpu"
+    assert [launch("cuda").device, launch().device] == ["cuda", "cuda"]
+
+
+def test_numbers_that_are_a_little_off_are_not_for_auto(gpu, launch):
+    def a_little_off(logits):
+        row = logits[20]
+        p = np.exp(row) / np.exp(row).sum()
+        token = p.argmax()
+        wanted = p[token] + 0.03
+        row[token] += np.log(wanted / (1 - wanted) * (1 - p[token]) / p[token])
+        return logits
+
+    gpu.spoil = a_little_off
+    assert re.search(r"by up to 0\.0(3|29).*the limit is 0\.02", launch().note)
+    assert launch("cuda").device == "cuda"
+
+
+def test_a_gpu_that_ignores_the_sliding_window_is_refused(gpu, launch, monkeypatch):
+    real = attention_check._attend
+
+    def attend(device, heads, kv_heads, head_size, window, passes):
+        return real(device, heads, kv_heads, head_size, window if device == "cpu" else -1, passes)
+
+    monkeypatch.setattr(attention_check, "_attend", attend)
+    assert "attention gives other numbers" in launch().note
+
+
+def test_a_gpu_that_cannot_load_the_model_is_explained(gpu, launch):
+    def fail():
+        raise RuntimeError("out of memory")
+
+    gpu.on_load = fail
+    assert "Pretend (CUDA) is not used. out of memory." in launch().note
+    with pytest.raises(DeviceError, match="only cuda"):
+        launch("cuda:1")
+
+
+def test_a_cancelled_trial_counts_neither_as_a_verdict_nor_as_a_crash(gpu, launch):
+    def report(progress):
+        if gpu.sessions:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        launch(report=report)
+    assert launch().device == "cuda"
+
+
+def test_damaged_notes_or_a_folder_that_cannot_be_written_cost_only_a_new_trial(gpu, launch, home):
+    home.mkdir()
+    (home / "devices").write_text("in the way")
+    assert launch().device == "cuda"
+    (home / "devices").unlink()
+    launch()
+    for note in [*(home / "devices").iterdir(), home / "devices" / "crash.json"]:
+        note.write_text('{"speed": [')
+    assert (launch().device, gpu.trials) == ("cuda", 3)
+
+
+def test_a_process_that_dies_in_the_driver_keeps_only_the_next_launch_on_the_cpu(gpu, launch, stuck, graph):
+    process = stuck("on_load")
+    try:
+        assert launch().device == "cuda"  # The other process is alive.
+    finally:
+        kill(process)
+    sessions, placement = gpu.sessions, launch()
+    assert (placement.device, gpu.sessions) == ("cpu", sessions)
+    assert "ended while it loaded a model on Pretend (CUDA)" in placement.note
+    assert open_decoder(graph, 64, threads=1).device == "cpu"
+    assert launch().device == "cuda"
+
+
+def test_two_deaths_in_a_row_keep_auto_off_the_gpu_until_it_is_named(gpu, launch, stuck):
+    gpu.on_search = lambda: pytest.fail("The driver was asked again.")
+    kill(stuck("on_search"))
+    assert "looked for a GPU" in list_devices()[-1].reason
+    with pytest.raises(DeviceError, match="may have crashed"):
+        launch("cuda")
+    kill(stuck("on_search"))
+    for _ in range(2):
+        assert "2 times in a row" in launch().note
+    del gpu.on_search
+    assert [launch("cuda").device, launch().device] == ["cuda", "cuda"]
