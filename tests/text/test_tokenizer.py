@@ -1,9 +1,11 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.reference import REFERENCE
-from tests.text.sentencepiece import STYLES, ids_of, write_sentencepiece
+from tests.text.sentencepiece import STYLES, VOCABULARY, ids_of, write_sentencepiece
 from tokenglass.errors import InputError
 from tokenglass.text.detokenizer import Detokenizer
 from tokenglass.text.pieces import piece_label
@@ -84,6 +86,17 @@ def test_sentencepiece_spaces_and_fallback_bytes_decode(tmp_path, style):
     assert tuple(tokenizer.encode_raw("hi é")) == ids_of("<s> ▁hi ▁ <0xC3> <0xA9>")
     assert tokenizer.encode_raw("<s>hi").count(1) == 1
     assert stream(tokenizer.piece, tokenizer.encode(MIXED)) == f" {MIXED}"
+
+
+def test_a_run_of_spaces_that_is_an_added_token_decodes_as_spaces(tmp_path):
+    path = write_sentencepiece(tmp_path, "first").path
+    description, token = json.loads(path.read_text(encoding="utf-8")), len(VOCABULARY)
+    description["model"]["vocab"]["▁▁"] = token
+    description["added_tokens"].append(
+        description["added_tokens"][0] | {"id": token, "content": "▁▁", "special": False}
+    )
+    path.write_text(json.dumps(description), encoding="utf-8")
+    assert Tokenizer(tmp_path).piece(token) == b"  "
 
 
 @pytest.mark.parametrize("content", ["", "{}", "[1"])

@@ -52,6 +52,9 @@ class Tokenizer:
         longest_first = sorted(self.controls, key=len, reverse=True)
         self.control_pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
         self._byte_level = "ByteLevel" in repr(editable.decoder)
+        if not self._byte_level:
+            # Gemma lists its runs of spaces as added tokens, but they are merged and decoded like any others.
+            self._added = {token: text for token, text in self._added.items() if token in controls or text.strip("▁")}
         self._missing_bytes = bytes(
             byte for char, byte in _ALPHABET.items() if self._byte_level and plain.token_to_id(char) is None
         )
