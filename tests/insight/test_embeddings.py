@@ -12,25 +12,26 @@ from tokenglass.insight.embeddings import Embeddings
 from tokenglass.insight.expression import parse_expression, parse_words, token_term
 from tokenglass.insight.projection import project, word_map
 from tokenglass.library import store
+from tokenglass.library.folder import GRAPH
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
 
 
 @pytest.fixture
 def fp32(fp32_folder, tokenizer):
-    return Embeddings(fp32_folder, tokenizer)
+    return Embeddings(fp32_folder / GRAPH, tokenizer)
 
 
 @pytest.fixture
 def int8(int8_folder, tokenizer):
-    return Embeddings(int8_folder, tokenizer)
+    return Embeddings(int8_folder / GRAPH, tokenizer)
 
 
 def assert_same_as_the_graph(model):
     ids, decoder = [0, 4197, 15731, 49151], model.decoder.scratch
     decoder.read(ids, Interrupt())
     looked_up = decoder.inspect(range(len(ids)), Interrupt()).states[0]
-    shown = Embeddings(model.folder, model.tokenizer).vectors([token_term(model.tokenizer, token) for token in ids])
+    shown = Embeddings(model.graph_file, model.tokenizer).vectors([token_term(model.tokenizer, token) for token in ids])
     np.testing.assert_allclose(shown, looked_up, atol=1e-6)
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenglass.convert.table import StoredTable, Vectors
+from tokenglass.convert.table import Vectors
 from tokenglass.errors import InputError
 from tokenglass.insight.expression import Term, parse_expression
 from tokenglass.insight.vocabulary import Token, described
-from tokenglass.library.folder import GRAPH
+from tokenglass.library.export_table import open_table
 from tokenglass.text.tokenizer import Tokenizer
 
 LISTED = 10
@@ -46,11 +46,11 @@ class Neighbourhood:
 
 
 class Embeddings:
-    """A converted model's input embeddings. It keeps none of them in memory."""
+    """A model's input embeddings. It keeps none of them in memory."""
 
-    def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
+    def __init__(self, graph_file: Path, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
-        self._table = StoredTable(folder / GRAPH)
+        self._table = open_table(graph_file)
         self.dimension = self._table.dimension
         # Some tables are padded with rows that stand for no token.
         self.size = min(self._table.size, tokenizer.size)

@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> None:
     if arguments.top < 1:
         raise InputError(f"--top must be at least 1, not {arguments.top}.")
     model = ready_model(arguments)
-    found = Embeddings(model.folder, model.tokenizer).neighbours(text, arguments.top)
+    found = Embeddings(model.graph_file, model.tokenizer).neighbours(text, arguments.top)
     warn(split_note(found.terms))
     if arguments.json:
         print_json({"neighbours": [*map(_fields, found.neighbours)], "left_out": [*map(_fields, found.inputs)]})

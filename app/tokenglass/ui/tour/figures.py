@@ -72,7 +72,7 @@ def _template(bench: Bench, reply: Reply) -> Figures:
 
 
 def _neighbours(bench: Bench, reply: Reply, expression: str) -> Figures:
-    table = Embeddings(bench.model.folder, bench.model.tokenizer)
+    table = Embeddings(bench.model.graph_file, bench.model.tokenizer)
     found = table.neighbours(expression, 1, bench.interrupt.check)
     nearest, given = found.neighbours[0], found.inputs[0]
     return {
@@ -87,7 +87,7 @@ def _neighbours(bench: Bench, reply: Reply, expression: str) -> Figures:
 
 def _attention(bench: Bench, reply: Reply, text: str, word: str, target: str) -> Figures:
     looker, seen = (layers.find_word(bench.model.tokenizer, name, text, "sentence").ids for name in (word, target))
-    architecture = attention.read_architecture(bench.model.folder)
+    architecture = attention.read_architecture(bench.model.decoder, bench.model.folder)
     row = attention.attention_row(bench.scratch(looker), architecture, len(looker) - 1, bench.interrupt)
     mean, ranked = attention.select(row.table, None, None), row.ranked_heads(len(seen) - 1)
     layer, head, weight = ranked[0]

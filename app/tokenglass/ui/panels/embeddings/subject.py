@@ -19,7 +19,7 @@ SYNTAX = 'A word is read with a space before it. Write "text" in quotation marks
 
 
 def embeddings_of(bench: Bench) -> Embeddings:
-    return Embeddings(bench.model.folder, bench.model.tokenizer)
+    return Embeddings(bench.model.graph_file, bench.model.tokenizer)
 
 
 def about(typed: str, followed: Followed | None, answer: Callable[[Bench, tuple[Term, ...]], T]) -> Question[T]:
