@@ -1,0 +1,101 @@
+# shellcheck shell=bash
+# What the checks share. They run as root on Debian or Ubuntu, at the top of the tree, and work in build/checks/.
+
+set -euo pipefail
+export DEBIAN_FRONTEND=noninteractive ORT_DISABLE_TELEMETRY=1
+work=$PWD/build/checks
+pictures=$work/screenshots
+version=$(sed -n 's/^__version__ = "\(.*\)"/\1/p' app/tokenglass/__init__.py)
+export version
+count=0
+
+fail() { echo "FAILED: $*" >&2; exit 1; }
+pass() { count=$((count + 1)); echo "ok  $* (${SECONDS} s)"; }
+finish() { echo "Screenshots are in $pictures"; echo "$count passed, 0 failed"; }
+
+# Runs a command, and shows its output only if it fails.
+quietly() { "$@" > "$work/output.txt" 2>&1 || { cat "$work/output.txt" >&2; fail "$*"; }; }
+
+# Repeats a command until it succeeds.
+await() {
+    local deadline=$((SECONDS + 300))
+    until "$@" > /dev/null 2>&1; do
+        ((SECONDS < deadline)) || { picture timeout; fail "waited five minutes for: $*"; }
+        sleep 0.5
+    done
+}
+
+# Installs Debian packages on this computer.
+provide() {
+    [ "$(id -u)" = 0 ] || fail "Run this as root: it needs chroot and namespaces."
+    mkdir -p "$pictures"
+    [ "$(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2> /dev/null | grep -c '^installed')" = $# ] && return
+    apt-get update > /dev/null || true # One dead source fails this, though the others serve.
+    quietly apt-get install -y --no-install-recommends "$@"
+}
+
+# Makes a minimal Debian, once. The mirror is this computer's, or else debootstrap's default.
+bootstrap() {
+    local suite=$1 folder=$2 mirror
+    [ -e "$folder/.whole" ] && return
+    rm -rf "$folder"
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+    quietly unshare --mount debootstrap --variant=minbase "$suite" "$folder" ${mirror:+"$mirror"}
+    quietly chroot "$folder" useradd --create-home --home-dir "/home/Zoë 李" zoe
+    echo force-unsafe-io > "$folder/etc/dpkg/dpkg.cfg.d/fast"
+    touch "$folder/.whole"
+}
+
+# Runs a step of the calling script in namespaces of its own. Its mounts and processes end with it.
+apart() { unshare --mount --pid --fork --kill-child --mount-proc "$@"; }
+
+# Gives a root what a running system has, and dist/ to install from.
+furnish() {
+    mkdir -p "$1/dist" "$1/dev/shm" "$1/dev/pts"
+    mount -t proc proc "$1/proc"
+    mount -t sysfs -o ro sysfs "$1/sys"
+    mount -t tmpfs tmpfs "$1/dev/shm"
+    mount -t tmpfs -o mode=1777 tmpfs "$1/tmp"
+    mount --bind -o ro dist "$1/dist"
+}
+
+# Starts a screen for a root. The server is this computer's, so that the root holds no library for its sake.
+screen() {
+    export DISPLAY=$2
+    install -d -m 1777 /tmp/.X11-unix "$1/tmp/.X11-unix"
+    mount --bind "$1/tmp/.X11-unix" /tmp/.X11-unix
+    Xvfb "$DISPLAY" -nolock -noreset -ac -screen 0 1280x800x24 -fbdir "$1/tmp" 2> /dev/null &
+    frame=$1/tmp/Xvfb_screen0
+    await xdotool getmouselocation
+}
+
+picture() { xwdtopnm -quiet "$frame" | pnmdepth 255 | pnmtopng > "$pictures/$1.png"; }
+window() { xdotool search --onlyvisible --name "$1"; }
+focus() { await window "$1"; xdotool windowfocus --sync "$(window "$1" | tail -n 1)"; }
+
+# These read the newest chat, through the calling script's `tokenglass`.
+chat() { tokenglass chats export "$(tokenglass chats list --json | jq -er '.[0].id')"; }
+tokens() { chat | jq -e '.messages[1].reply.tokens | length'; }
+has_more_tokens_than() { (($(tokens) > $1)); }
+has_ended() { chat | jq -e '.messages[1].reply.ending'; }
+
+# Types a question into the open window, and sees the reply grow and end. $1 names the screenshots.
+converse() {
+    local seen
+    focus '^Tokenglass$'
+    picture "$1-first-launch"
+    xdotool key shift+F7 # Slow motion, so that no computer is too quick to be seen at work.
+    xdotool type "What is the capital of France?"
+    xdotool key Return
+    await has_more_tokens_than 0
+    seen=$(tokens)
+    picture "$1-streaming"
+    xdotool key shift+F7
+    await has_ended
+    has_more_tokens_than "$seen" || fail "the reply came all at once"
+    # The reply is drawn at random, but a working model gives Paris as a leading candidate at some step.
+    chat | jq -e '.messages[1].reply.tokens | tostring | contains("Paris")' > /dev/null || fail "no Paris: $(chat)"
+    sleep 1
+    picture "$1-reply"
+}
