@@ -115,10 +115,7 @@ def test_an_export_is_listed_with_each_graph_once_and_one_graph_can_be_added_alo
     for name in names:
         assert cli("models", "pull", name).status == 0
     rows = listed(cli)
-    assert [sorted(copy["precision"] for copy in rows[name]["installed"]) for name in names] == [
-        ["fp16", "fp32"],
-        ["fp16"],
-    ]
+    assert [[copy["precision"] for copy in rows[name]["installed"]] for name in names] == [["fp32"], ["fp16"]]
     assert cli("models", "remove", names[1]).status == 0
     assert ([name in listed(cli) for name in names], contents(folder)) == ([True, False], before)
 

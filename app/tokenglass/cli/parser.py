@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tokenglass import __version__
-from tokenglass.cli import chats, devices, models, run, text, window
+from tokenglass.cli import bench, chats, devices, models, run, text, window
 from tokenglass.cli.inspection import attention, layers, merges, neighbours, score
 from tokenglass.engine.records import LISTED
 from tokenglass.engine.sampler import Sampling
@@ -81,6 +81,7 @@ def build() -> argparse.ArgumentParser:
     remove = add(actions, "remove", models.remove, "delete a model's copies, or with --precision one of them")
     remove.add_argument("name", metavar="M", help="as for --model; your own folder is never deleted")
     add(commands, "devices", devices.list_devices, "list the devices that a model can run on")
+    add(commands, "bench", bench.bench, "measure this model's speed and memory on this machine")
     selftest = add(commands, "selftest", window.selftest, "open the window, chat, and check the panels")
     selftest.add_argument("--screenshot", type=Path, metavar="F.png", help="save a picture of the window")
     return parser

@@ -176,7 +176,7 @@ class ElidedButton(QToolButton):
         return QSize(self.fontMetrics().horizontalAdvance(self.text()) + self._theme.px(28), self._theme.px(24))
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(self._theme.px(28), self._theme.px(24))
+        return QSize(1, self._theme.px(24))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         px, option = self._theme.px, QStyleOptionToolButton()

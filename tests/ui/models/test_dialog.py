@@ -61,6 +61,12 @@ def test_the_catalogue_can_be_read_by_keyboard_from_the_first_launch_and_nothing
         assert not details.listing.entry.tried
         assert "Not run with its real weights" in details.facts["Untested"].text()
         assert (hub.requests, app.host.installs.running) == ([], {})
+    page.list.setFocus()
+    stops = []
+    for _ in range(4):
+        dialog.focusNextChild()
+        stops.append(dialog.focusWidget())
+    assert stops == [page.hub_id, page.add_folder, details.precisions.cards["int8"].radio, details.action]
     for widget in dialog.findChildren(QWidget):
         if widget.isVisible() and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
             assert widget.accessibleName() or (isinstance(widget, QAbstractButton) and widget.text()), widget
@@ -174,7 +180,7 @@ def test_a_dropped_file_or_folder_that_is_no_model_is_refused_and_not_listed(app
     (tmp_path / "empty").mkdir()
     dialog, page, _ = manager(app)
     before = list(rows(page))
-    for name, cause in (("model.gguf", "GGUF"), ("empty", "config.json")):
+    for name, cause in (("model.gguf", "GGUF"), ("empty", "safetensors")):
         drop(app.window, tmp_path / name)
         app.until(lambda cause=cause: cause in dialog.notice.text.text())
     app.workspace.shelf.refresh()

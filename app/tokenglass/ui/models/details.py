@@ -85,6 +85,7 @@ class Details(QFrame):
             self._names[name].setVisible(name in facts)
         styled(self.facts["Memory"], "error" if needed and stock.memory.verdict(needed) == "no" else "")
         self.precisions.show_options(options, precision)
+        self.precisions.lead_to(self.remove, self.cancel, self.keep, self.confirm, self.action)
         self._choice.setVisible(bool(options))
 
         fault, installing = shelf.fault(listing, precision), listing.name in self._host.installs.running

@@ -74,6 +74,7 @@ class DevicesPage(QFrame):
             options.append(Option(device.name, device.title, device.reason or "", aside, device.available))
         chosen = next((o.name for o in options if _numbered(o.name) == _numbered(host.choice.device)), "")
         self.options.show_options(options, self._picked or chosen)
+        self.options.lead_to(self.cancel, self.action)
         self.status.setText("Looking for GPUs…" if devices is None else "")
         self.cancel.setVisible(loading)
         self.action.setEnabled(not loading and self._picked not in ("", chosen))

@@ -36,7 +36,7 @@ class ModelsDialog(QDialog):
         self._layout.setStretch(1, 1)
         self.setLayout(self._layout)
 
-        self.tabs.currentChanged.connect(self._pages.setCurrentIndex)
+        self.tabs.currentChanged.connect(self._turn_to)
         self._shelf.changed.connect(self._show_disk)
         self._shelf.problem.connect(self.notice.warn)
         self._shelf.notice.connect(self.notice.tell)
@@ -84,6 +84,10 @@ class ModelsDialog(QDialog):
         for path in local_files(event.mimeData()):
             self.add(str(path))
         event.acceptProposedAction()
+
+    def _turn_to(self, index: int) -> None:
+        self.tabs.setFocus()  # Qt would move it to the new page's first option, which then looks chosen.
+        self._pages.setCurrentIndex(index)
 
     def _show_disk(self) -> None:
         if stock := self._shelf.stock:

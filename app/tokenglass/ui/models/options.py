@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
@@ -80,6 +81,11 @@ class Options(QWidget):
                 card.show_option(shown[name])
         if chosen in shown:
             self.cards[chosen].radio.setChecked(True)
+
+    def lead_to(self, *after: QWidget) -> None:
+        """Put these behind the cards in the Tab key's order. A card that is made late would otherwise come last."""
+        for first, second in pairwise([*(card.radio for card in self.cards.values()), *after]):
+            self.setTabOrder(first, second)
 
     def _pick(self, index: int) -> None:
         self.picked.emit(list(self.cards)[index])

@@ -116,7 +116,9 @@ class Composer(QFrame):
     def _show_state(self) -> None:
         chat, run, model = self._session.conversation, self._session.run, self._workspace.host.model
         tokens = self._workspace.draft.tokens
-        self.box.setPlaceholderText("Text for the model to continue" if chat.raw else "Message")
+        if (hint := "Text for the model to continue" if chat.raw else "Message") != self.box.placeholderText():
+            self.box.setPlaceholderText(hint)
+            self.box.viewport().update()  # Qt does not repaint for one hint in the place of another.
         self.system.setText("Presets" if chat.raw else "System message" + " ✓" * bool(chat.settings.system.strip()))
         self.action.setText("Stop" if run else "Send")
         self.action.setToolTip("Stop the reply (Esc)" if run else "Send (Enter). Shift+Enter breaks the line.")

@@ -12,6 +12,7 @@ from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, fram
 from tokenglass.ui.panels.odds_chart import Bar, OddsChart
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
+from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.odds import Explanation
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
@@ -76,7 +77,8 @@ class NextTokenPanel(Panel):
             return
         can_overrule = self._selection.can_overrule() and self._host.model is not None
         self.own_text.setEnabled(can_overrule)
-        self.draw.setEnabled(focus.why != "newest" and self._host.model is not None)
+        model = self._host.model
+        self.draw.setEnabled(focus.why != "newest" and model is not None and not other_author(focus.reply.model, model))
         draws = self._current_draws(focus, odds.sampling)
         self.chart.show_odds(odds, explanation.chosen, draws, logits=self.logits.isChecked(), pickable=can_overrule)
         self.facts.setText(f"Entropy {odds.entropy:.2f} bits · {_provenance(explanation)}")

@@ -105,7 +105,7 @@ class TemplatePanel(Panel):
         self.empty.setVisible(not source and reply is None)
         for widget in (self.text, self.legend):
             widget.setVisible(not source and reply is not None)
-        self.note.setText(self._note(reply) if reply and not source else "")
+        self.note.setText("" if reply is None else self._source_note(reply) if source else self._note(reply))
         self.note.setVisible(bool(self.note.text()))
         if source and self.source.toPlainText() != (text := self._source_text()):
             self.source.setPlainText(text)
@@ -118,6 +118,12 @@ class TemplatePanel(Panel):
         if model is None:
             return "The template comes with the model, which is not loaded."
         return model.template.source if model.template else "This model has no chat template."
+
+    def _source_note(self, reply: Reply) -> str:
+        model = self._host.model
+        if model is None or model.info.name == reply.model.name:
+            return ""
+        return f"This is about {model.info.title}, which is loaded. The reply is from {reply.model.title}."
 
     def _note(self, reply: Reply) -> str:
         prompt, notes = reply.prompt, []

@@ -98,4 +98,5 @@ def _measure(model: Model, nodes: list[Node], system: str, *, raw: bool) -> int:
     try:
         return len(fit_conversation(model, [*nodes, Node("user")], system, raw=raw).ids)
     except InputError:  # Sending will say what is wrong. Until then the last reply's size is the best figure.
-        return next((node.reply.length for node in reversed(nodes) if node.reply), 0)
+        replies = (node.reply for node in reversed(nodes) if node.reply)
+        return next((reply.length for reply in replies if reply.model.name == model.info.name), 0)
