@@ -59,7 +59,7 @@ def write_export(folder, name="model.onnx", *, attention="plain", external=False
     if attention == "grouped":
         write_text_files(path.parent)
         decoder = {"filename": path.name, "head_size": WIDTH, "num_key_value_heads": 1}
-        described = {"type": "llama", "context_length": CONTEXT, "eos_token_id": [7, 129], "decoder": decoder}
+        described = {"type": "llama", "context_length": CONTEXT, "eos_token_id": [7.0, 129], "decoder": decoder}
         write_json(path.parent / "genai_config.json", {"model": described})
     else:
         write_text_files(folder)

@@ -65,8 +65,9 @@ def forever(body, start="'ab'"):
         "{% macro f(n) %}{{ f(n + 1) }}{% endmacro %}{{ f(0) }}",
         "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(60) }}",
         "{% for m in messages recursive %}{{ loop(messages) }}{% endfor %}",
-        forever("x" * 100),
-        "{% set all %}" + forever("x" * 100) + "{% endset %}",
+        forever("{% set keys = dict.fromkeys(range(1000)) %}"),
+        forever("x" * 1000),
+        "{% set all %}" + forever("x" * 1000) + "{% endset %}",
         *(
             forever(f"{{% set ns.x = {doubled} %}}")
             for doubled in ("ns.x + ns.x", "ns.x ~ ns.x", "[ns.x, ns.x]", "dict(a=ns.x, b=ns.x)", "{1: ns.x, 2: ns.x}")
@@ -94,6 +95,7 @@ def forever(body, start="'ab'"):
                 "[[1]] | tojson(indent=10 ** 12)",
                 "1 | round(10 ** 12, 'ceil')",
                 "'%999999999999d' % 1",
+                "'%999999999999d' is odd",
                 "'%*d' | format(10 ** 12, 1)",
                 "'{:{}}'.format(1, 10 ** 12)",
             )

@@ -18,7 +18,7 @@ from tokenglass.library.room import check_memory
 from tokenglass.library.source import Source
 from tokenglass.progress import Progress, Report
 from tokenglass.text.template import ChatTemplate, special_tokens
-from tokenglass.text.tokenizer import Tokenizer
+from tokenglass.text.tokenizer import Tokenizer, listed_ids
 
 MIN_CONTEXT = 16
 
@@ -94,6 +94,5 @@ def _end_tokens(folder: Path, tokenizer: Tokenizer) -> frozenset[int]:
     """Models name their end tokens in any of three files, as one ID or a list. Each of them ends a reply."""
     found = [tokenizer.controls.get(special_tokens(folder).get("eos_token", ""))]
     for name in ("config.json", "generation_config.json"):
-        value = read_json_object(folder / name, optional=True).get("eos_token_id")
-        found += value if isinstance(value, list) else [value]
-    return frozenset(token for token in found if isinstance(token, int))
+        found += listed_ids(read_json_object(folder / name, optional=True).get("eos_token_id"))
+    return frozenset(token for token in found if token is not None)

@@ -33,13 +33,15 @@ class ForeignGraph:
         self.layers = len(export.cache) // 2
         self.bytes_per_token = sum(t.heads * t.head_size * np.dtype(t.dtype).itemsize for t in export.cache)
         self._one_token = export.one_token
-        self._clear()
+        self._cache = self._new_cache()
+        self._ids: list[int] = []
+        self._long = False
         self.vocabulary, self.drafts = self._try_out()
 
     def twin(self, context: int) -> "ForeignGraph":
         twin = copy.copy(self)
         twin.context = context
-        twin._clear()
+        twin._cache, twin._ids, twin._long = twin._new_cache(), [], False
         return twin
 
     @contextlib.contextmanager
@@ -147,10 +149,6 @@ class ForeignGraph:
         if not self._export.cache:
             raise InputError("This ONNX export has no cache: it reads the whole text again for each token.")
         return self._cache.buffers[index][0, :, :length].astype(np.float32, copy=False)
-
-    def _clear(self) -> None:
-        self._cache, self._long = self._new_cache(), False
-        self._ids: list[int] = []
 
     def _new_cache(self) -> SharedCache | GrowingCache:
         # Another provider would copy a shared buffer's whole capacity to the device and back in every pass.

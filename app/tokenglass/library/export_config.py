@@ -9,6 +9,7 @@ from tokenglass.library.confinement import check_links, relative
 from tokenglass.library.folder import TEXT_FILES
 from tokenglass.library.layout import GENAI_CONFIG
 from tokenglass.library.refusals import encoder_error, refuse_by_content, refuse_encoder
+from tokenglass.text.tokenizer import listed_ids
 
 _USUAL_NAMES = {
     "past_key_names": "past_key_values.%d.key",
@@ -45,8 +46,7 @@ class ExportConfig:
 
     @property
     def end_tokens(self) -> tuple[int, ...]:
-        value = self._model.get("eos_token_id")
-        return tuple(token for token in (value if isinstance(value, list) else [value]) if isinstance(token, int))
+        return listed_ids(self._model.get("eos_token_id"))
 
     @property
     def context(self) -> int | None:

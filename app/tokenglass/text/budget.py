@@ -21,7 +21,7 @@ class Budget:
 
     def __init__(self, messages: int, characters: int) -> None:
         self._most = 2**20 + 16 * characters + 1024 * messages
-        self._steps = 500_000 + characters + (5000 + 100 * messages + characters // 32) * messages
+        self._steps = 200_000 + 8 * characters + (2000 + 50 * messages + characters // 32) * messages
 
     def spend(self, steps: int) -> None:
         self._steps -= steps

@@ -22,9 +22,9 @@ def bound(name: str, subject: Any, arguments: Sequence[Any], size: Size) -> int:
         return max(_repeated(subject, arguments[0], size), _repeated(arguments[0], subject, size))
     if name == "**" and isinstance(subject, int) and isinstance(arguments[0], int):
         return (subject.bit_length() * max(arguments[0], 0)) ** 2 if abs(subject) > 1 else 0
-    if not isinstance(subject, Sized) or not arguments:
+    if not isinstance(subject, Sized):
         return 0
-    widest = max(_largest(arguments), *map(size, arguments))
+    widest = max([_largest(arguments), *map(size, arguments)])
     if name == "replace":
         text = subject if isinstance(subject, str) else None
         simple = text is not None and len(arguments) == 2 and isinstance(arguments[0], str)

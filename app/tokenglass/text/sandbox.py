@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from types import GeneratorType
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import Template, nodes
-from jinja2.runtime import Context
+from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
@@ -39,6 +39,7 @@ _READING_TESTS = {
 }
 # A filter can be written in Python, which reads a text more slowly than an operator does.
 _FILTER_EFFORT = 8
+_JINJAS_OWN = ("_loop_vars", "_block_vars")
 _BLOCKS = (nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block)
 
 
@@ -51,14 +52,16 @@ class BudgetedEnvironment(ImmutableSandboxedEnvironment):
         self.globals |= {"namespace": _Namespace, "range": _range}
         for name, function in {**self.filters, **filters}.items():
             self.filters[name] = function if name in _QUICK else _budgeted(name, function)
-        for name in _READING_TESTS:
-            self.tests[name] = _budgeted(name, self.tests[name])
+        tests: dict[str, Any] = self.tests
+        tests |= {name: _budgeted(name, tests[name]) for name in _READING_TESTS}
+        tests |= {name: _budgeted("%", tests[name]) for name in ("odd", "even", "divisibleby")}
         self.filters |= {"$charge": _charge, "$spend": _spend}
 
     def compile_budgeted(self, source: str) -> Template:
         tree = self.parse(source)
         _instrument(tree)
-        return self.from_string(tree.set_environment(self))
+        tree.set_environment(self)
+        return self.from_string(tree)
 
     @staticmethod
     def render(template: Template, budget: Budget, variables: Mapping[str, Any]) -> str:
@@ -69,7 +72,7 @@ class BudgetedEnvironment(ImmutableSandboxedEnvironment):
             _budget.reset(token)
 
     @staticmethod
-    def concat(texts: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(texts: Iterable[str]) -> str:
         """Jinja joins the output with this, and also that of each macro and block."""
         return _budget.get().join(iter(texts))
 
@@ -79,26 +82,25 @@ class BudgetedEnvironment(ImmutableSandboxedEnvironment):
             budget.allow(bound(operator, left, [right], budget.size))
         return budget.charge(self.binop_table[operator](left, right))
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         budget = _budget.get()
-        # The sandbox hands out a wrapper in place of `str.format`.
-        subject = getattr(getattr(function, "__wrapped__", function), "__self__", None)
-        if isinstance(subject, str | bytes | int | list | tuple):
-            name = function.__name__
-            if name == "join":
-                arguments = tuple(map(_listed, arguments))
-            given = [*arguments, *(value for key, value in keywords.items() if not key.endswith("_vars"))]
-            budget.charge(subject), budget.charge(given)
-            if name == "join" and given:
-                subject, given = given[0], [subject]
-            budget.allow(bound(name, subject, given, budget.size))
-            return budget.charge(super().call(context, function, *arguments, **keywords))
-        result = super().call(context, function, *arguments, **keywords)
-        return budget.charge(result) if function is dict else result
+        budget.spend(2 + len(arguments) + len(keywords))
+        name = getattr(function, "__name__", "")
+        if isinstance(function, Macro):  # It pays for its own body.
+            return super().call(context, function, *arguments, **keywords)
+        if name == "join":
+            arguments = tuple(map(_listed, arguments))
+        given = budget.charge([*arguments, *(value for key, value in keywords.items() if key not in _JINJAS_OWN)])
+        if name != "get":
+            # The sandbox hands out a wrapper in place of `str.format`.
+            subject = budget.charge(getattr(getattr(function, "__wrapped__", function), "__self__", None))
+            subject, given = (given[0], [subject]) if name == "join" and given else (subject, given)
+            budget.allow(bound(str(name), subject, given, budget.size))
+        return budget.charge(super().call(context, function, *arguments, **keywords))
 
 
 def _range(*limits: int) -> range:
-    """It is paid for as it is read."""
+    """Jinja's own limit would be reported as the template's refusal."""
     numbers = range(*limits)
     _budget.get().allow(len(numbers))
     return numbers
@@ -153,12 +155,14 @@ def _instrument(node: nodes.Node) -> None:
             setattr(node, field, _instrumented(value))
     if isinstance(node, nodes.Concat):
         node.nodes = [_through("$charge", part) for part in node.nodes]
-    elif isinstance(node, nodes.Operand) and not isinstance(node.expr, nodes.Const):
+    elif isinstance(node, nodes.Compare | nodes.Operand) and not isinstance(node.expr, nodes.Const):
         node.expr = _through("$charge", node.expr)
+    elif isinstance(node, nodes.Getitem) and not isinstance(node.arg, nodes.Const | nodes.Slice):
+        node.arg = _through("$charge", node.arg)
     elif isinstance(node, _BLOCKS):
         steps = nodes.Const(1 + sum(1 for _ in node.find_all(nodes.Node)) // 16)
         if isinstance(node, nodes.For) and node.test:
-            node.test = _through("$spend", node.test, steps)
+            node.test = _through("$spend", cast(nodes.Expr, node.test), steps)
         node.body.insert(0, nodes.ExprStmt(_through("$spend", nodes.Const(None), steps), lineno=node.lineno))
 
 

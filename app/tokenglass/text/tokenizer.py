@@ -32,6 +32,12 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if _SURROGATE.search(text) else text
 
 
+def listed_ids(value: object) -> tuple[int, ...]:
+    """The token IDs in a configuration's value, which is one or a list. Some programs write 2 as 2.0 or "2"."""
+    written = (str(item).removesuffix(".0") for item in (value if isinstance(value, list) else [value]))
+    return tuple(int(text) for text in written if text.isdecimal() and len(text) < 10)
+
+
 class Tokenizer:
     """Safe to share between threads."""
 
