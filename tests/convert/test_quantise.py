@@ -1,36 +1,104 @@
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from tests.convert.graphs import convert, run
 from tests.convert.plain_llama import forward
 from tests.tiny_model import write_tiny_llama
-from tokenglass.convert.quantise import mixer, quantise_int8
+from tokenglass.convert.mixing import balance, group_mixer, mix, mixer
+from tokenglass.convert.quantise import int4_blocks, int8_blocks, int8_rows
+from tokenglass.convert.sample import SampledWriter, sample_ids
+from tokenglass.engine.blockwise import with_block_products
 from tokenglass.engine.runtime import open_session
 
-
-@pytest.mark.parametrize("columns", [1, 45, 100, 40, 48, 576])
-def test_mixing_twice_gives_the_channels_back(columns):
-    mix = mixer(columns)
-    assert columns % len(mix) == 0
-    np.testing.assert_allclose(mix @ mix, np.eye(len(mix)), atol=1e-6)
-    np.testing.assert_array_equal(mix, mix.T)
+IDS = [3, 299, 0, 17, 17, 128]
+ODD = {"hidden_size": 45, "intermediate_size": 71, "tied": False}
+shapes = pytest.mark.parametrize("shape", [(1, 1), (3, 45), (5, 100), (2500, 64)])
+sizes = pytest.mark.parametrize("size", [0, 1e-20, 1, 1e20])
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (3, 45), (5, 100), (2500, 64)])
-@pytest.mark.parametrize("size", [0, 1e-20, 1, 1e20])
-def test_every_mixed_weight_is_within_half_a_step(shape, size):
-    matrix = (np.random.default_rng(0).standard_normal(shape) * size).astype(np.float32)
-    mix = mixer(shape[1])
-    mixed = np.pad(matrix @ np.kron(np.eye(shape[1] // len(mix)), mix), ((0, 0), (0, -shape[1] % 32)))
-    blocks = mixed.reshape(shape[0], -1, 32)
-    codes, scales = quantise_int8(matrix)
-    error = np.abs((codes - 128.0) * scales[..., None] - blocks)
-    assert (error <= 0.501 * np.abs(blocks).max(axis=2, keepdims=True) / 127).all()
+def normal(shape, size=1):
+    return (np.random.default_rng(0).standard_normal(shape) * size).astype(np.float32)
 
 
-@pytest.mark.parametrize("sizes", [{}, {"hidden_size": 45, "intermediate_size": 71, "tied": False}])
-def test_a_4_bit_graph_is_close_to_a_plain_llama(tmp_path, checkpoint, sizes):
-    folder, ids = write_tiny_llama(tmp_path, checkpoint, vocab_size=300, **sizes), [3, 299, 0, 17, 17, 128]
-    logits = run(open_session(convert(folder, "int4"), threads=1), ids, logit_rows=range(len(ids)))["logits"][0]
-    expected = forward(folder, ids)[0]
-    assert np.linalg.norm(logits - expected) < 0.3 * np.linalg.norm(expected)
+def in_blocks(matrix):
+    return np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % 32))).reshape(len(matrix), -1, 32).astype(np.float64)
+
+
+def error_of(session, folder):
+    logits, expected = run(session, IDS, logit_rows=range(len(IDS)))["logits"][0], forward(folder, IDS)[0]
+    return np.linalg.norm(logits - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("columns", [1, 45, 100, 40, 48, 576, 2048])
+def test_mixing_twice_gives_the_channels_back_and_keeps_their_products(columns):
+    rows, within = normal((3, columns)), mixer(columns)
+    for across in (None, group_mixer(columns // len(within))):
+        mixed = mix(rows, within, across)
+        np.testing.assert_allclose(mix(mixed, within, across), rows, atol=1e-5)
+        np.testing.assert_allclose(mixed @ mixed.T, rows @ rows.T, atol=1e-2)
+
+
+@shapes
+@sizes
+def test_every_8_bit_weight_is_within_half_a_step(shape, size):
+    matrix = normal(shape, size)
+    codes, scales = int8_blocks(matrix, np.copy)
+    error = np.abs((codes - 128.0) * scales[..., None] - in_blocks(matrix))
+    assert (error <= 0.501 * np.abs(in_blocks(matrix)).max(axis=2, keepdims=True) / 127).all()
+
+    codes, scales = int8_rows(matrix, np.copy)
+    assert (np.abs((codes - 128.0) * scales - matrix.T) <= 0.501 * np.abs(matrix).max(axis=1) / 127).all()
+
+
+@shapes
+@sizes
+def test_no_4_bit_block_is_worse_than_plain_rounding(shape, size):
+    blocks = in_blocks(normal(shape, size))
+    steps = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=2)[..., None], axis=2) / -8 + 1e-300
+    plain = np.rint(blocks / steps).clip(-8, 7) * steps
+    codes, scales = int4_blocks(normal(shape, size), np.copy)
+    ours = (np.stack([codes % 16, codes // 16], axis=3).reshape(blocks.shape) - 8.0) * scales[..., None]
+    errors = [np.linalg.norm(rounded - blocks, axis=2) for rounded in (ours, plain)]
+    assert (errors[0] <= errors[1] + 1e-5 * size).all()
+
+
+@pytest.mark.parametrize("value", [0, 1e30, np.inf, np.nan])
+def test_the_balance_is_usable_whatever_the_sample_holds(value):
+    for weights in (normal((4, 8)), np.zeros((4, 8), np.float32)):
+        inputs = normal((5, 8))
+        inputs[:, 2:] = value
+        assert (np.abs(np.log10(np.abs(balance(weights, inputs)))) < 2).all()
+
+
+def test_the_sample_follows_the_model_through_its_layers(tmp_path, checkpoint, monkeypatch):
+    folder, seen = write_tiny_llama(tmp_path, checkpoint, vocab_size=300), []
+    monkeypatch.setattr(SampledWriter, "serialise", lambda graph: seen.append(graph.sample("final_state")) or b"")
+    convert(folder, "int8")
+    np.testing.assert_allclose(seen[0][0], forward(folder, sample_ids(folder, 300, 512))[1][-1], atol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, ODD])
+def test_a_4_bit_graph_is_close_to_a_plain_llama(tmp_path, checkpoint, options):
+    folder = write_tiny_llama(tmp_path, checkpoint, vocab_size=300, **options)
+    assert error_of(open_session(convert(folder, "int4"), threads=1), folder) < 0.3
+
+
+def test_a_huge_input_channel_does_not_magnify_4_bit_errors(tmp_path, checkpoint):
+    """The model is the same, but unbalanced, that channel would multiply its weights' rounding errors by 30."""
+    folder = write_tiny_llama(tmp_path, checkpoint, dtype="fp32", vocab_size=300)
+    tensors = load_file(folder / "model.safetensors")
+    tensors["model.layers.0.post_attention_layernorm.weight"][7] *= 30
+    for name in ("gate", "up"):
+        tensors[f"model.layers.0.mlp.{name}_proj.weight"][:, 7] /= 30
+    save_file(tensors, folder / "model.safetensors")
+    assert error_of(open_session(convert(folder, "int4"), threads=1), folder) < 0.3
+
+
+@pytest.mark.parametrize("options", [{}, ODD])
+def test_the_8_bit_graph_for_gpus_is_close_to_a_plain_llama(tmp_path, checkpoint, options):
+    folder = write_tiny_llama(tmp_path, checkpoint, vocab_size=300, **options)
+    graph = convert(folder, "int8")
+    model = with_block_products(graph)
+    assert not {"MatMulIntegerToFloat", "QuantizeLinear", "ReduceMax"} & {node.op_type for node in model.graph.node}
+    assert error_of(open_session(graph, threads=1, rewritten=model.SerializeToString()), folder) < 0.04

@@ -14,10 +14,10 @@ from onnx import TensorProto
 
 from tokenglass.convert.architecture import Architecture
 from tokenglass.convert.checkpoint import Checkpoint
-from tokenglass.convert.matrices import MATRICES, Matrix
+from tokenglass.convert.matrices import MATRICES, Precision, Table
 from tokenglass.convert.rotary import Rotary
+from tokenglass.convert.sample import SampledWriter, sample_ids
 from tokenglass.convert.tensors import Tensors
-from tokenglass.convert.writer import GraphWriter
 from tokenglass.progress import Report
 
 _ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -32,16 +32,16 @@ def write_graph(source: Path, architecture: Architecture, precision: str, target
     tensors = Tensors(Checkpoint(source), architecture, report)
     weights_path = target.with_name(f"{target.name}.data")
     with weights_path.open("wb") as weights:
-        graph = GraphWriter(weights, weights_path.name)
+        graph = SampledWriter(
+            weights, weights_path.name, sample_ids(source, architecture.vocabulary, architecture.positions)
+        )
         _Builder(graph, architecture, tensors, MATRICES[precision]).build()
     target.write_bytes(graph.serialise())
 
 
 class _Builder:
-    """Matrices get the same names in every family, since a precision may treat them by name."""
-
-    def __init__(self, graph: GraphWriter, model: Architecture, tensors: Tensors, matrix: type[Matrix]) -> None:
-        self._graph, self._model, self._tensors, self._matrix = graph, model, tensors, matrix
+    def __init__(self, graph: SampledWriter, model: Architecture, tensors: Tensors, precision: Precision) -> None:
+        self._graph, self._model, self._tensors, self._precision = graph, model, tensors, precision
         self._names = model.family.names
         self._rotary_tables: dict[Rotary, list[str]] = {}
 
@@ -53,7 +53,7 @@ class _Builder:
         graph.input("logit_rows", np.int64, ["wanted"])
         graph.input("inspect_rows", np.int64, ["inspected"])
 
-        embedding = self._matrix(graph, "embedding", self._tensors.table(names.embedding, model.vocabulary), table=True)
+        embedding = self._precision.table(graph, "embedding", self._tensors.table(names.embedding, model.vocabulary))
         state = self._embed(embedding)
         normed = self._norm(state, names.attention_norm.format(0), "embedded.normed")
         states, projections = [self._inspect(state)], []
@@ -78,11 +78,11 @@ class _Builder:
         after_layers = graph.node("Concat", states[2::2], "layers.inspected", axis=1)
         offered = graph.node("Concat", [state, after_layers], "offered_rows", axis=1)
         rows = graph.node("Gather", [offered, "logit_rows"], "head_rows", axis=1)
-        head = embedding if model.tied else self._matrix(graph, "head", self._tensors.head())
+        head = embedding if model.tied else self._precision.table(graph, "head", self._tensors.head())
         normed = self._norm(rows, names.final_norm, "head_rows.normed")
         head.multiply(normed, graph.output("logits", [1, "wanted", model.vocabulary]))
 
-    def _embed(self, embedding: Matrix) -> str:
+    def _embed(self, embedding: Table) -> str:
         graph, model = self._graph, self._model
         state = embedding.look_up("input_ids", "embedded")
         if model.family.scaled_embedding:
@@ -90,9 +90,9 @@ class _Builder:
             state = graph.node("Mul", [state, scale], "embedded.scaled")
         if self._names.positions:
             rows = self._tensors.table(self._names.positions, model.trained_positions)
-            table = graph.weight("positions", rows[: model.positions], np.float32)
+            table = graph.parameter("positions", rows[: model.positions])
             total = graph.node("Cast", ["total_length"], "positions.total", to=TensorProto.INT64)
-            end = graph.node("Reshape", [total, self._integers(1)], "positions.end")
+            end = graph.node("Reshape", [total, graph.integers(1)], "positions.end")
             tokens = graph.node("Shape", ["input_ids"], "positions.count", start=1)
             start = graph.node("Sub", [end, tokens], "positions.start")
             placed = graph.node("Slice", [table, start, end], "positions.rows")
@@ -111,13 +111,13 @@ class _Builder:
         qkv = self._linear(f"{layer}.qkv", packed, bias, normed)
         if not names.head_norms:
             return qkv
-        by_head = graph.node("Reshape", [qkv, self._integers(1, -1, sum(heads), model.head_size)], f"{layer}.heads")
+        by_head = graph.node("Reshape", [qkv, graph.integers(1, -1, sum(heads), model.head_size)], f"{layer}.heads")
         parts = [f"{layer}.{part}" for part in ("queries", "keys", "values")]
-        graph.node("Split", [by_head, self._integers(*heads)], *parts, axis=2)
+        graph.node("Split", [by_head, graph.integers(*heads)], *parts, axis=2)
         for index, name in enumerate(names.head_norms):
             parts[index] = self._norm(parts[index], name.format(layer), f"{parts[index]}.normed", model.head_size)
         joined = graph.node("Concat", parts, f"{layer}.heads.normed", axis=2)
-        return graph.node("Reshape", [joined, self._integers(1, -1, model.qkv_width)], f"{layer}.qkv.normed")
+        return graph.node("Reshape", [joined, graph.integers(1, -1, model.qkv_width)], f"{layer}.qkv.normed")
 
     def _attend(self, layer: int, qkv: str) -> str:
         graph, model, attention = self._graph, self._model, self._model.attention[layer]
@@ -168,10 +168,10 @@ class _Builder:
 
     def _linear(self, name: str, weights: NDArray[Any], bias: NDArray[Any] | None, vectors: str) -> str:
         graph = self._graph
-        product = self._matrix(graph, f"{name}.weight", weights).multiply(vectors, name)
+        product = self._precision.matrix(graph, f"{name}.weight", weights).multiply(vectors, name)
         if bias is None:
             return product
-        return graph.node("Add", [product, graph.weight(f"{name}.bias", bias, np.float32)], f"{name}.biased")
+        return graph.node("Add", [product, graph.parameter(f"{name}.bias", bias)], f"{name}.biased")
 
     def _norm(self, state: str, name: str, output: str, size: int | None = None) -> str:
         op = "LayerNormalization" if self._model.family.centred_norm else "SimplifiedLayerNormalization"
@@ -190,16 +190,13 @@ class _Builder:
 
     def _norm_weights(self, name: str, size: int | None = None) -> list[str]:
         graph, size = self._graph, size or self._model.hidden
-        weights = [graph.weight(f"{name}.gain", self._tensors.gain(name, size))]
+        weights = [graph.parameter(f"{name}.gain", self._tensors.gain(name, size))]
         if self._model.family.centred_norm:
-            weights.append(graph.weight(f"{name}.bias", self._tensors.biases([name], 0, [size])[0], np.float32))
+            weights.append(graph.parameter(f"{name}.bias", self._tensors.biases([name], 0, [size])[0]))
         return weights
 
     def _inspect(self, value: str) -> str:
         return self._graph.node("Gather", [value, "inspect_rows"], f"{value}.inspected", axis=1)
-
-    def _integers(self, *values: int) -> str:
-        return self._graph.constant(f"integers.{'.'.join(map(str, values))}", np.array(values, np.int64))
 
     def _rotary(self, rotary: Rotary) -> list[str]:
         """The names of its tables, which the layers that turn alike share."""
@@ -207,7 +204,7 @@ class _Builder:
             name = f"rotary.{len(self._rotary_tables)}" if self._rotary_tables else "rotary"
             cos, sin = rotary.tables(range(self._model.positions))
             self._rotary_tables[rotary] = [
-                self._graph.weight(f"{name}.cos", cos),
-                self._graph.weight(f"{name}.sin", sin),
+                self._graph.parameter(f"{name}.cos", cos),
+                self._graph.parameter(f"{name}.sin", sin),
             ]
         return self._rotary_tables[rotary]

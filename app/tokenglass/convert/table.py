@@ -9,7 +9,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from tokenglass.convert.quantise import ZERO_POINT, mixer
+from tokenglass.convert.mixing import mix, mixer
+from tokenglass.convert.quantise import ZERO_POINT
 from tokenglass.errors import DamagedModelError, TokenglassError
 
 Vectors = NDArray[np.float32]
@@ -49,10 +50,7 @@ class StoredTable:
 
     def mix(self, vectors: Vectors) -> Vectors:
         """To the stored form of `[rows, dimension]`, and back from it. Lengths and angles stay as they are."""
-        if self._scales is None:
-            return vectors
-        mix = mixer(self.dimension)
-        return (vectors.reshape(len(vectors), -1, len(mix)) @ mix).reshape(vectors.shape)
+        return vectors if self._scales is None else mix(vectors, mixer(self.dimension))
 
     def _read(self, file: BinaryIO, start: int, count: int) -> Vectors:
         stored = self._values.read(file, start, count)

@@ -12,6 +12,7 @@ _MICROSOFT = "com.microsoft"
 _MICROSOFT_OPS = {
     "FastGelu",
     "GroupQueryAttention",
+    "MatMulIntegerToFloat",
     "MatMulNBits",
     "QuickGelu",
     "SkipLayerNormalization",
@@ -52,6 +53,9 @@ class GraphWriter:
             self._graph.initializer.append(numpy_helper.from_array(array, name))
             self._made.add(name)
         return name
+
+    def integers(self, *values: int) -> str:
+        return self.constant(f"integers.{'.'.join(map(str, values))}", np.array(values, np.int64))
 
     def weight(self, name: str, array: NDArray[Any], dtype: type[np.generic] | None = None) -> str:
         """It is stored as `dtype`, and converted a slab at a time, so that no second copy is ever whole."""

@@ -12,6 +12,7 @@ import onnx
 from tokenglass.engine import crashes, verdicts
 from tokenglass.engine.adapters import Adapter
 from tokenglass.engine.attention_check import longest_sound_pass
+from tokenglass.engine.blockwise import with_block_products
 from tokenglass.engine.converted import ConvertedGraph
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.device_graph import DeviceGraph
@@ -81,7 +82,7 @@ class GpuLoader:
 
     def _open(self, adapter: Adapter, longest_pass: int) -> Decoder:
         ours = self.dialect is ConvertedGraph
-        rewritten = with_half_attention(self.path) if ours and adapter.name.startswith("cuda") else None
+        rewritten = _rewritten(self.path, adapter.name) if ours else None
         session = open_session(self.path, adapter.name, self.threads, rewritten)
         dialect = partial(DeviceGraph, device=adapter.name, longest_pass=longest_pass) if ours else self.dialect
         left = heavy_nodes_on_cpu(session)
@@ -99,3 +100,7 @@ class GpuLoader:
         trial = run_trial(decoder.graph, self.report)
         wrong, doubt = (fault(trial, reference, limit) for limit in (FAR_OFF * tolerance, tolerance))
         return decoder, Verdict(wrong, doubt, trial.speed, reference.speed, longest_pass)
+
+
+def _rewritten(path: Path, device: str) -> bytes:
+    return with_half_attention(path) if device.startswith("cuda") else with_block_products(path).SerializeToString()

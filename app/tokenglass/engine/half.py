@@ -10,9 +10,11 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, helper
 
+from tokenglass.engine.blockwise import with_block_products
+
 
 def with_half_attention(path: Path) -> bytes:
-    model = onnx.load(path, load_external_data=False)
+    model = with_block_products(path)
     graph = model.graph
     cache = set()
     for value in (*graph.input, *graph.output):

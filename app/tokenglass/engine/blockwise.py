@@ -1,0 +1,53 @@
+"""Derives the graph that GPUs need from the converted one. Both read the same weights file.
+
+The CPU multiplies 8-bit matrices with MatMulIntegerToFloat, which GPUs lack. They get the same codes through
+MatMulNBits, with each row's scale repeated for its blocks. ONNX Runtime lays the codes out anew as it loads them.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tokenglass.convert.quantise import BLOCK, LARGEST, ZERO_POINT
+
+_ROUNDING = ("Abs", "ReduceMax", "Div", "QuantizeLinear")
+
+
+def with_block_products(path: Path) -> onnx.ModelProto:
+    model = onnx.load(path, load_external_data=False)
+    graph = model.graph
+    shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
+    rebuilt = onnx.GraphProto()
+    for node in graph.node:
+        if node.op_type == "MatMulIntegerToFloat":
+            _add_block_product(rebuilt, node, *shapes[node.input[1]])
+        elif not (node.op_type in _ROUNDING and ".mixed." in node.output[0]):
+            rebuilt.node.append(node)
+    graph.ClearField("node")
+    graph.MergeFrom(rebuilt)
+    return model
+
+
+def _add_block_product(graph: onnx.GraphProto, product: onnx.NodeProto, inputs: int, outputs: int) -> None:
+    rounded, codes, _, scales = product.input[:4]
+    blocks = -(-inputs // BLOCK)
+
+    def node(op: str, source: str, *constants: object) -> str:
+        output = f"{source}.{op}"
+        tensors = [numpy_helper.from_array(np.array(value), f"{output}.{n}") for n, value in enumerate(constants)]
+        graph.initializer.extend(tensors)
+        graph.node.append(helper.make_node(op, [source, *(tensor.name for tensor in tensors)], [output], output))
+        return output
+
+    rows = node("Transpose", codes)
+    if inputs % BLOCK:
+        rows = node("Pad", rows, np.int64([0, 0, 0, -inputs % BLOCK]), np.uint8(ZERO_POINT))
+    # The stored scales include the step of the rounded inputs.
+    repeated = node("Mul", node("Reshape", scales, np.int64([-1, 1])), np.full(blocks, LARGEST, np.float32))
+    operands = [rounded.removesuffix(".rounded"), node("Reshape", rows, np.int64([outputs, blocks, BLOCK])), repeated]
+    layout = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
+    graph.node.append(
+        helper.make_node("MatMulNBits", operands, product.output, product.name, domain="com.microsoft", **layout)
+    )
