@@ -7,9 +7,9 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Progress:
-    """`done` of `total` bytes (download), tensors (convert) or tokens (read). A total of 0 is unknown."""
+    """`done` of `total` bytes (download), tensors (convert), tokens (read) or runs (time). A total of 0 is unknown."""
 
-    stage: Literal["wait", "download", "convert", "load", "read"]
+    stage: Literal["wait", "download", "convert", "load", "read", "time"]
     done: int = 0
     total: int = 0
 
@@ -27,6 +27,8 @@ class Progress:
                 return "Loading the model"
             case "read":
                 return f"Reading {self.done:,} of {self.total:,} tokens"
+            case "time":
+                return f"Timing run {self.done} of {self.total}"
 
 
 Report = Callable[[Progress], None]
