@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,8 +14,8 @@ from tests.convert.graphs import convert
 from tests.device_checks import IDS, assert_close, cache_of, softmax
 from tests.peers import lavapipe
 from tests.replies import GREEDY, answer, ask, steady
-from tests.tiny_export import true_logits, write_export
-from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
+from tests.tiny_export import true_logits, write_export, write_text_files
+from tests.tiny_model import CONFIG, write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
 from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.engine import device_graph, devices
 from tokenglass.engine.interrupt import Interrupt
@@ -51,7 +52,7 @@ def assert_on_the_device(decoder):
 def chat(model, forced):
     """A streamed reply, an attention row, and a branch from the reply's second token. `forced` keeps two in step."""
     conversation, question = ask("What is the capital of France?")
-
+    conversation.settings = replace(conversation.settings, system="Be brief.")  # The default one is long.
     logits = []
     reply = answer(model, conversation, question, steady(GREEDY, forced), tokens=3, logits=logits).reply
     before = cache_of(model.decoder)
@@ -84,6 +85,7 @@ def test_each_kind_of_graph_gives_the_cpus_numbers_as_its_cache_grows(
     tmp_path, checkpoint, monkeypatch, write, precision, tolerance
 ):
     monkeypatch.setattr(device_graph, "FIRST_CAPACITY", 36)
+    monkeypatch.setitem(CONFIG, "vocab_size", 300)
     graph = convert(write(tmp_path / "Zoë 李", checkpoint), precision)
     decoder = open_decoder(graph, 100, "webgpu")
     assert_on_the_device(decoder)
@@ -113,7 +115,8 @@ def test_someone_elses_export_runs_there_too(tmp_path):
 
 
 def test_the_command_line_runs_there_when_told_to_and_auto_explains_why_it_does_not(tmp_path, checkpoint):
-    run = ("run", "Hi", "--model", write_tiny_llama(tmp_path / "tiny", checkpoint), "--max-tokens", 2, "--json")
+    write_text_files(folder := write_tiny_llama(tmp_path / "tiny", checkpoint, vocab_size=300))
+    run = ("run", "Hi", "--model", folder, "--max-tokens", 2, "--json")
     named, auto = tokenglass(*run, "--device", "webgpu"), tokenglass(*run)
     assert (named.returncode, auto.returncode) == (0, 0), named.stderr + auto.stderr
     assert [json.loads(result.stdout.splitlines()[-1])["device"] for result in (named, auto)] == ["webgpu", "cpu"]

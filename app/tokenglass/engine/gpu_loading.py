@@ -94,7 +94,7 @@ class GpuLoader:
         if self.dialect is ConvertedGraph:
             graph = onnx.load(self.path, load_external_data=False).graph
             longest_pass = longest_sound_pass(graph, adapter.name)
-            if all(node.op_type != "MatMulNBits" for node in graph.node):
+            if all(node.op_type not in ("MatMulNBits", "MatMulIntegerToFloat") for node in graph.node):
                 tolerance = FLOAT_TOLERANCE
         decoder = self._open(adapter, longest_pass)
         trial = run_trial(decoder.graph, self.report)
