@@ -12,12 +12,20 @@ import pytest
 from filelock import FileLock
 
 from tests.mock_hub import MockHub
+from tests.short_tokenizer import write_short_tokenizer
 from tests.tiny_export import write_export
+from tests.tiny_model import write_tiny_llama
 from tokenglass.cli.inputs import window_model
 from tokenglass.cli.parser import parse
 from tokenglass.library import store
 
 GIB = 2**30
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory, checkpoint):
+    text = write_short_tokenizer(tmp_path_factory.mktemp("text"), checkpoint)
+    return write_tiny_llama(tmp_path_factory.mktemp("tiny"), text)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from threading import Event
 import pytest
 
 from tests.mock_hub import MockHub
+from tests.short_tokenizer import write_short_tokenizer
 from tests.tiny_model import write_tiny_llama
 from tokenglass.errors import Cancelled, DamagedModelError, InputError, TokenglassError
 from tokenglass.library import catalogue, store
@@ -22,6 +23,16 @@ from tokenglass.progress import unreported
 
 NAME = "someone/Tiny"
 WEIGHTS = "model.safetensors"
+
+
+@pytest.fixture(scope="module")
+def text_files(tmp_path_factory, checkpoint):
+    return write_short_tokenizer(tmp_path_factory.mktemp("text"), checkpoint)
+
+
+@pytest.fixture
+def published(tmp_path, text_files):
+    return write_tiny_llama(tmp_path / "published", text_files)
 
 
 def install(report=unreported, name=NAME):

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QByteArray, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QMessageBox, QSizePolicy, QSplitter, QToolBar, QWidget
+from PySide6.QtWidgets import QMainWindow, QSizePolicy, QSplitter, QToolBar, QWidget
 
+from tokenglass.ui.closing import confirm_loss, report_last_writes
 from tokenglass.ui.controls import STRETCH, frame, row
 from tokenglass.ui.menus import build_menus
 from tokenglass.ui.models.dialog import ModelsDialog
@@ -156,7 +157,8 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._closed:
             return
-        if self.workspace.store.unsaved and not self._confirm_loss():
+        unsaved = self.workspace.store.unsaved
+        if unsaved and not confirm_loss(self):
             event.ignore()
             return
         self._closed = True
@@ -167,6 +169,7 @@ class MainWindow(QMainWindow):
             self.hide()  # A load cannot be interrupted, and the window should not hang on screen while it ends.
         finally:
             self.workspace.close()
+            report_last_writes(self.workspace.store, loss_accepted=unsaved)
             self.closed.emit()
 
     def _bar(self, name: str, content: QWidget, area: Qt.ToolBarArea) -> QToolBar:
@@ -176,16 +179,6 @@ class MainWindow(QMainWindow):
         bar.addWidget(content)
         self.addToolBar(area, bar)
         return bar
-
-    def _confirm_loss(self) -> bool:
-        buttons = QMessageBox.StandardButton
-        text = (
-            "Your latest messages could not be saved. Free some space or export the chat first, or they will be lost."
-        )
-        return (
-            QMessageBox.warning(self, "Close without saving?", text, buttons.Discard | buttons.Cancel, buttons.Cancel)
-            == buttons.Discard
-        )
 
     def _add_model(self, path: str) -> None:
         self.models().add(path)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.short_tokenizer import SIZE, write_short_tokenizer
 from tests.tiny_model import write_tiny_llama
 from tokenglass.library import store
 from tokenglass.library.source import resolve
@@ -12,9 +13,10 @@ from tokenglass.progress import unreported
 def checkpoints(tmp_path_factory, checkpoint):
     """Small models that differ: `second` is wider, and `plain` has no chat template."""
     root = tmp_path_factory.mktemp("checkpoints")
-    write_tiny_llama(root / "first", checkpoint)
-    write_tiny_llama(root / "second", checkpoint, hidden_size=64, num_hidden_layers=3)
-    config = write_tiny_llama(root / "plain", checkpoint) / "tokenizer_config.json"
+    text = write_short_tokenizer(tmp_path_factory.mktemp("text"), checkpoint)
+    write_tiny_llama(root / "first", text, vocab_size=SIZE)
+    write_tiny_llama(root / "second", text, vocab_size=SIZE, hidden_size=64, intermediate_size=2048)
+    config = write_tiny_llama(root / "plain", text, vocab_size=SIZE) / "tokenizer_config.json"
     config.write_text(json.dumps(json.loads(config.read_text(encoding="utf-8")) | {"chat_template": None}))
     return root
 

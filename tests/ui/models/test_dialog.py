@@ -78,7 +78,7 @@ def test_a_hub_model_downloads_beside_the_chat_resumes_is_used_and_is_removed(ap
         enter(app, page, "someone/Wide")
         app.click(details.precisions.cards["fp32"])
         app.click(offered(app, details, "Download"))
-        app.until(lambda: hub.stalled.is_set() and details.bar.value() > 500)
+        app.until(lambda: hub.stalled.is_set() and details.bar.value() > 300)
         assert details.status.text().startswith("Downloading") and rows(page)["Wide"].badge.endswith("%")
         assert app.window.models_button.status.text() == "Installing Wide"
         assert len(app.ask("Hi").reply.ids) == 4

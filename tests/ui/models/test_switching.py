@@ -57,7 +57,7 @@ def test_a_running_reply_is_stopped_and_kept_and_each_reply_names_its_model(app,
     switch(app, converted["second"])
     assert (old.reply.ending.reason, app.box.toPlainText()) == ("stopped", "A draft")
     assert app.pane.header.status.text() == "second · 8-bit · CPU"
-    app.until(lambda: app.workspace.draft.tokens.count == 2)
+    app.until(lambda: b"".join(app.workspace.draft.tokens.pieces) == b"A draft")
 
     app.session.set_pace(slow=False)
     app.configure(max_tokens=2)
