@@ -47,6 +47,7 @@ def install(patch):
         gpu.trials += 1
         return replace(trial, speed=gpu.speed, logits=gpu.spoil(trial.logits))
 
+    patch.delenv("TOKENGLASS_AUTO", raising=False)
     patch.setattr(devices, "_found", {})
     patch.setattr(runtime, "has_cuda", lambda: True)
     patch.setattr(adapters, "webgpu_expected", lambda: False)

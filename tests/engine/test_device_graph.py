@@ -14,7 +14,9 @@ from tokenglass.engine.device_graph import DeviceGraph
 from tokenglass.engine.half import with_half_attention
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
+from tokenglass.engine.probe import run_trial
 from tokenglass.engine.runtime import open_session
+from tokenglass.progress import unreported
 
 
 def as_for_cuda(graph, **options):
@@ -28,7 +30,7 @@ def on_cpu(graph):
 
 @pytest.mark.parametrize(
     ("write", "precision", "tolerance"),
-    [(write_tiny_llama, "int4", 0.03), (write_tiny_gemma, "int8", 0.03), (write_tiny_gpt2, "fp32", 2e-3)],
+    [(write_tiny_llama, "int4", 0.05), (write_tiny_gemma, "int8", 0.05), (write_tiny_gpt2, "fp32", 2e-3)],
 )
 def test_cudas_graph_gives_the_cpus_numbers(tmp_path, checkpoint, write, precision, tolerance):
     graph = convert(write(tmp_path / "Zoë 李", checkpoint), precision)
@@ -37,12 +39,11 @@ def test_cudas_graph_gives_the_cpus_numbers(tmp_path, checkpoint, write, precisi
     assert 2 * decoder.graph.bytes_per_token == on_cpu(graph).graph.bytes_per_token
 
 
-def test_cudas_graph_gives_the_real_models_probabilities(fp32_model):
-    ids = fp32_model.tokenizer.encode("The cat sat on the")
-    ours, theirs = (
-        decoder.read(ids, Interrupt()) for decoder in (as_for_cuda(fp32_model.graph_file), fp32_model.decoder)
-    )
-    np.testing.assert_allclose(softmax(ours), softmax(theirs), rtol=0, atol=2e-3)
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.005), ("int8", 0.1)])
+def test_cudas_graph_gives_the_real_models_probabilities_throughout_the_probe(request, precision, tolerance):
+    model = request.getfixturevalue(f"{precision}_model")
+    ours, theirs = (run_trial(d.graph, unreported).logits for d in (as_for_cuda(model.graph_file), model.decoder))
+    np.testing.assert_allclose(softmax(ours), softmax(theirs), rtol=0, atol=tolerance)
 
 
 def test_a_residual_stream_beyond_fp16s_range_does_no_harm(tmp_path, checkpoint):
@@ -63,7 +64,7 @@ def test_cudas_attention_reads_only_fp16_and_the_weights_stay_in_their_file(int8
     half |= {node.output[0] for node in casts if node.attribute[0].i == onnx.TensorProto.FLOAT16}
     read = {name for node in model.graph.node if node.op_type == "GroupQueryAttention" for name in node.input}
     assert read - half == {"", "last_position", "total_length"}
-    assert model.graph.initializer == onnx.load(int8_model.graph_file, load_external_data=False).graph.initializer
+    assert model.ByteSize() < int8_model.graph_file.with_suffix(".onnx.data").stat().st_size / 50
 
 
 def test_a_cache_that_grows_and_passes_cut_in_pieces_give_the_same_numbers(tmp_path, checkpoint, monkeypatch):

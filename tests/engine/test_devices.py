@@ -72,7 +72,8 @@ def test_with_no_gpu_auto_loads_no_plugin_writes_nothing_and_says_nothing(launch
     monkeypatch.setattr(runtime, "display_hardware", lambda: [virtual_screen])
     monkeypatch.setattr(runtime, "has_cuda", lambda: False)
     monkeypatch.setattr(runtime, "_webgpu", lambda: pytest.fail("The plugin was loaded."))
-    monkeypatch.delenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", raising=False)
+    for name in ("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "TOKENGLASS_AUTO"):
+        monkeypatch.delenv(name, raising=False)
     assert launch() == ON_CPU
     assert [(device.name, device.available) for device in list_devices()] == [
         ("cpu", True),
@@ -126,6 +127,11 @@ def test_auto_never_opens_a_software_adapter(gpu, launch):
     gpu.adapter = replace(gpu.adapter, software=True)
     assert "software adapter" in launch().note
     assert gpu.sessions == 0
+
+
+def test_the_environment_can_keep_auto_on_the_cpu(gpu, launch, monkeypatch):
+    monkeypatch.setenv("TOKENGLASS_AUTO", "cpu")
+    assert (launch(), launch("cuda").device) == (ON_CPU, "cuda")
 
 
 def sure_of_one_token(logits):

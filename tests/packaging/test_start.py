@@ -202,5 +202,7 @@ def test_every_dependency_is_pinned_within_its_range(pytestconfig):
     waiting = [Requirement(line) for line in project["dependencies"] + project["optional-dependencies"]["dev"]]
     for requirement in waiting:
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier, requirement
-        needs = map(Requirement, metadata.requires(requirement.name) or [])
+        # With CUDA, onnxruntime-gpu stands in for onnxruntime.
+        name = metadata.packages_distributions()["onnxruntime"][0] if requirement.name == "onnxruntime" else None
+        needs = map(Requirement, metadata.requires(name or requirement.name) or [])
         waiting += [need for need in needs if need not in waiting and (not need.marker or need.marker.evaluate())]

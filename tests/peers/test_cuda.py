@@ -32,7 +32,7 @@ class Clone:
 
     def start(self, *arguments, status=0, **variables):
         command = [sys.executable, self.folder / "packaging" / "start.py", *map(str, arguments)]
-        environment = os.environ | {"PIP_COMPILE": "false"} | variables
+        environment = os.environ | {"PIP_COMPILE": "false", "TOKENGLASS_AUTO": ""} | variables
         result = subprocess.run(command, capture_output=True, encoding="utf-8", env=environment)
         assert result.returncode == status, result.stderr[-4000:]
         return result

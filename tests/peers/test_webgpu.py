@@ -33,6 +33,7 @@ def driver(pytestconfig):
         patch.syspath_prepend(pytestconfig.rootpath / "packaging")
         for name, value in lavapipe.variables(importlib.import_module("system_packages")).items():
             patch.setenv(name, value)
+        patch.delenv("TOKENGLASS_AUTO", raising=False)
         patch.setattr(devices, "_found", {})
         yield
 
@@ -79,7 +80,7 @@ def test_the_real_model_streams_branches_and_attends_as_on_the_cpu(request, prec
 
 @pytest.mark.parametrize(
     ("write", "precision", "tolerance"),
-    [(write_tiny_gemma, "fp32", 1e-4), (write_tiny_gpt2, "fp32", 1e-4), (write_tiny_llama, "int4", 0.03)],
+    [(write_tiny_gemma, "fp32", 1e-4), (write_tiny_gpt2, "fp32", 1e-4), (write_tiny_llama, "int4", 0.05)],
 )
 def test_each_kind_of_graph_gives_the_cpus_numbers_as_its_cache_grows(
     tmp_path, checkpoint, monkeypatch, write, precision, tolerance

@@ -1,5 +1,6 @@
 """Opens a model's graph on a device: the one that was named, or Auto's choice. docs/devices.md gives the rules."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +32,8 @@ def open_decoder(
             return _on_named_gpu(loader, device)
         except DeviceError as error:
             raise DeviceError(f"The device {device} cannot be used. {error} The CPU can: --device cpu.") from error
-    choice = _on_best_gpu(loader) if device == "auto" else ""
+    looks = device == "auto" and os.environ.get("TOKENGLASS_AUTO") != "cpu"
+    choice = _on_best_gpu(loader) if looks else ""
     if isinstance(choice, Decoder):
         return choice
     return Decoder(dialect(open_session(path, "cpu", threads), context), Placement(note=choice))
