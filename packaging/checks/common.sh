@@ -86,7 +86,7 @@ converse() {
     focus '^Tokenglass$'
     picture "$1-first-launch"
     xdotool key shift+F7 # Slow motion, so that no computer is too quick to be seen at work.
-    xdotool type "What is the capital of France?"
+    xdotool type "Why is the sky blue?"
     xdotool key Return
     await has_more_tokens_than 0
     seen=$(tokens)
@@ -94,8 +94,8 @@ converse() {
     xdotool key shift+F7
     await has_ended
     has_more_tokens_than "$seen" || fail "the reply came all at once"
-    # The reply is drawn at random, but a working model gives Paris as a leading candidate at some step.
-    chat | jq -e '.messages[1].reply.tokens | tostring | contains("Paris")' > /dev/null || fail "no Paris: $(chat)"
+    # The reply is drawn at random, but a working model's first choice is always the same.
+    [ "$(chat | jq -r '.messages[1].reply.tokens[0].top[0].piece')" = The ] || fail "the model gives nonsense"
     sleep 1
     picture "$1-reply"
 }

@@ -72,7 +72,7 @@ use() {
         fail "the app tried to write where it is installed"
     fi
     [ -z "$(find "$data" -size +5M)" ] || fail "the model was copied"
-    if grep -E 'capital|France|Paris|ERROR|CRITICAL' "$data"/logs/*; then fail "the log has chat text or a fault"; fi
+    if grep -E 'sky|blue|light|ERROR|CRITICAL' "$data"/logs/*; then fail "the log has chat text or a fault"; fi
     pass "nothing is written to the install folder, the model is not copied, and the log has no chat text"
 
     "${as_user[@]}" mkdir -m 700 /tmp/run

@@ -30,7 +30,9 @@ files() { find "$installed" -type f -printf '%P %s %T@\n' | sort; }
 
 install_wine() {
     furnish "$root"
-    quietly chroot "$root" apt-get install -y --no-install-recommends wine wine64 fonts-liberation fonts-dejavu-core
+    chroot "$root" dpkg --add-architecture i386 # NSIS makes 32-bit installers.
+    quietly chroot "$root" apt-get update
+    quietly chroot "$root" apt-get install -y --no-install-recommends wine wine64 wine32:i386 fonts-liberation
 }
 
 use() {

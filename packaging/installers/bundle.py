@@ -94,7 +94,7 @@ def _add_wheels(target: Target, site: Path) -> None:
 
 def _converted_model() -> Path:
     """By this tree's own converter, once for all platforms."""
-    sources = [*sorted((ROOT / "app").rglob("*.py")), ROOT / "models/catalogue.toml", PACKAGING / "versions.txt"]
+    sources = [*sorted((ROOT / "app").rglob("*.py")), *sorted(ROOT.glob("models/*.*")), PACKAGING / "versions.txt"]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
     home = BUILD / "model" / digest[:16]
     if not home.exists():

@@ -1,5 +1,6 @@
 """NOTICES.txt: the licence of everything that an installer carries."""
 
+import html
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -50,8 +51,8 @@ def _qt(site: Path) -> Iterator[tuple[str, str]]:
     lgpl, gpl = _read((qt / "info/licenses").rglob("*")), _standard_text("GPL-3.0")
     yield "Qt and PySide6", "\n\n".join((_QT.format(version=wheel.version), lgpl, gpl))
     bill = _read(file for module in ("qtbase", "qtsvg") for file in qt.glob(f"lib/qt6/sbom/{module}-*.spdx"))
-    entry = r"(?s)PackageName: (?!Test|Platform)\w+_Attribution_(\S+).*?Concluded: ([^\n]+).*?Text: (?:<text>(.*?)<)?"
-    parts = (f"{name}, under {licence}\n{owners}" for name, licence, owners in re.findall(entry, bill))
+    entry = r"(?s)Name: (?!Test|Platform)\w+_Attribution_(\S+).*?Concluded: ([^\n]+).*?Text: (?:<text>(.*?)</text>)?"
+    parts = (f"{name}, under {licence}\n{html.unescape(owners)}" for name, licence, owners in re.findall(entry, bill))
     yield "Parts of Qt by others", "\n\n".join(parts)
     for name, folder in sorted(packages.items()):
         yield f"{name}, in Qt", _read((folder / "info/licenses").rglob("*"))
