@@ -26,6 +26,7 @@ def test_a_first_launch_has_the_defaults_and_writes_nothing(home):
 
 def test_every_preference_survives_a_restart():
     preferences = Preferences("dark", 1.5, "AdnQyw==", "AAAA/w+A", "abc123", True, True, POET, {"Poète": POET})
+    preferences.model, preferences.precision, preferences.device = "/Zoë 李/model", "int4", "webgpu:1"
     save_preferences(preferences)
     assert load_preferences() == (preferences, None)
     preferences.presets.clear()

@@ -26,11 +26,11 @@ class Preferences:
     last_chat: str | None = None
     token_view: bool = False
     tour_offered: bool = False
+    defaults: ChatSettings = field(default_factory=ChatSettings)
+    presets: dict[str, ChatSettings] = field(default_factory=dict)
     model: str | None = None
     precision: str = "int8"
     device: str = "auto"
-    defaults: ChatSettings = field(default_factory=ChatSettings)
-    presets: dict[str, ChatSettings] = field(default_factory=dict)
 
 
 def _is_base64(value: Any) -> bool:

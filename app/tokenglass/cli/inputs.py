@@ -12,9 +12,11 @@ from tokenglass.chat.preferences import last_model
 from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
-from tokenglass.files import parse_json, read_stream, read_text
+from tokenglass.files import MAX_BYTES, parse_json, read_stream, read_text
 from tokenglass.library.source import resolve
-from tokenglass.text.messages import Message, parse_messages
+from tokenglass.text.messages import Message, check_length, parse_messages
+
+MAX_TEXT_BYTES = 8 * 2**20
 
 
 def given_text(arguments: Namespace, *, exact: bool = True) -> str:
@@ -22,8 +24,8 @@ def given_text(arguments: Namespace, *, exact: bool = True) -> str:
     if (arguments.text is None) == (arguments.file is None):
         raise InputError("Give the text once: as TEXT, as - for standard input, or with --file F.")
     if arguments.file:
-        return read_text(arguments.file, exact=exact)
-    return _standard_input(exact=exact) if arguments.text == "-" else str(arguments.text)
+        return read_text(arguments.file, MAX_TEXT_BYTES, exact=exact)
+    return _standard_input(MAX_TEXT_BYTES, exact=exact) if arguments.text == "-" else str(arguments.text)
 
 
 def given_messages(arguments: Namespace) -> list[Message]:
@@ -31,9 +33,10 @@ def given_messages(arguments: Namespace) -> list[Message]:
     messages = []
     if name := arguments.messages:
         text, name = (_standard_input(), "standard input") if name == "-" else (read_text(Path(name)), name)
-        messages = parse_messages(parse_json(text, name), name)
+        messages = parse_messages(parse_json(text, name, lines=True), name)
     if not messages or arguments.text is not None or arguments.file:
         messages.append(Message("user", given_text(arguments, exact=False)))
+        check_length(len(messages[-1].content), "The message")
     if not messages[-1].content.strip():
         raise InputError("The message is empty. Give some text to send.")
     if arguments.system is not None:
@@ -76,5 +79,5 @@ def chosen_model(arguments: Namespace) -> ModelChoice:
     return ModelChoice(source, arguments.precision, arguments.device, arguments.threads, arguments.context)
 
 
-def _standard_input(*, exact: bool = False) -> str:
-    return read_stream(sys.stdin.buffer, "Standard input", exact=exact)
+def _standard_input(limit: int = MAX_BYTES, *, exact: bool = False) -> str:
+    return read_stream(sys.stdin.buffer, "Standard input", limit, exact=exact)

@@ -109,7 +109,7 @@ class PipelineStrip(QFrame):
         self._walked: Focus | None = None
         self._lit = len(STAGES)
         self.buttons = [StageButton(workspace.theme, stage) for stage in STAGES]
-        layout = row(spacing=0, margins=(8, 2, 8, 8))
+        layout = row(spacing=0, margins=(8, 1, 8, 8))
         for place, stage in enumerate(self.buttons):
             if place:
                 layout.addWidget(label("›", "muted"))

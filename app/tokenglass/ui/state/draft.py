@@ -51,18 +51,14 @@ class DraftMeter(QObject):
         for signal in (session.path_changed, session.run_changed, session.host.changed):
             signal.connect(self._count_history)
         session.settings_changed.connect(self._check_system)
-        session.host.leaving.connect(self._forget)
-
-    def _forget(self) -> None:
-        """The old tokenizer's counts go at once, and again after any that are still on their way."""
-        self._counted_draft(NO_TOKENS)
-        self._background.ask(self, lambda: NO_TOKENS, self._counted_draft)
 
     def _count_draft(self) -> None:
         chat, model = self._session.conversation, self._session.host.model
         if model:
             work = partial(_tokenize, model, chat.draft, chat.draft_attachments, self.tokens.files, raw=chat.raw)
             self._background.ask(self, work, self._counted_draft)
+        else:  # The last model's counts go, after any that are still on their way.
+            self._background.ask(self, lambda: NO_TOKENS, self._counted_draft)
 
     def _counted_draft(self, tokens: DraftTokens) -> None:
         self.tokens = tokens
