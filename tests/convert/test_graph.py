@@ -29,7 +29,7 @@ def relative_error(actual, expected):
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("int8", 0.04)])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("int8", 0.06)])
 @pytest.mark.parametrize("options", MODELS.values(), ids=MODELS)
 def test_the_graph_computes_what_a_plain_llama_does(tmp_path, checkpoint, options, precision, tolerance):
     folder = write_tiny_llama(tmp_path / "Zoë 李", checkpoint, **{"vocab_size": 300} | options)

@@ -31,7 +31,7 @@ def write_graph(source: Path, architecture: Architecture, precision: str, target
     """Convert the checkpoint in `source` to the file `target`, with its weights in `target`.data beside it."""
     tensors = Tensors(Checkpoint(source), architecture, report)
     weights_path = target.with_name(f"{target.name}.data")
-    with weights_path.open("wb") as weights:
+    with weights_path.open("w+b") as weights:
         graph = SampledWriter(
             weights, weights_path.name, sample_ids(source, architecture.vocabulary, architecture.positions)
         )

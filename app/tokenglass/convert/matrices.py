@@ -1,16 +1,20 @@
 """A weight matrix in the graph, in each precision. It is stored once, however it is used."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 from tokenglass.convert.mixing import WIDE_GROUP, Floats, balance, group_mixer, mix, mixer
-from tokenglass.convert.quantise import BLOCK, LARGEST, ZERO_POINT, Mix, int4_blocks, int8_blocks, int8_rows
+from tokenglass.convert.quantise import BLOCK, LARGEST, ZERO_POINT, int4_blocks, int8_blocks, int8_rows
 from tokenglass.convert.sample import SampledWriter
+
+# The range of an 8-bit input, in standard deviations. Less would clip too often, and more would round too coarsely.
+_DEVIATIONS = 4.1
 
 
 class Matrix(Protocol):
@@ -89,51 +93,61 @@ class _BalancedMatrix:
     def __init__(self, graph: SampledWriter, name: str, weights: NDArray[Any]) -> None:
         self._graph, self._name, self._weights = graph, name, weights.astype(np.float32, copy=False)
 
-    def _prepare(self, vectors: str, output: str, within: Floats, across: Floats | None = None) -> tuple[str, Mix]:
-        """The inputs balanced and mixed, and what does the same to the weights. Matrices with one input share it."""
-        graph, factors, mixed = self._graph, f"{vectors}.balance", f"{vectors}.mixed"
-        inputs = graph.sample(vectors)[0]
+    def _balance(self, vectors: str, output: str) -> tuple[str, Floats]:
+        """The inputs balanced, and the factors to divide the weights by. Matrices with one input share them."""
+        graph, inputs = self._graph, self._graph.sample(vectors)[0]
         with np.errstate(all="ignore"):
             graph.supply(output, (inputs @ self._weights.T)[None])
-        if mixed not in graph:
-            graph.parameter(factors, balance(self._weights, inputs))
-            balanced = graph.node("Mul", [vectors, factors], f"{vectors}.balanced")
-            _mixed(graph, balanced, mixed, inputs.shape[1], within, across)
-        return mixed, lambda rows: mix(rows / graph.sample(factors), within, across)
+        if vectors not in graph.balanced:
+            factors = balance(self._weights, inputs)
+            graph.balanced[vectors] = graph.scaled(vectors, factors), factors
+        return graph.balanced[vectors]
 
 
 class Int8Matrix(_BalancedMatrix):
     """One scale for each row and one for each token, so that the whole product is in integers.
 
-    A CPU does that twice as fast as a product in blocks. It needs every channel mixed with every other. For a GPU,
-    engine/blockwise.py rewrites these nodes.
+    A CPU does that twice as fast as a product in blocks. It needs every channel mixed with every other, after which
+    a token's values are spread as by a bell curve, and their length gives the scale. For a GPU, engine/blockwise.py
+    rewrites these nodes.
     """
 
     def multiply(self, vectors: str, output: str) -> str:
         graph, width = self._graph, self._weights.shape[1]
         within = mixer(width, WIDE_GROUP)
-        mixed, mix_rows = self._prepare(vectors, output, within, group_mixer(width // len(within)))
-        zero_point = graph.constant("int8.zero_point", np.array(ZERO_POINT, np.uint8))
-        peaks, rounded = f"{mixed}.peaks", f"{mixed}.rounded"
+        across = group_mixer(width // len(within))
+        balanced, factors = self._balance(vectors, output)
+        codes, scales = int8_rows(self._weights, lambda rows: mix(rows / factors, within, across))
+
+        # The inputs are enlarged as they are mixed, so that their length before that is the right step.
+        enlarged = LARGEST / _DEVIATIONS * math.sqrt(width)
+        mixed = _mixed(graph, balanced, f"{vectors}.mixed", width, within, across * enlarged)
+        steps, rounded = f"{mixed}.steps", f"{mixed}.rounded"
         if rounded not in graph:
-            graph.node("ReduceMax", [graph.node("Abs", [mixed], f"{mixed}.sizes"), graph.integers(2)], peaks)
-            step = graph.constant("int8.step", np.array(1 / LARGEST, np.float32))
-            graph.node(
-                "QuantizeLinear", [graph.node("Div", [mixed, peaks], f"{mixed}.unit"), step, zero_point], rounded
-            )
-        codes, scales = int8_rows(self._weights, mix_rows)
-        stored = graph.weight(f"{self._name}.codes", codes), graph.weight(f"{self._name}.scales", scales / LARGEST)
+            graph.node("ReduceL2", [balanced, graph.integers(2)], steps)
+            graph.node("QuantizeLinear", [mixed, steps, self._zero_points(steps)], rounded, axis=2, block_size=width)
+        weights = graph.weight(f"{self._name}.codes", codes)
+        scaled = graph.weight(f"{self._name}.scales", scales / enlarged)
         # Both sides are unsigned, because AVX2's sums of unsigned times signed bytes can overflow.
-        return graph.node(
-            "MatMulIntegerToFloat", [rounded, stored[0], peaks, stored[1], zero_point, zero_point], output
-        )
+        zero = graph.constant("zero_point", np.array(ZERO_POINT, np.uint8))
+        return graph.node("MatMulIntegerToFloat", [rounded, weights, steps, scaled, zero, zero], output)
+
+    def _zero_points(self, steps: str) -> str:
+        """One for each token. Every matrix shares them."""
+        if "zero_points" not in self._graph:
+            value = numpy_helper.from_array(np.array([ZERO_POINT], np.uint8))
+            shape = self._graph.node("Shape", [steps], "zero_points.shape")
+            self._graph.node("ConstantOfShape", [shape], "zero_points", value=value)
+        return "zero_points"
 
 
 class Int4Matrix(_BalancedMatrix):
     def multiply(self, vectors: str, output: str) -> str:
-        graph, name = self._graph, self._name
-        mixed, mix_rows = self._prepare(vectors, output, mixer(self._weights.shape[1]))
-        codes, scales = int4_blocks(self._weights, mix_rows)
+        graph, name, width = self._graph, self._name, self._weights.shape[1]
+        within = mixer(width)
+        balanced, factors = self._balance(vectors, output)
+        mixed = _mixed(graph, balanced, f"{vectors}.mixed", width, within)
+        codes, scales = int4_blocks(self._weights, lambda rows: mix(rows / factors, within))
         halves = graph.weight(f"{name}.half_scales", scales, np.float16)  # They are widened once, as the model loads.
         widened = graph.node("Cast", [halves], f"{name}.scales", to=TensorProto.FLOAT)
         inputs = [mixed, graph.weight(f"{name}.codes", codes), widened]
@@ -143,14 +157,14 @@ class Int4Matrix(_BalancedMatrix):
 def _mixed(
     graph: SampledWriter, vectors: str, output: str, width: int, within: Floats, across: Floats | None = None
 ) -> str:
-    """The nodes that do what `mix` does."""
+    """The nodes that do what `mix` does. Matrices with one input share them."""
+    if output in graph:
+        return output
     size = len(within)
     groups = graph.node("Reshape", [vectors, graph.integers(-1, width // size, size)], f"{output}.groups")
     groups = graph.node("MatMul", [groups, graph.constant(f"mixer.{size}", within)], f"{output}.within")
     if across is not None:
-        groups = graph.node(
-            "MatMul", [graph.constant(f"mixer.across.{len(across)}", across), groups], f"{output}.across"
-        )
+        groups = graph.node("MatMul", [graph.constant(f"mixer.across.{width}", across), groups], f"{output}.across")
     return graph.node("Reshape", [groups, graph.integers(1, -1, width)], output)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 GROUP, WIDE_GROUP = 32, 64
+_FIRST_TOKEN_SHARE = 0.2
 
 
 def mixer(columns: int, group: int = GROUP) -> Floats:
@@ -42,10 +43,10 @@ def balance(weights: Floats, inputs: Floats) -> Floats:
     After mixing, the rounding error goes with the length of the weights times that of the inputs. That is least when
     each channel is as large in the one as in the other. The signs are random, so that no pattern survives the mixing.
     """
-    inputs_64 = np.nan_to_num(inputs, posinf=0, neginf=0).astype(np.float64)
-    energies = np.square(inputs_64) / (
-        np.square(inputs_64).sum(axis=1, keepdims=True) + 1e-300
-    )  # Each token counts alike.
+    energies = np.square(np.nan_to_num(inputs, posinf=0, neginf=0), dtype=np.float64)
+    energies /= energies.sum(axis=1, keepdims=True) + 1e-300
+    # Tokens count alike, but for the first: it is unlike the others, and they all attend to it.
+    energies[0] *= 1 + len(energies) * _FIRST_TOKEN_SHARE
     ratios = _floored(np.einsum("ij,ij->j", weights, weights)) / _floored(energies.sum(axis=0))
     signs = np.random.default_rng(0).choice([-1, 1], len(ratios))
     return np.asarray(signs * (ratios / np.median(ratios)) ** 0.25, np.float32)

@@ -20,10 +20,14 @@ Array = NDArray[Any]
 
 # More values than a layer makes. Older ones are never asked for again.
 _REMEMBERED = 40
+_ANY_TOKENS = 64
 
 
 def sample_ids(folder: Path, vocabulary: int, positions: int) -> list[int]:
-    return [token % vocabulary for token in _encoded(read_text(folder / "tokenizer.json"))[:positions]] or [0]
+    """The sample text. With no tokenizer to read it, any tokens will do."""
+    tokenizer = folder / "tokenizer.json"
+    ids = _encoded(read_text(tokenizer)) if tokenizer.exists() else []
+    return [token % vocabulary for token in (ids or range(_ANY_TOKENS))[:positions]]
 
 
 @lru_cache(maxsize=1)
@@ -39,6 +43,7 @@ class SampledWriter(GraphWriter):
     def __init__(self, weights: BinaryIO, weights_name: str, ids: Sequence[int]) -> None:
         super().__init__(weights, weights_name)
         self._fixed: dict[str, Array] = {"input_ids": np.array([ids]), "total_length": np.array(len(ids))}
+        self.balanced: dict[str, tuple[str, Array]] = {}
         self._recent: dict[str, Array] = {}
         self._makers: dict[str, tuple[str, Sequence[str], Sequence[str], dict[str, Any]]] = {}
 
@@ -68,6 +73,27 @@ class SampledWriter(GraphWriter):
             for output, value in zip(outputs, results if isinstance(results, list) else [results], strict=False):
                 self.supply(output, value)
         return self._recent[name]
+
+    def scaled(self, name: str, factors: Array) -> str:
+        """The value times a factor for each channel. Nothing else may use the value, for it may be changed in place.
+
+        Every node costs time, so the factors go into the weights that make the value wherever they can.
+        """
+        if weights := self._linear_in(name):
+            for weight in weights:
+                self.scale_rows(weight, factors)
+            return name
+        return self.node("Mul", [name, self.weight(f"{name}.factors", factors)], f"{name}.balanced")
+
+    def _linear_in(self, name: str) -> Sequence[str]:
+        op, inputs, _, _ = self._makers[name]
+        if op.endswith("LayerNormalization"):
+            return inputs[2 if op.startswith("Skip") else 1 :]
+        if op == "MatMulIntegerToFloat":
+            return inputs[3:4]
+        if op == "MatMulNBits":
+            return self._makers[inputs[2]][1]  # The scales, before their Cast.
+        return self._linear_in(inputs[1]) if op == "Mul" else ()
 
     def supply(self, name: str, value: Array) -> None:
         self._recent[name] = value

@@ -1,5 +1,6 @@
 """Collects an ONNX graph's nodes, while its weights go straight to disk."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
@@ -74,6 +75,18 @@ class GraphWriter:
         for slab in np.array_split(np.atleast_1d(array), length // _SLAB + 1):
             self._weights.write(np.ascontiguousarray(slab, stored).data)
         return name
+
+    def scale_rows(self, name: str, factors: NDArray[Any]) -> None:
+        """Multiply each row of a weight that is already written by its factor."""
+        tensor = next(tensor for tensor in reversed(self._graph.initializer) if tensor.name == name)
+        place = {entry.key: entry.value for entry in tensor.external_data}
+        self._weights.seek(int(place["offset"]))
+        stored = np.frombuffer(
+            self._weights.read(int(place["length"])), helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        )
+        self._weights.seek(int(place["offset"]))
+        self._weights.write((stored.reshape(len(factors), -1) * factors[:, None]).astype(stored.dtype).data)
+        self._weights.seek(0, os.SEEK_END)
 
     def node(self, op: str, inputs: Sequence[str], output: str, *more_outputs: str, **attributes: Any) -> str:
         domain = _MICROSOFT if op in _MICROSOFT_OPS else ""

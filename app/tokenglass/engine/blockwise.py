@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from tokenglass.convert.quantise import BLOCK, LARGEST, ZERO_POINT
+from tokenglass.convert.quantise import BLOCK, ZERO_POINT
 
-_ROUNDING = ("Abs", "ReduceMax", "Div", "QuantizeLinear")
+_ROUNDING = (".mixed.steps", ".mixed.rounded", "zero_points.shape", "zero_points")
 
 
 def with_block_products(path: Path) -> onnx.ModelProto:
@@ -23,7 +23,7 @@ def with_block_products(path: Path) -> onnx.ModelProto:
     for node in graph.node:
         if node.op_type == "MatMulIntegerToFloat":
             _add_block_product(rebuilt, node, *shapes[node.input[1]])
-        elif not (node.op_type in _ROUNDING and ".mixed." in node.output[0]):
+        elif not node.output[0].endswith(_ROUNDING):
             rebuilt.node.append(node)
     graph.ClearField("node")
     graph.MergeFrom(rebuilt)
@@ -44,8 +44,7 @@ def _add_block_product(graph: onnx.GraphProto, product: onnx.NodeProto, inputs: 
     rows = node("Transpose", codes)
     if inputs % BLOCK:
         rows = node("Pad", rows, np.int64([0, 0, 0, -inputs % BLOCK]), np.uint8(ZERO_POINT))
-    # The stored scales include the step of the rounded inputs.
-    repeated = node("Mul", node("Reshape", scales, np.int64([-1, 1])), np.full(blocks, LARGEST, np.float32))
+    repeated = node("Expand", node("Reshape", scales, np.int64([-1, 1])), np.int64([outputs, blocks]))
     operands = [rounded.removesuffix(".rounded"), node("Reshape", rows, np.int64([outputs, blocks, BLOCK])), repeated]
     layout = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
     graph.node.append(
