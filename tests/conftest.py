@@ -5,6 +5,7 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if "PYTEST_XDIST_WORKER" in os.environ:  # Each core has a process, and spinning threads would fight over them.
     os.environ.update(TOKENGLASS_THREADS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+os.environ.setdefault("TOKENGLASS_AUTO", "cpu")  # The expected values are the CPU's, also on a machine with a GPU.
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 from pathlib import Path
