@@ -42,6 +42,8 @@ class Archivist:
 
     def __init__(self, changed: Callable[[], None], failed: Callable[[str], None]) -> None:
         self.unsaved = False
+        self.fault = ""
+        """Why the latest write failed."""
         self._changed, self._failed = changed, failed
         self._wake = threading.Condition()
         self._edits: dict[str, Edit] = {}
@@ -53,8 +55,7 @@ class Archivist:
         self._unwritten: dict[str, Edit] = {}
         self._told: set[str] = set()
         self._seen: object = None
-        self._thread = threading.Thread(target=self._run, name="chats", daemon=True)
-        self._thread.start()
+        self._start()
 
     def edit(self, chat_id: str, edit: Edit) -> None:
         with self._wake:
@@ -70,6 +71,9 @@ class Archivist:
             self._wake.notify()
 
     def close(self) -> None:
+        """Closing again gives what is unsaved another try."""
+        if self._closing and self.unsaved:
+            self._start()
         with self._wake:
             self._closing = True
             self._wake.notify()
@@ -120,6 +124,10 @@ class Archivist:
         if time.monotonic() >= self._due:
             self._write(self._take_edits())
 
+    def _start(self) -> None:
+        self._thread = threading.Thread(target=self._run, name="chats", daemon=True)
+        self._thread.start()
+
     def _take_edits(self) -> dict[str, Edit]:
         with self._wake:
             edits, self._edits = self._edits, {}
@@ -163,7 +171,7 @@ class Archivist:
             del self._unwritten[chat_id]
         self.unsaved = bool(self._unwritten)
         if fault:
-            self._tell_once(fault)
+            self.fault = self._tell_once(fault)
         else:
             self._told.clear()
 
@@ -191,10 +199,11 @@ class Archivist:
         if seen not in (None, self._seen):
             self._changed()
 
-    def _tell_once(self, error: Exception) -> None:
+    def _tell_once(self, error: Exception) -> str:
         if (message := explain(error)) not in self._told:
             self._told.add(message)
             self._failed(message)
+        return message
 
 
 def _summary(snapshot: Snapshot) -> ChatSummary:

@@ -15,6 +15,7 @@ from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.export import write_export
 from tokenglass.chat.importing import read_import
 from tokenglass.chat.snapshot import Fields, Snapshot, copy_conversation, fields_of
+from tokenglass.errors import explain
 
 
 class ChatStore(QObject):
@@ -33,6 +34,8 @@ class ChatStore(QObject):
         self._results: deque[Callable[[], object]] = deque()
         self._searches = 0
         self._closed = False
+        self.last_failures: list[str] = []
+        """Of the imports and exports that `close` waited for."""
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self._archivist = Archivist(
             lambda: self._post(lambda: self.changed.emit()),
@@ -43,6 +46,11 @@ class ChatStore(QObject):
     def unsaved(self) -> bool:
         """Whether something could not be written. It is tried again each second, and on closing."""
         return self._archivist.unsaved
+
+    @property
+    def fault(self) -> str:
+        """Why, while something is `unsaved`."""
+        return self._archivist.fault
 
     def touch(self, conversation: Conversation, *nodes: Node) -> None:
         """Save the chat's own fields and these messages soon. Pass a message that is new, grew or is newly shown."""
@@ -96,7 +104,7 @@ class ChatStore(QObject):
             [chat_id] = self._archivist.archive().add([conversation])
             self._post(partial(callback, chat_id))
 
-        self._archivist.ask(add)
+        self._transfer(add)
 
     def export_file(self, conversation: Conversation, path: Path, callback: Callable[[], object]) -> None:
         """Markdown for a name that ends in .md, otherwise JSON. It needs no database, so it can rescue a chat."""
@@ -106,13 +114,27 @@ class ChatStore(QObject):
             write_export(copy, path, between=self._archivist.catch_up)
             self._post(callback)
 
-        self._archivist.ask(write)
+        self._transfer(write)
 
     def close(self) -> None:
-        """Write what is pending, finish imports and exports, and purge deleted chats. Then see `unsaved`."""
+        """Write what is pending, finish imports and exports, and purge deleted chats.
+
+        Then see `unsaved` and `last_failures`. Closing again gives what is unsaved another try.
+        """
         self._closed = True
         self._archivist.close()
         self._results.clear()
+
+    def _transfer(self, job: Callable[[], None]) -> None:
+        def attempt() -> None:
+            try:
+                job()
+            except Exception as error:
+                if not self._closed:
+                    raise
+                self.last_failures.append(explain(error))
+
+        self._archivist.ask(attempt)
 
     def _post(self, result: Callable[[], object]) -> None:
         self._results.append(result)
