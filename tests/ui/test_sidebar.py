@@ -172,6 +172,16 @@ def test_deletions_are_undone_last_first(qtbot, sidebar):
     assert (deleted, restored, sidebar.notice.isVisible()) == (["sky", "cats"], ["cats", "sky"], False)
 
 
+def test_a_deleted_chat_does_not_open_while_its_row_is_still_listed(qtbot, sidebar):
+    opened = []
+    sidebar.opened.connect(opened.append)
+    sidebar.set_current("sky")
+    sidebar.delete_current()
+    for id in ("sky", "sea"):
+        qtbot.mouseClick(sidebar.list.viewport(), Qt.MouseButton.LeftButton, pos=centre(sidebar.list, id))
+    assert opened == ["sea"]
+
+
 def test_the_button_under_the_pointer_and_the_menu_delete_their_own_row(qtbot, sidebar):
     view = sidebar.list
     sidebar.set_current("sky")

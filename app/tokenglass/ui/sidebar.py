@@ -150,8 +150,9 @@ class Sidebar(QWidget):
             self.restored.emit(id)
 
     def _open(self, id: str) -> None:
-        self.set_current(id)
-        self.opened.emit(id)
+        if id not in dict(self._undoable):  # A deleted chat's row stays until the list has caught up.
+            self.set_current(id)
+            self.opened.emit(id)
 
     def _rename(self, id: str, title: str) -> None:
         self._store.rename(id, title)
