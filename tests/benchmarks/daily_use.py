@@ -28,7 +28,8 @@ def launch(choice, rest=0):
     """Seconds to the first paint and to a ready model, and the share of a core used while resting afterwards."""
     began = time.time()
     command = [sys.executable, "-m", "tests.benchmarks.launched", "--model", choice.source.name]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # As on a user's machine, the first launch compiles.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as child:
         times = {name: float(at) - began for name, at in (child.stdout.readline().split() for _ in range(2))}
         time.sleep(bool(rest))
         busy = psutil.Process(child.pid).cpu_percent(rest)

@@ -1,17 +1,21 @@
 """Opens a model's graph on a device: the one that was named, or Auto's choice. docs/devices.md gives the rules."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tokenglass.engine import crashes, devices
 from tokenglass.engine.converted import ConvertedGraph
 from tokenglass.engine.decoder import Decoder
-from tokenglass.engine.gpu_loading import GpuLoader
 from tokenglass.engine.graph import Dialect
 from tokenglass.engine.placement import DeviceError, Placement
 from tokenglass.engine.runtime import check_device, open_session, split_device
 from tokenglass.progress import Report, unreported
+
+if TYPE_CHECKING:
+    from tokenglass.engine.gpu_loading import GpuLoader
 
 __all__ = ["Dialect", "open_decoder"]
 
@@ -26,7 +30,13 @@ def open_decoder(
 ) -> Decoder:
     """A named GPU that cannot be used raises `DeviceError`. Auto takes the CPU then, and notes why."""
     check_device(device)
-    loader = GpuLoader(path, context, threads, dialect, report)
+
+    def loader() -> "GpuLoader":
+        # Imported here, because onnx takes time and memory that the CPU does not need.
+        from tokenglass.engine.gpu_loading import GpuLoader
+
+        return GpuLoader(path, context, threads, dialect, report)
+
     if device not in ("auto", "cpu"):
         try:
             return _on_named_gpu(loader, device)
@@ -39,7 +49,7 @@ def open_decoder(
     return Decoder(dialect(open_session(path, "cpu", threads), context), Placement(note=choice))
 
 
-def _on_named_gpu(loader: GpuLoader, device: str) -> Decoder:
+def _on_named_gpu(loader: Callable[[], "GpuLoader"], device: str) -> Decoder:
     crash = crashes.standing()
     if crash and not crash.told:
         crashes.mark_told(crash)
@@ -48,12 +58,12 @@ def _on_named_gpu(loader: GpuLoader, device: str) -> Decoder:
     found = devices.search(kind)
     if index >= len(found):
         raise DeviceError(f"This computer has only {', '.join(adapter.name for adapter in found)}.")
-    decoder = loader.load(found[index], insist=True)
+    decoder = loader().load(found[index], insist=True)
     crashes.forget()
     return decoder
 
 
-def _on_best_gpu(loader: GpuLoader) -> Decoder | str:
+def _on_best_gpu(loader: Callable[[], "GpuLoader"]) -> Decoder | str:
     """A decoder, or why there is none. A computer with no GPU needs no reason."""
     kinds = [kind for kind in devices.KINDS if devices.expected(kind)]
     if kinds and (crash := crashes.standing()):
@@ -68,7 +78,7 @@ def _on_best_gpu(loader: GpuLoader) -> Decoder | str:
             title = adapter.title
             if adapter.software:
                 raise DeviceError(devices.SOFTWARE)
-            decoder = loader.load(adapter, insist=False)
+            decoder = loader().load(adapter, insist=False)
         except DeviceError as error:
             reasons.append(f"{title} is not used. {error}")
         else:

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenglass.convert.table import Vectors
 from tokenglass.errors import InputError
 from tokenglass.insight.expression import Term, parse_expression
 from tokenglass.insight.vocabulary import Token, described
-from tokenglass.library.export_table import open_table
 from tokenglass.text.tokenizer import Tokenizer
+
+Vectors = NDArray[np.float32]
 
 LISTED = 10
 _CANCELLED_OUT = 1e-4
@@ -50,6 +50,9 @@ class Embeddings:
 
     def __init__(self, graph_file: Path, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
+        # Imported here, because onnx takes time and memory that a launch does not need.
+        from tokenglass.library.export_table import open_table
+
         self._table = open_table(graph_file)
         self.dimension = self._table.dimension
         # Some tables are padded with rows that stand for no token.

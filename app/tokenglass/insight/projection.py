@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenglass.convert.table import Vectors
 from tokenglass.errors import InputError
-from tokenglass.insight.embeddings import Check, Embeddings, unit
+from tokenglass.insight.embeddings import Check, Embeddings, Vectors, unit
 from tokenglass.insight.expression import Term, token_term
 
 MAX_POINTS = 500

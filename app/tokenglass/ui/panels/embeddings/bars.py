@@ -5,7 +5,7 @@ from PySide6.QtCore import QEvent, QRectF, QSize, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from tokenglass.convert.table import Vectors
+from tokenglass.insight.embeddings import Vectors
 from tokenglass.ui.theme import Theme
 
 _CAPTION, _GUTTER, _ROW = 20, 36, 48

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtWidgets import QPlainTextEdit
 
 from tokenglass.chat.bench import Bench
-from tokenglass.convert.table import Vectors
+from tokenglass.insight.embeddings import Vectors
 from tokenglass.insight.expression import Term, split_note
 from tokenglass.ui.controls import column, label, styled
 from tokenglass.ui.panels.embeddings.bars import VectorBars
