@@ -60,7 +60,7 @@ def main(arguments: list[str]) -> int:
     install(testing, chosen_runtime())
     if testing:
         os.chdir(ROOT)
-        return launch("pytest", arguments[1:])
+        return launch("pytest", arguments[1:] or ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile"])
     return launch("tokenglass", arguments)
 
 

@@ -48,7 +48,7 @@ def test_commands_on_an_installed_model_use_no_socket_no_network_code_and_no_qt(
     statuses, socket_events, modules = json.loads(printed.splitlines()[-1])
     assert statuses == [0] * len(commands)
     assert socket_events == hub.requests == []
-    assert {"PySide6", "huggingface_hub", "httpx2"}.isdisjoint(modules)
+    assert {"PySide6", "huggingface_hub", "httpx2", "onnx"}.isdisjoint(modules)
 
 
 def test_ctrl_c_ends_a_reply_with_the_reason_stopped(int8_folder, foreground):
