@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import threading
 import weakref
 from dataclasses import replace
 
@@ -148,6 +149,16 @@ def test_a_model_with_no_template_opens_in_raw_completion_mode(app, converted):
     chat = app.session.conversation
     switch(app, converted["plain"])
     assert (app.session.conversation.raw, app.path, len(chat.path())) == (True, [], 2)
+
+
+def test_raw_text_sent_while_a_model_with_a_template_loads_leaves_its_chat_raw(launch, converted):
+    app, replied = launch(converted["plain"], threads=1), threading.Event()
+    app.configure(max_tokens=2)
+    app.host.switch(replace(app.host.choice, source=resolve(str(converted["first"]))))
+    app.send("Once upon")
+    app.host.worker.submit(replied.set)
+    assert replied.wait(60)  # The window hears of the new model only now.
+    assert (app.finish().reply.prompt.raw, app.session.conversation.raw) == (True, True)
 
 
 def test_a_device_that_cannot_start_at_launch_gives_the_cpu_and_the_reason(launch, converted):

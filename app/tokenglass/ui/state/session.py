@@ -213,7 +213,8 @@ class Session(QObject):
         if model is None or self._raw_only == (model.template is None):
             return
         self._raw_only = model.template is None
-        if chat.raw == self._raw_only:
+        sent_as_raw = chat.raw and any(run.conversation is chat for run in self._runs)  # While the model loaded.
+        if chat.raw == self._raw_only or sent_as_raw:
             return
         if not chat.root.children:
             chat.raw = self._raw_only
