@@ -102,9 +102,11 @@ class SampledWriter(GraphWriter):
 
 
 def _norm(vectors: Array, gain: Array, bias: Array | None = None, *, epsilon: float) -> Array:
+    """Only the norm that has a bias is centred."""
     if bias is not None:
-        return np.add(_norm(vectors - vectors.mean(axis=-1, keepdims=True), gain, epsilon=epsilon), bias)
-    return np.multiply(vectors / np.sqrt(np.square(vectors).mean(axis=-1, keepdims=True) + epsilon), gain)
+        vectors = vectors - vectors.mean(axis=-1, keepdims=True)
+    normed: Array = vectors / np.sqrt(np.square(vectors).mean(axis=-1, keepdims=True) + epsilon) * gain
+    return normed if bias is None else normed + bias
 
 
 def _add_and_norm(state: Array, update: Array, *weights: Array, epsilon: float) -> list[Array]:
@@ -113,7 +115,7 @@ def _add_and_norm(state: Array, update: Array, *weights: Array, epsilon: float) 
 
 
 def _quick_gelu(values: Array, alpha: float = 1.702) -> Array:
-    return np.divide(values, 1 + np.exp(-alpha * values))
+    return np.asarray(values / (1 + np.exp(-alpha * values)))
 
 
 def _attend(qkv: Array, *rotary: Array, num_heads: int, kv_num_heads: int, **options: Any) -> Array:

@@ -5,6 +5,7 @@ MatMulNBits, with each row's scale repeated for its blocks. ONNX Runtime lays th
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -43,10 +44,10 @@ def _add_block_product(graph: onnx.GraphProto, product: onnx.NodeProto, inputs: 
 
     rows = node("Transpose", codes)
     if inputs % BLOCK:
-        rows = node("Pad", rows, np.int64([0, 0, 0, -inputs % BLOCK]), np.uint8(ZERO_POINT))
-    repeated = node("Expand", node("Reshape", scales, np.int64([-1, 1])), np.int64([outputs, blocks]))
-    operands = [rounded.removesuffix(".rounded"), node("Reshape", rows, np.int64([outputs, blocks, BLOCK])), repeated]
-    layout = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
+        rows = node("Pad", rows, [0, 0, 0, -inputs % BLOCK], np.uint8(ZERO_POINT))
+    repeated = node("Expand", node("Reshape", scales, [-1, 1]), [outputs, blocks])
+    operands = [rounded.removesuffix(".rounded"), node("Reshape", rows, [outputs, blocks, BLOCK]), repeated]
+    layout: dict[str, Any] = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
     graph.node.append(
         helper.make_node("MatMulNBits", operands, product.output, product.name, domain="com.microsoft", **layout)
     )

@@ -10,6 +10,8 @@ from tests.benchmarks.peers.contenders import Contender
 from tests.benchmarks.peers.preparing import fingerprint, note
 from tests.benchmarks.peers.texts import GIVEN, windows
 from tests.peers.environments import PINS
+from tokenglass.engine import runtime
+from tokenglass.library.folder import read_manifest
 
 _CHECKED = 16
 
@@ -50,8 +52,11 @@ class Judge:
         return divergence
 
     def _kept(self, contender, compute):
-        pins = [pin.read_bytes() for pin in PINS.glob(f"{contender.engine}.txt")]
-        key = fingerprint(contender.path.name, contender.settings, pins, self._windows)
+        if contender.engine == "tokenglass":
+            key = fingerprint(read_manifest(contender.path).files, runtime.version(), self._windows)
+        else:
+            pins = [(PINS / f"{contender.engine}.txt").read_bytes()]
+            key = fingerprint(contender.path.name, contender.settings, pins, self._windows)
         stored = self._files.folder / f"fidelity-{key}.json"
         if not stored.exists():
             stored.write_text(json.dumps(compute()), encoding="utf-8")
