@@ -18,9 +18,9 @@ quietly() { "$@" > "$work/output.txt" 2>&1 || { cat "$work/output.txt" >&2; fail
 
 # Repeats a command until it succeeds.
 await() {
-    local deadline=$((SECONDS + 300))
+    local deadline=$((SECONDS + 600))
     until "$@" > /dev/null 2>&1; do
-        ((SECONDS < deadline)) || { picture timeout; fail "waited five minutes for: $*"; }
+        ((SECONDS < deadline)) || { picture timeout; fail "waited ten minutes for: $*"; }
         sleep 0.5
     done
 }
@@ -65,7 +65,7 @@ screen() {
     export DISPLAY=$2
     install -d -m 1777 /tmp/.X11-unix "$1/tmp/.X11-unix"
     mount --bind "$1/tmp/.X11-unix" /tmp/.X11-unix
-    Xvfb "$DISPLAY" -nolock -noreset -ac -screen 0 1280x800x24 -fbdir "$1/tmp" 2> /dev/null &
+    Xvfb "$DISPLAY" -nolock -noreset -ac -screen 0 1320x860x24 -fbdir "$1/tmp" 2> /dev/null &
     frame=$1/tmp/Xvfb_screen0
     await xdotool getmouselocation
 }

@@ -25,6 +25,7 @@ tokenglass() { wine "$folder\\tokenglass.exe" "$@" 2> >(cat >&2) | cat; }
 # shellcheck disable=SC2086
 uninstall() { wine "$folder\\Uninstall.exe" /S "$@" _?=$folder; }
 ends_with() { local status=0; "${@:2}" || status=$?; [ "$status" = "$1" ] || fail "status $status, not $1: ${*:2}"; }
+has_two_setup_windows() { (($(window '^Tokenglass Setup' | wc -l) == 2)); }
 is_unlisted() { ! wine reg query "$key"; }
 files() { find "$installed" -type f -printf '%P %s %T@\n' | sort; }
 
@@ -55,7 +56,8 @@ use() {
     app=$!
     focus '^Tokenglass Setup'
     xdotool key Return
-    sleep 3
+    await has_two_setup_windows
+    sleep 1
     picture windows-no-room
     xdotool key Return sleep 1
     focus '^Tokenglass Setup'

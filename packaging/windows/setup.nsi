@@ -141,6 +141,8 @@ Section
   WriteRegStr HKCU "${KEY}" QuietUninstallString '"$INSTDIR\Uninstall.exe" /S'
   WriteRegDWORD HKCU "${KEY}" NoModify 1
   WriteRegDWORD HKCU "${KEY}" NoRepair 1
+  DetailPrint "Copying Tokenglass and its model"
+  SetDetailsPrint none ; Naming thousands of files takes longer than copying them.
   !include /CHARSET=UTF8 install.nsh
   IntOp $0 ${MIB} * 1024
   WriteRegDWORD HKCU "${KEY}" EstimatedSize $0
@@ -153,6 +155,7 @@ SectionEnd
 
 Section "un.Tokenglass"
   SectionIn RO
+  SetDetailsPrint none
   !include /CHARSET=UTF8 uninstall.nsh
   Delete "$INSTDIR\Uninstall.exe"
   RMDir $INSTDIR

@@ -83,7 +83,12 @@ class AboutDialog(QDialog):
         dialog.setLayout(column(view, row(STRETCH, button("Close", dialog.accept)), margins=(16, 16, 16, 16)))
         dialog.resize(self._workspace.theme.px(720), self._workspace.theme.px(520))
         dialog.open()
-        self._workspace.background.fetch(_notices, lambda text: isValid(view) and view.setPlainText(text))
+
+        def show(text: str) -> None:
+            if isValid(view):  # It may have been closed already.
+                view.setPlainText(text)
+
+        self._workspace.background.fetch(_notices, show)
 
 
 def _notices() -> str:
