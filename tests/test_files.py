@@ -1,7 +1,11 @@
+import json
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tokenglass.errors import InputError
-from tokenglass.files import read_json_object, read_text
+from tokenglass.files import parse_json, read_json_object, read_text
 
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
@@ -52,3 +56,53 @@ def test_a_missing_file_is_named_unless_it_is_optional(file):
     assert read_json_object(file, optional=True) == {}
     with pytest.raises(InputError, match=file.name):
         read_json_object(file)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "Привет, как дела?".encode("cp1251"),
+        "你好世界, 再见朋友".encode("gbk"),
+        "こんにちは、世界".encode("shift-jis"),
+        "Zoë said".encode() + " café".encode("cp1252"),
+        "It’s cut: é".encode()[:-1],
+    ],
+    ids=["Cyrillic", "Chinese", "Japanese", "mixed", "cut"],
+)
+def test_another_encoding_is_refused_and_not_read_as_the_wrong_letters(file, data):
+    file.write_bytes(data)
+    with pytest.raises(InputError, match="as UTF-8"):
+        read_text(file)
+
+
+@pytest.mark.parametrize("text", ["« L’été… » déjà", "«\xa0café\xa0»", "“Ação”, Grüße, ¿Qué?", "“Café…”", "hääyö"])
+def test_western_text_is_not_taken_for_another_encoding(file, text):
+    file.write_bytes(text.encode("cp1252"))
+    assert read_text(file) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"a": [1,\n]}', "comma"),
+        ('{"a": 1,}', "comma"),
+        ("// Mine\n{}", "comments"),
+        ("```json\n{}\n```", "fence"),
+        ("{'a': 1}", "double quotes"),
+        ('{"a": [1, 2', "ends too soon"),
+        ("{} {}", "Extra data"),
+    ],
+)
+def test_a_slip_in_json_is_named(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_json(text, "a.json")
+
+
+@given(st.text('[]{}"\\,é', max_size=12), st.integers(1, 9))
+def test_nesting_is_counted_exactly_whatever_the_strings_hold(text, chunk):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tokenglass.files._CHUNK", chunk)
+        patch.setattr("tokenglass.files.MAX_DEPTH", 2)
+        assert parse_json(json.dumps([text, {text: text}]), "a.json") == [text, {text: text}]
+        with pytest.raises(InputError, match="nested too deeply"):
+            parse_json(json.dumps([text, [text, []]]), "a.json")

@@ -110,6 +110,21 @@ def test_a_bad_file_is_named(tmp_path, monkeypatch, text, words):
         read_import(tmp_path / "bad.json")
 
 
+def test_json_lines_are_a_list_of_messages(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(b'{"role": "user", "content": "A"}\r\n\r\n{"role": "ai", "content": "B"}\r\n')
+    chat = read_import(tmp_path / "a.jsonl")
+    assert [(node.role, node.text) for node in chat.path()] == [("user", "A"), ("assistant", "B")]
+
+
+def test_an_export_that_another_program_saved_again_gives_the_same_chat():
+    chat = branched_chat()
+    chat.draft = ""
+    document = json.loads(exported(chat), parse_int=lambda text: float(text) if len(text) < 16 else int(text))
+    for message in document["messages"]:
+        message |= {"role": message["role"].upper(), "content": [{"text": message["content"]}], "note": 1}
+    assert contents(parse_import(document | {"draft": None}, "chat.json")) == contents(chat)
+
+
 def put(document, path, value):
     for key in path[:-1]:
         document = document[key]
@@ -124,6 +139,9 @@ def put(document, path, value):
     [
         ("version", 2, "version 2 export"),
         ("format", MISSING, "format is missing"),
+        pytest.param("title", "a" * 32_768, "title must be text of up to 32,767", id="long title"),
+        pytest.param("draft_attachments", [{}] * 51, "more than 50 files", id="many files"),
+        pytest.param("messages.0.content", "a" * 1_000_001, "limit is 1,000,000", id="long message"),
         ("updated", 1e300, "updated must be a number"),
         ("settings.sampling.top_p", 2, "settings is wrong: top-p must be"),
         ("messages.0.parent", "m1", "messages[0].parent leads round in a cycle"),

@@ -24,6 +24,13 @@ def test_a_first_launch_has_the_defaults_and_writes_nothing(home):
     assert not home.exists()
 
 
+@pytest.mark.parametrize("version", [None, 1.0])
+def test_settings_that_another_program_saved_again_are_read(file, version):
+    saved = {"version": version, "scheme": "dark", "zoom": None, "defaults": {"seed": 7.0, "sampling": {"top_k": 40.0}}}
+    file.write_text(json.dumps(saved, indent=2), "utf-16", newline="\r\n")
+    assert load_preferences() == (Preferences("dark", defaults=ChatSettings("", Sampling(top_k=40), 7)), None)
+
+
 def test_every_preference_survives_a_restart():
     preferences = Preferences("dark", 1.5, "AdnQyw==", "AAAA/w+A", "abc123", True, True, POET, {"Poète": POET})
     preferences.model, preferences.precision, preferences.device = "/Zoë 李/model", "int4", "webgpu:1"

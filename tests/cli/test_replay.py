@@ -10,6 +10,7 @@ import pytest
 
 from tests.replies import GREEDY, WILD, answer, ask, steady
 from tokenglass.chat.replay import replay_json, save_replay, shell_command
+from tokenglass.chat.replay_file import parse_replay
 from tokenglass.engine.generation import Decision
 from tokenglass.errors import TokenglassError
 
@@ -29,6 +30,12 @@ def replay(cli, tmp_path):
 @pytest.fixture(scope="module")
 def story(int8_model):
     return answer(int8_model, *ask(STORY), steady(WILD), tokens=6)
+
+
+def test_a_replay_that_another_program_saved_again_is_the_same(story):
+    text = replay_json(story.reply)
+    floats = json.loads(text, parse_int=lambda digits: float(digits) if len(digits) < 16 else int(digits))
+    assert parse_replay(floats | {"note": None}, "a.json") == parse_replay(json.loads(text), "a.json")
 
 
 def assert_repeats(events, node, *, exact_from=0):

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tokenglass.errors import InputError
@@ -11,6 +12,7 @@ from tokenglass.progress import size_text
 from tokenglass.text.tokenizer import well_formed
 
 MAX_BYTES = 2**20
+MAX_ATTACHMENTS = 50
 
 _CONTROL = re.compile(r"[\x01-\x07\x0e-\x1a\x1c-\x1f]")  # Logs have tabs, backspaces and escapes, but not these.
 
@@ -26,6 +28,11 @@ class Attachment:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", self.text))])
         body = self.text.removesuffix("\n")
         return f"{self.name}:\n{fence}\n{body}\n{fence}"
+
+    @cached_property
+    def characters(self) -> str:
+        """Each of them once, which is all that a check at every key press needs."""
+        return "".join(set(self.text))
 
 
 def read_attachment(path: Path) -> Attachment:

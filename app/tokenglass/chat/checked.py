@@ -5,9 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from tokenglass.errors import InputError
+from tokenglass.files import as_whole
 from tokenglass.text.tokenizer import well_formed
 
 T = TypeVar("T")
+
+MAX_LINE = 32_767  # What a one-line field holds in Qt.
 
 
 class Checked:
@@ -50,14 +53,17 @@ class Checked:
     def text(self) -> str:
         return well_formed(self.value) if isinstance(self.value, str) else self.expect("text")
 
+    def line(self) -> str:
+        """A title or a name, which the window lays out whole."""
+        return self.text() if len(self.text()) <= MAX_LINE else self.expect(f"text of up to {MAX_LINE:,} characters")
+
     def flag(self) -> bool:
         return self.value if isinstance(self.value, bool) else self.expect("true or false")
 
     def whole(self, low: int, high: int) -> int:
-        # Some JSON writers give 3 as 3.0. A larger float has lost digits, and a seed must be exact.
-        exact = type(self.value) is float and self.value.is_integer() and abs(self.value) < 2**53
-        if (exact or type(self.value) is int) and low <= self.value <= high:
-            return int(self.value)
+        value = as_whole(self.value)
+        if type(value) is int and low <= value <= high:
+            return value
         return self.expect(f"a whole number from {low:,} to {high:,}")
 
     def number(self, low: float, high: float) -> float:

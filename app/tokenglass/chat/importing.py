@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from tokenglass.chat.attachment import Attachment
+from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment
 from tokenglass.chat.checked import Checked
 from tokenglass.chat.conversation import Conversation, Node, automatic_title
 from tokenglass.chat.export import FORMAT, VERSION
@@ -21,7 +21,7 @@ from tokenglass.engine.records import Candidate, Odds, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED, Cut
 from tokenglass.errors import InputError
 from tokenglass.files import read_json
-from tokenglass.text.messages import ROLES, parse_messages
+from tokenglass.text.messages import ROLES, check_count, parse_content, parse_messages, role_name
 from tokenglass.text.prompt import Origin, Prompt, Segment
 from tokenglass.text.tokenizer import well_formed
 
@@ -35,7 +35,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 def read_import(path: Path, between: Callable[[], None] = lambda: None) -> Conversation:
     """`between` runs after each message of an export is checked."""
-    return parse_import(read_json(path, MAX_BYTES), path.name, between)
+    return parse_import(read_json(path, MAX_BYTES, lines=True), path.name, between)
 
 
 def parse_import(value: Any, name: str, between: Callable[[], None] = lambda: None) -> Conversation:
@@ -68,18 +68,19 @@ def _exported(chat: Checked, between: Callable[[], None]) -> Conversation:
     chat["format"].one_of([FORMAT])
     if (version := chat["version"].whole(1, _LARGEST)) > VERSION:
         chat.refuse(f"is a version {version} export, and this release reads up to {VERSION}. Update Tokenglass")
-    settings = chat["settings"].parsed(ChatSettings.from_json)
+    settings = given.parsed(ChatSettings.from_json) if (given := chat.optional("settings")) else ChatSettings()
     conversation = Conversation(
         replace(settings, system=well_formed(settings.system)),
         chat["raw"].flag(),
-        chat["title"].text(),
-        chat["draft"].text(),
+        title.line() if (title := chat.optional("title")) else "",
+        _content(draft) if (draft := chat.optional("draft")) else "",
         _attachments(chat.optional("draft_attachments")),
         _name(chat["id"]),
         chat["created"].number(0, _LATEST),
         chat["updated"].number(0, _LATEST),
     )
-    messages = []
+    messages, listed = [], chat["messages"].value
+    check_count(len(listed) if isinstance(listed, list) else 0, "The chat")
     for message in chat["messages"].each():
         messages.append((message, _node(message)))
         between()
@@ -114,12 +115,22 @@ def _name(value: Checked) -> str:
     return value.text() if _NAME.fullmatch(value.text()) else value.expect("an ID of up to 64 letters and digits")
 
 
+def _content(value: Checked) -> str:
+    if not isinstance(value.value, str | list):
+        value.expect("text")
+    return value.parsed(lambda content: parse_content(content, "it"))
+
+
 def _attachments(value: Checked | None) -> tuple[Attachment, ...]:
-    return tuple(Attachment(one["name"].text(), one["text"].text()) for one in value.each()) if value else ()
+    if value and isinstance(value.value, list) and len(value.value) > MAX_ATTACHMENTS:
+        value.refuse(f"has more than {MAX_ATTACHMENTS} files")
+    return tuple(Attachment(one["name"].line(), one["text"].text()) for one in value.each()) if value else ()
 
 
 def _node(message: Checked) -> Node:
-    role, text, made = message["role"].one_of(ROLES), message["content"].text(), message.optional("reply")
+    role, text, made = role_name(message["role"].value), _content(message["content"]), message.optional("reply")
+    if role not in ROLES:
+        message["role"].one_of(ROLES)
     reply = _reply(made) if made else None
     if reply and role != "assistant":
         message["role"].expect("assistant in a message that has token records")
@@ -136,10 +147,10 @@ def _reply(reply: Checked) -> Reply:
     begun, ending, limit = reply.optional("begun"), reply.optional("ending"), options.optional("max_tokens")
     return Reply(
         ModelInfo(
-            model["name"].text(),
-            model["title"].text(),
-            model["precision"].text(),
-            model["device"].text(),
+            model["name"].line(),
+            model["title"].line(),
+            model["precision"].line(),
+            model["device"].line(),
             model["context"].whole(1, _LARGEST),
         ),
         ReplyOptions(

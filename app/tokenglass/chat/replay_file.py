@@ -12,6 +12,7 @@ from tokenglass.chat.turn import ReplyOptions
 from tokenglass.engine.generation import Reason
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
+from tokenglass.files import as_whole
 
 FORMAT, VERSION = "tokenglass-replay", 1
 
@@ -106,7 +107,7 @@ def _parse(document: dict[str, Any]) -> Replay:
         stepped=frozenset(_counts(document, "stepped")),
         options=ReplyOptions(
             _field(document, "seed", int),
-            document.get("max_tokens"),
+            as_whole(document.get("max_tokens")),
             _field(document, "ignore_eos", bool),
             draft=_field(document, "draft", bool),
         ),
@@ -119,13 +120,13 @@ def _parse(document: dict[str, Any]) -> Replay:
 
 
 def _field(document: dict[str, Any], key: str, kind: type[T]) -> T:
-    value: T = document.get(key)  # type: ignore[assignment]
+    value: T = as_whole(document.get(key))
     _require(type(value) is kind, f'"{key}" must be {_KINDS[kind]}.')
     return value
 
 
 def _counts(document: dict[str, Any], key: str) -> tuple[int, ...]:
-    values = _field(document, key, list)
+    values = list(map(as_whole, _field(document, key, list)))
     _require(all(type(value) is int and value >= 0 for value in values), f'"{key}" must hold whole numbers from 0 up.')
     return tuple(values)
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 from tokenglass.chat.turn import MAX_COUNT, ReplyOptions, check_whole
 from tokenglass.engine.sampler import MAX_SEED, Sampling, new_seed
 from tokenglass.errors import InputError
+from tokenglass.files import as_whole
+from tokenglass.text.messages import check_length
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class ChatSettings:
     def __post_init__(self) -> None:
         if not isinstance(self.system, str):
             raise InputError(f"The system message must be text, not {self.system!r}.")
+        check_length(len(self.system), "The system message")
         check_whole("seed", self.seed, 0, MAX_SEED)
         check_whole("max-tokens", self.max_tokens, 1, MAX_COUNT)
 
@@ -44,4 +47,5 @@ def sampling_from_json(value: Any) -> Sampling:
 def _known_fields(kind: Any, value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"Settings must be a JSON object, not {type(value).__name__}.")
-    return {f.name: value[f.name] for f in fields(kind) if value.get(f.name) is not None}
+    given = {f: value[f.name] for f in fields(kind) if value.get(f.name) is not None}
+    return {f.name: item if f.type is float else as_whole(item) for f, item in given.items()}

@@ -45,7 +45,8 @@ def export_chat(arguments: Namespace) -> None:
 def import_chat(arguments: Namespace) -> None:
     if str(arguments.file) == "-":
         name = "Standard input"
-        conversation = parse_import(parse_json(read_stream(sys.stdin.buffer, name, MAX_BYTES), name), name)
+        value = parse_json(read_stream(sys.stdin.buffer, name, MAX_BYTES), name, lines=True)
+        conversation = parse_import(value, name)
     else:
         conversation = read_import(Path(arguments.file))
     with _archive() as archive:

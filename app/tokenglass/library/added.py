@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import os
 from pathlib import Path
 
 from tokenglass.errors import InputError, TokenglassError
@@ -13,8 +14,10 @@ from tokenglass.folders import data_folder
 def folders() -> list[Path]:
     found = []
     for note in (data_folder() / "added").glob("*.json"):
-        with contextlib.suppress(InputError, KeyError, TypeError):
-            found.append(Path(read_json_object(note)["folder"]))
+        with contextlib.suppress(InputError, KeyError, TypeError, ValueError):
+            folder = Path(read_json_object(note)["folder"])
+            if folder.is_absolute() and b"\0" not in os.fsencode(folder):
+                found.append(folder)
     return sorted(found)
 
 

@@ -1,6 +1,5 @@
 """settings.json in the data folder. This module keeps the file safe; chat/preferences.py knows what it means."""
 
-import io
 import json
 import threading
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenglass.errors import InputError, TokenglassError
-from tokenglass.files import parse_json, read_stream
+from tokenglass.files import as_whole, parse_json, read_stream
 from tokenglass.folders import data_folder
 from tokenglass.storage.atomic import write_whole
 
@@ -48,14 +47,13 @@ def write_settings(values: Mapping[str, Any]) -> None:
 
 def _read(path: Path) -> tuple[dict[str, Any], str | None]:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            values = parse_json(read_stream(file, path.name), path.name)
     except (FileNotFoundError, NotADirectoryError):
         return {}, None
-    try:
-        values = parse_json(read_stream(io.BytesIO(data), path.name), path.name)
     except InputError as error:
         return {}, _set_aside(path, str(error))
-    version = values.pop("version", VERSION) if isinstance(values, dict) else None
+    version = as_whole(values.pop("version", None) or VERSION) if isinstance(values, dict) else None
     if type(version) is not int:
         return {}, _set_aside(path, f"{path.name} does not hold settings.")
     if version > VERSION:

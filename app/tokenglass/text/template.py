@@ -68,9 +68,13 @@ def read_template(folder: Path) -> ChatTemplate | None:
     config = read_json_object(folder / "tokenizer_config.json", optional=True)
     file = folder / "chat_template.jinja"
     source = read_text(file) if file.exists() else config.get("chat_template")
+    if file.exists() and not str(source).strip():
+        raise InputError(f"{file} is empty. Restore it, or delete it.")
+    if isinstance(source, dict):
+        source = source.get("default")
     if isinstance(source, list):
         source = next((t.get("template") for t in source if isinstance(t, dict) and t.get("name") == "default"), None)
-    return ChatTemplate(source, special_tokens(folder)) if isinstance(source, str) else None
+    return ChatTemplate(source, special_tokens(folder)) if isinstance(source, str) and source.strip() else None
 
 
 def special_tokens(folder: Path) -> dict[str, str]:
