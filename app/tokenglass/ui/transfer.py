@@ -4,19 +4,23 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QDir, QStandardPaths, Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from tokenglass.ui.state.workspace import Workspace
 
 _FILTERS = {"md": "Markdown (*.md)", "json": "JSON (*.json)", "png": "Picture (*.png)", "csv": "Table (*.csv)"}
+_LONGEST_NAME = 60  # A file system allows 255 bytes, and a character can take four.
 
 
 def ask_where(parent: QWidget, name: str, suffix: str, save: Callable[[Path], None]) -> None:
     dialog = _dialog(parent, "Save as", _FILTERS[suffix], save)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    if dialog.directory() == QDir.current():  # Qt has no last folder yet, and an installed app starts anywhere.
+        documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+        dialog.setDirectory(documents if QDir(documents).exists() else QDir.homePath())
     dialog.setDefaultSuffix(suffix)
-    safe_name = re.sub(r"[^\w -]", "", name).strip() or "untitled"
+    safe_name = re.sub(r"[^\w -]", "", name)[:_LONGEST_NAME].strip() or "untitled"
     dialog.selectFile(f"{safe_name}.{suffix}")
     dialog.open()
 

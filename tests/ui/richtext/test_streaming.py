@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from PySide6.QtGui import QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QApplication
 
 from tokenglass.ui.richtext import document, lines
 from tokenglass.ui.richtext.scanner import Scanner
@@ -80,6 +81,7 @@ def test_overlong_lines_and_replaced_endings_parse_as_they_would_afresh(monkeypa
 
 @settings(max_examples=300)
 @given(pieces)
+@example(["| a | b |\n|---|--:|\n", "\\", "\\|"])
 def test_shown_letters_are_the_letters_at_their_source_positions(parts):
     text = "".join(parts)
     position = 0
@@ -114,6 +116,20 @@ def test_an_update_parses_and_rewrites_only_the_end(view, monkeypatch, opening, 
     assert min(changes) > view.document().characterCount() - 100
 
 
+def test_a_long_code_block_is_written_in_slices_and_copied_whole(qtbot, make_view, style):
+    code = "\n".join(f"x = {number}  # {'a' * 50}" for number in range(400))
+    waited, copied = make_view(), make_view()
+    for view in (waited, copied):
+        view.set_markdown(f"```python\n{code}\n```")
+        assert len(view.toPlainText()) < len(code) / 2
+    next(action for action in copied.context_menu().actions() if action.text() == "Copy code").trigger()
+    assert QApplication.clipboard().text() == code
+    copied.set_style(style)
+    assert not copied.complete
+    qtbot.waitUntil(lambda: waited.complete and copied.complete, timeout=60_000)
+    assert waited.toPlainText() == copied.toPlainText() == f"python\n{code}"
+
+
 def test_a_selection_survives_the_markup_around_it_closing(view):
     view.set_markdown("One **two three")
     select(view, 9, 6)
@@ -140,8 +156,9 @@ def test_a_selection_survives_the_end_of_the_reasoning(view):
 
 
 @pytest.mark.parametrize("method", ["set_markdown", "set_plain"])
-def test_one_enormous_word_is_laid_out_in_parts_and_copied_whole(view, method):
+def test_one_enormous_word_is_laid_out_in_parts_and_copied_whole(qtbot, view, method):
     getattr(view, method)("x" * 100_000)
+    qtbot.waitUntil(lambda: view.complete, timeout=60_000)
     assert max(map(len, view.toPlainText().split("\n"))) <= lines.LONGEST + 1
     view.selectAll()
     assert view.createMimeDataFromSelection().text() == "x" * 100_000

@@ -60,6 +60,7 @@ class Card(QWidget):
         if self.box is None:
             self.box = MessageBox("Edited message", cancellable=True)
             self.box.submitted.connect(self._submit)
+            self.box.refused.connect(self._workspace.problem)
             self.box.cancelled.connect(self._stop_editing)
             actions = row(STRETCH, button("Cancel", self._stop_editing), button(self._save, self._submit, "primary"))
             self.editor.setLayout(column(self.box, actions, margins=(8, 8, 8, 8)))

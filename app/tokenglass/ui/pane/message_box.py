@@ -4,9 +4,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QInputMethodEvent, QKeyEvent
-from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy
+from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.ui.controls import styled
+from tokenglass.ui.text_box import TextBox
 
 _MOST_LINES = 8
 
@@ -15,7 +16,7 @@ def local_files(data: QMimeData) -> list[Path]:
     return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
 
 
-class MessageBox(QPlainTextEdit):
+class MessageBox(TextBox):
     """If it is `cancellable`, Escape belongs to it and not to the window."""
 
     submitted = Signal()
@@ -31,10 +32,6 @@ class MessageBox(QPlainTextEdit):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self._cancellable, self._composing = cancellable, False
         self.document().documentLayout().documentSizeChanged.connect(self.updateGeometry)
-
-    def text(self) -> str:
-        """Unlike `toPlainText`, this keeps no-break spaces, which have tokens of their own."""
-        return self.document().toRawText().replace("\u2029", "\n")
 
     def sizeHint(self) -> QSize:
         lines = min(max(int(self.document().size().height()), 1), _MOST_LINES)
@@ -62,7 +59,7 @@ class MessageBox(QPlainTextEdit):
             if self._composing:  # This Enter confirms the input method's candidate.
                 return
             if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-                self.insertPlainText("\n")
+                self.insertPlainText("\n" * self._has_room("\n"))
             else:
                 self.submitted.emit()
         elif event.key() == Qt.Key.Key_Escape and self._cancellable and not self._composing:

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QWidget
 
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.text.tokenizer import well_formed
 from tokenglass.ui.controls import STRETCH, button, column, frame, label, row, styled
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.text_box import TextBox
 from tokenglass.ui.wording import sampling_text
 
 
@@ -19,9 +20,10 @@ class SettingsDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace, self._presets = workspace, workspace.preferences.presets
         self._settings = workspace.session.conversation.settings
-        self.system = styled(QPlainTextEdit(placeholderText="For example: Answer in one sentence."), "field")
+        self.system = styled(TextBox(placeholderText="For example: Answer in one sentence."), "field")
         self.system.setAccessibleName("System message")
         self.system.setTabChangesFocus(True)
+        self.system.refused.connect(workspace.problem)
         self.sampler = label(look="small", wrap=True)
         self.presets = QComboBox(placeholderText="Load a preset")
         self.presets.setAccessibleName("Saved presets")
@@ -49,7 +51,7 @@ class SettingsDialog(QDialog):
                 margins=(16, 16, 16, 16),
             )
         )
-        self.resize(workspace.theme.px(480), workspace.theme.px(400))
+        self.resize(workspace.theme.px(480), min(workspace.theme.px(400), self.screen().availableSize().height() - 80))
         self.presets.textActivated.connect(lambda name: self._show(self._presets[name]))
         self.presets.currentIndexChanged.connect(self._enable)
         self.name.textChanged.connect(self._enable)
@@ -59,7 +61,7 @@ class SettingsDialog(QDialog):
         self._list(None)
 
     def _edited(self) -> ChatSettings:
-        return replace(self._settings, system=well_formed(self.system.toPlainText()))
+        return replace(self._settings, system=well_formed(self.system.text()))
 
     def _show(self, settings: ChatSettings) -> None:
         self._settings = settings

@@ -41,6 +41,9 @@ class Transcript(QScrollArea):
         self._edits: dict[str, str] = {}  # Unsent edits of messages that are out of sight, by the message's ID.
         self._marked: Card | None = None
         self._focus: Focus | None = None
+        self._seeking = False
+        self._next_page = QTimer(self, singleShot=True, interval=1)
+        self._next_page.timeout.connect(lambda: self._seeking and self.show_earlier())
         self.earlier = ToolButton(workspace.theme, "", self.show_earlier)
         self.dropped = label(look="small", wrap=True)
         self.dropped.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -64,10 +67,10 @@ class Transcript(QScrollArea):
         self._zoom()
         self._rebuild()
 
-    def show_earlier(self, first: int | None = None) -> None:
+    def show_earlier(self) -> None:
         bar = self.verticalScrollBar()
         self._below = bar.maximum() - bar.value()
-        self._asked_back_to = max(self._first - PAGE, 0) if first is None else first
+        self._asked_back_to = max(self._first - PAGE, 0)
         self._rebuild()
 
     def edit(self, node: Node) -> None:
@@ -77,7 +80,7 @@ class Transcript(QScrollArea):
 
     def _follow(self) -> None:
         """Go to the end, and let the widgets of older messages go at the next rebuild."""
-        self._asked_back_to, self._below = None, 0
+        self._asked_back_to, self._below, self._seeking = None, 0, False
         self._hold_place()
 
     def _hold_place(self) -> None:
@@ -146,8 +149,10 @@ class Transcript(QScrollArea):
         focus = selection.selected
         place = selection.positions.locate(focus.position) if focus and selection.positions else None
         moved, self._focus = focus != self._focus, focus
-        if place and moved and place[0] not in self.cards:
-            self.show_earlier(len(place[0].lineage()) - 1)
+        # A prompt can hold hundreds of messages, so those down to the selected one come a page at a time.
+        self._seeking = bool(place and (moved or self._seeking) and place[0] not in self.cards and self._first)
+        if self._seeking:
+            self._next_page.start()
         card = self.cards.get(place[0]) if place else None
         if self._marked and self._marked is not card:
             self._marked.text.set_highlight(None)

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QTextOption, QWheelEvent
 from PySide6.QtWidgets import QApplication, QFrame, QSizePolicy, QTextEdit, QWidget
 
 _TALLEST_WIDGET = (1 << 24) - 1
+_LONGEST_MEASURED = 10_000
 
 
 class FittedText(QTextEdit):
@@ -29,7 +30,9 @@ class FittedText(QTextEdit):
         self.document().setDocumentMargin(0)
 
     def ideal_width(self) -> int:
-        """The width at which nothing wraps."""
+        """The width at which nothing wraps. A long text, which would be slow to measure, asks for any width."""
+        if self.document().characterCount() > _LONGEST_MEASURED:
+            return _TALLEST_WIDGET
         if self._ideal_width is None:
             # A copy, since laying out the shown document at another width would resize the widget.
             unwrapped = self.document().clone()

@@ -63,6 +63,7 @@ def parse_inline(segments: Sequence[Segment], separator: str = "\n") -> list[Run
             start, end = max(run.start, low), min(run.end, high)
             if start < end and (run.verbatim or start == run.start):
                 shown = run.text[start - run.start : end - run.start] if run.verbatim else run.text
+                end += not run.verbatim and run.end > high  # An escape that goes on in the next segment.
                 own.append(Run(shown, start + shift, end + shift, run.marks, run.link))
         result.append(tuple(own))
         low = high + len(separator)

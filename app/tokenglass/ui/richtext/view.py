@@ -19,6 +19,9 @@ from tokenglass.ui.richtext.streams import PlainStream, ReplyStream
 __all__ = ["MessageText", "TextStyle"]
 
 _COPIED_NOTICE_MS = 1500
+# A long text is written a slice at a time, between the window's other work. Markdown costs far more than plain text.
+_MARKDOWN_SLICE, _PLAIN_SLICE = 3000, 12_000
+_SLICES_AT_ONCE = 3
 # Holds the first line's room, so that nothing jumps when the first token comes.
 _EMPTY_LINE = Block(Kind.TEXT, ((),))
 
@@ -31,6 +34,9 @@ class MessageText(BlockCanvas):
     def __init__(self, style: TextStyle, parent: QWidget | None = None) -> None:
         super().__init__(style, parent)
         self._text = ""
+        self._written = 0
+        self._writing = QTimer(self, singleShot=True, interval=1)
+        self._writing.timeout.connect(lambda: self._write(self._written + self._slice))
         self._thinking = False
         self._stream: PlainStream | ReplyStream = PlainStream()
         self._pressed_at: QPointF | None = None
@@ -42,24 +48,36 @@ class MessageText(BlockCanvas):
     def set_markdown(self, text: str, *, thinking: bool = False) -> None:
         """Show a reply so far. With `thinking`, the template has opened <think> and the text starts inside it."""
         if not isinstance(self._stream, ReplyStream):
-            self._stream, self._tints = ReplyStream(), []
+            self._stream, self._tints, self._written = ReplyStream(), [], 0
             self.viewport().update()
-        self._text, self._thinking = text, thinking
-        self._show_blocks(self._stream.blocks(text, thinking=thinking, unfolded=self._unfolded) or [_EMPTY_LINE])
+        self._thinking = thinking
+        self._set_text(text)
 
     def set_plain(self, text: str, tints: Sequence[tuple[int, int, QColor]] = ()) -> None:
         """Show text verbatim. Each tint colours a source range [start, end); they should not overlap."""
         if not isinstance(self._stream, PlainStream):
-            self._stream = PlainStream()
-        self._text, self._tints = text, sorted(tints, key=itemgetter(0))
-        self._show_blocks(self._stream.blocks(text))
+            self._stream, self._written = PlainStream(), 0
+        self._tints = sorted(tints, key=itemgetter(0))
+        self._set_text(text)
         self.viewport().update()
+
+    def set_style(self, style: TextStyle) -> None:
+        if self._written > self._slice * _SLICES_AT_ONCE:
+            self._write(self._slice)
+        super().set_style(style)
+
+    @property
+    def complete(self) -> bool:
+        """Whether the whole text is on show."""
+        return self._written == len(self._text)
 
     def set_highlight(self, span: tuple[int, int] | None) -> None:
         """Mark a source range, unfolding the reasoning if it lies there."""
         if span == self._highlight:
             return  # Repeating it must not undo the reader's folding.
         self._highlight = span
+        if span and span[1] > self._written:
+            self._write(span[1] + self._slice)
         if span and isinstance(self._stream, ReplyStream) and not self._unfolded:
             reasoning = self._stream.reasoning
             if span[0] < reasoning.stop and span[1] > reasoning.start:
@@ -134,6 +152,26 @@ class MessageText(BlockCanvas):
             self._hover(None)
         return super().viewportEvent(event)
 
+    @property
+    def _slice(self) -> int:
+        return _PLAIN_SLICE if isinstance(self._stream, PlainStream) else _MARKDOWN_SLICE
+
+    def _set_text(self, text: str) -> None:
+        kept = self._written if text.startswith(self._text[: self._written]) else 0
+        catching_up, self._text = kept and not self.complete, text
+        self._write(kept if catching_up else kept + self._slice * _SLICES_AT_ONCE)
+
+    def _write(self, end: int) -> None:
+        """Show the text up to `end`, and come back for the rest."""
+        text, stream = self._text[:end], self._stream
+        self._written = len(text)
+        if isinstance(stream, PlainStream):
+            self._show_blocks(stream.blocks(text))
+        else:
+            self._show_blocks(stream.blocks(text, thinking=self._thinking, unfolded=self._unfolded) or [_EMPTY_LINE])
+        if not self.complete:
+            self._writing.start()
+
     def _click(self, point: QPointF) -> None:
         if (control := self._control_at(point)) is not None:
             if self._message.placed[control].block.kind is Kind.TOGGLE:
@@ -184,9 +222,11 @@ class MessageText(BlockCanvas):
         if self.textCursor().hasSelection():
             self.copy()
         else:
+            self._write(len(self._text))
             QApplication.clipboard().setText(self._message.text(0, self.document().characterCount()))
 
     def _copy_code(self, head: int) -> None:
+        self._write(len(self._text))
         placed = self._message.placed
         # The text may have been replaced while the menu was open.
         if head < len(placed) and placed[head].block.kind is Kind.CODE_HEADER:

@@ -55,7 +55,8 @@ class DraftMeter(QObject):
     def _count_draft(self) -> None:
         chat, model = self._session.conversation, self._session.host.model
         if model:
-            work = partial(_tokenize, model, chat.draft, chat.draft_attachments, self.tokens.files, raw=chat.raw)
+            system, known = "" if chat.raw else chat.settings.system, self.tokens.files
+            work = partial(_tokenize, model, chat.draft, chat.draft_attachments, known, system, raw=chat.raw)
             self._background.ask(self, work, self._counted_draft)
         else:  # The last model's counts go, after any that are still on their way.
             self._background.ask(self, lambda: NO_TOKENS, self._counted_draft)
@@ -66,6 +67,7 @@ class DraftMeter(QObject):
 
     def _check_system(self) -> None:
         if self._session.conversation.settings.system != self._system:
+            self._count_draft()
             self._count_history()
 
     def _count_history(self) -> None:
@@ -81,13 +83,14 @@ class DraftMeter(QObject):
 
 
 def _tokenize(
-    model: Model, text: str, files: tuple[Attachment, ...], known: dict[Attachment, int], *, raw: bool
+    model: Model, text: str, files: tuple[Attachment, ...], known: dict[Attachment, int], system: str, *, raw: bool
 ) -> DraftTokens:
     tokenizer = model.tokenizer
     ids = tokenizer.encode_raw(text) if raw and text else tokenizer.encode(text)
     costs = {file: known.get(file) or len(tokenizer.encode(file.block)) for file in files}
     shown = tuple(ids[-_SHOWN_TOKENS:])
-    return DraftTokens(shown, tokenizer.pieces(shown), len(ids), costs, tokenizer.warning(text))
+    warning = tokenizer.warning(text + system + "".join(file.characters for file in files))
+    return DraftTokens(shown, tokenizer.pieces(shown), len(ids), costs, warning)
 
 
 def _measure(model: Model, nodes: list[Node], system: str, *, raw: bool) -> int:

@@ -34,7 +34,7 @@ class CountPage(Page[Count]):
         self.chart = self.results
 
     def question(self, followed: Followed | None) -> Question[Count]:
-        typed = self.field.toPlainText()
+        typed = self.field.text()
         if followed and not typed:
             word, origin = followed.text, f"From the chat: the word around {followed.name}."
             return Question(
@@ -52,7 +52,7 @@ class CountPage(Page[Count]):
             figure, name = self.figures[noun]
             figure.setText(f"{number:,}")
             name.setText(noun if number == 1 else f"{noun}s")
-        remarks = [self.origin, tokenizer.warning(self.field.toPlainText())]
+        remarks = [self.origin, tokenizer.warning(self.field.text())]
         if tokens > 1 and answer.words > 1:
             per_token, per_word = answer.characters / tokens, tokens / answer.words
             remarks.append(f"That is {per_token:.1f} characters a token, and {per_word:.1f} tokens a word.")

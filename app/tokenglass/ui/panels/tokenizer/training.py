@@ -36,7 +36,7 @@ class TrainingPage(Page[Training]):
         self._fit()
 
     def question(self, followed: Followed | None) -> Question[Training]:
-        typed = self.field.toPlainText()
+        typed = self.field.text()
         text = typed or EXAMPLE
         return Question(text, lambda bench: train(text, bench.interrupt.check), "" if typed else "An example text. ")
 

@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent
-from PySide6.QtWidgets import QButtonGroup, QLayout, QLineEdit, QPlainTextEdit, QSizePolicy, QStackedLayout, QWidget
+from PySide6.QtWidgets import QButtonGroup, QLayout, QLineEdit, QSizePolicy, QStackedLayout, QWidget
 
 from tokenglass.chat.bench import Bench
 from tokenglass.chat.model import ModelInfo
@@ -15,6 +15,7 @@ from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.state.probe import Probe
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.text_box import TextBox
 
 T = TypeVar("T")
 
@@ -43,6 +44,7 @@ class Page(QWidget, Generic[T]):
     def __init__(self, workspace: Workspace, name: str, sentence: str) -> None:
         super().__init__()
         self.name, self.theme, self.host = name, workspace.theme, workspace.host
+        self._problem = workspace.problem
         self.setAccessibleName(name)
         self.setAccessibleDescription(sentence)
         self.answer: T | None = None
@@ -86,10 +88,11 @@ class Page(QWidget, Generic[T]):
         self.theme.changed.connect(lambda: clear.setIcon(self.theme.icon("close")))
         return field
 
-    def text_field(self, name: str, hint: str, lines: int) -> QPlainTextEdit:
-        field = styled(QPlainTextEdit(placeholderText=hint, tabChangesFocus=True), "field")
+    def text_field(self, name: str, hint: str, lines: int) -> TextBox:
+        field = styled(TextBox(placeholderText=hint, tabChangesFocus=True), "field")
         field.setAccessibleName(name)
         field.textChanged.connect(self._typing.start)
+        field.refused.connect(self._problem)
 
         def fit() -> None:
             field.setFixedHeight(self.theme.px(18 * lines + 16))
