@@ -5,6 +5,7 @@ set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive ORT_DISABLE_TELEMETRY=1
 work=$PWD/build/checks
 pictures=$work/screenshots
+said=$work/${0##*/}.txt
 version=$(sed -n 's/^__version__ = "\(.*\)"/\1/p' app/tokenglass/__init__.py)
 export version
 count=0
@@ -14,7 +15,7 @@ pass() { count=$((count + 1)); echo "ok  $* (${SECONDS} s)"; }
 finish() { echo "Screenshots are in $pictures"; echo "$count passed, 0 failed"; }
 
 # Runs a command, and shows its output only if it fails.
-quietly() { "$@" > "$work/output.txt" 2>&1 || { cat "$work/output.txt" >&2; fail "$*"; }; }
+quietly() { "$@" > "$said" 2>&1 || { cat "$said" >&2; fail "$*"; }; }
 
 # Repeats a command until it succeeds.
 await() {

@@ -21,7 +21,7 @@ digest() {
 }
 tokenglass() { "${as_user[@]}" tokenglass "$@"; }
 in_root() { LC_ALL=C.UTF-8 chroot "$root" "$@"; }
-refused() { ! in_root dpkg -i "$deb" > "$work/output.txt" 2>&1 && grep "$1" "$work/output.txt"; }
+refused() { ! in_root dpkg -i "$deb" > "$said" 2>&1 && grep "$1" "$said"; }
 
 install_package() {
     furnish "$root"
@@ -41,9 +41,9 @@ use() {
 
     desktop-file-validate "$root/usr/share/applications/tokenglass.desktop"
     # The project has no address yet, which is the one thing that AppStream may miss.
-    appstreamcli validate --no-net "$root"/usr/share/metainfo/*.xml > "$work/output.txt" || true
-    grep -q '^. Validation' "$work/output.txt" || fail "appstreamcli: $(cat "$work/output.txt")"
-    if grep '^[EW]:' "$work/output.txt" | grep -v url-homepage-missing; then fail "the AppStream data"; fi
+    appstreamcli validate --no-net "$root"/usr/share/metainfo/*.xml > "$said" || true
+    grep -q '^. Validation' "$said" || fail "appstreamcli: $(cat "$said")"
+    if grep '^[EW]:' "$said" | grep -v url-homepage-missing; then fail "the AppStream data"; fi
     pass "the menu entry and AppStream data are valid"
 
     strace -f --seccomp-bpf -y -e trace=%network,openat,mkdir,rename,unlink -o "$work/strace.txt" \
@@ -84,9 +84,9 @@ use() {
     cp "$root/tmp/wayland.png" "$pictures/linux-wayland.png"
     pass "selftest passes on Wayland"
 
-    chat > "$work/chat.json"
+    chat > "$root/tmp/chat.json"
     quietly in_root dpkg -i "$deb"
-    chat | cmp - "$work/chat.json" || fail "the upgrade changed the chat"
+    chat | cmp - "$root/tmp/chat.json" || fail "the upgrade changed the chat"
     quietly in_root dpkg --purge tokenglass
     if [ -e "$root/opt/tokenglass" ] || [ ! -s "$data/chats.db" ]; then fail "removal left files or took chats"; fi
     pass "an upgrade and a removal keep the chats, and the removal leaves nothing else"

@@ -75,7 +75,7 @@ use() {
     await test -e "$profile/Roaming/Microsoft/Windows/Start Menu/Programs/Tokenglass command line.lnk"
     sleep 3
     picture windows-installed
-    files > "$work/files.txt"
+    files > "$root/tmp/files.txt"
     xdotool key Return
     wine reg query "$key" /v DisplayVersion | grep "$version" > /dev/null || fail "it is not in the list of apps"
     pass "Setup.exe installs into a folder with spaces and letters beyond ASCII"
@@ -93,17 +93,17 @@ use() {
 
     quietly tokenglass selftest --screenshot 'C:\selftest.png'
     cp "$drive/selftest.png" "$pictures/windows-selftest.png"
-    files | diff "$work/files.txt" - || fail "the app wrote where it is installed"
+    files | diff "$root/tmp/files.txt" - || fail "the app wrote where it is installed"
     pass "selftest passes with the bundled model, and the install folder is unchanged"
 
-    chat > "$work/chat.json"
+    chat > "$root/tmp/chat.json"
     echo "the user's own" > "$installed/notes.txt"
     echo damaged > "$installed/tokenglass.exe"
     ends_with 0 wine "$setup" /S
-    chat | cmp - "$work/chat.json" || fail "the upgrade changed the chat"
+    chat | cmp - "$root/tmp/chat.json" || fail "the upgrade changed the chat"
     pass "a second, silent install replaces the first, with the chat intact"
 
-    cp "$installed/Uninstall.exe" "$work/Uninstall.exe"
+    cp "$installed/Uninstall.exe" "$root/tmp/Uninstall.exe"
     ends_with 0 wine "$folder\\Uninstall.exe" /S
     await is_unlisted
     [ "$(ls "$installed")" = notes.txt ] || fail "the uninstaller left: $(ls "$installed")"
@@ -111,7 +111,7 @@ use() {
     [ -s "$profile/Local/tokenglass/chats.db" ] || fail "the uninstaller took the chats"
     pass "the uninstaller removes what was installed, and nothing else"
 
-    cp "$work/Uninstall.exe" "$installed"
+    cp "$root/tmp/Uninstall.exe" "$installed"
     uninstall /PURGE
     [ ! -e "$profile/Local/tokenglass" ] || fail "/PURGE left the chats"
     pass "asked to, it removes the user's data too"
