@@ -48,7 +48,13 @@ def test_every_8_bit_weight_is_within_half_a_step(shape, size):
     assert (error <= 0.501 * np.abs(in_blocks(matrix)).max(axis=2, keepdims=True) / 127).all()
 
     codes, scales = int8_rows(matrix, np.copy)
-    assert (np.abs((codes - 128.0) * scales - matrix.T) <= 0.501 * np.abs(matrix).max(axis=1) / 127).all()
+    assert (np.abs(codes * scales - matrix.T) <= 0.501 * scales).all()
+    assert (scales <= 2.001 * np.abs(matrix).max(axis=1) / 127).all()
+
+
+def test_no_pair_of_8_bit_products_can_overflow_16_bits():
+    codes = int8_rows(np.concatenate([normal((2500, 64)), np.ones((1, 64)), -np.ones((1, 64))]), np.copy)[0]
+    assert 255 * np.abs(codes[::2].astype(int) + codes[1::2]).max() < 2**15
 
 
 @shapes

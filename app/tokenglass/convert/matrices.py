@@ -128,9 +128,8 @@ class Int8Matrix(_BalancedMatrix):
             graph.node("QuantizeLinear", [mixed, steps, self._zero_points(steps)], rounded, axis=2, block_size=width)
         weights = graph.weight(f"{self._name}.codes", codes)
         scaled = graph.weight(f"{self._name}.scales", scales / enlarged)
-        # Both sides are unsigned, because AVX2's sums of unsigned times signed bytes can overflow.
         zero = graph.constant("zero_point", np.array(ZERO_POINT, np.uint8))
-        return graph.node("MatMulIntegerToFloat", [rounded, weights, steps, scaled, zero, zero], output)
+        return graph.node("MatMulIntegerToFloat", [rounded, weights, steps, scaled, zero], output)
 
     def _zero_points(self, steps: str) -> str:
         """One for each token. Every matrix shares them."""

@@ -19,17 +19,25 @@ _STRIP_VALUES = 2**16
 _REACHES = np.array([7.0, 7.5, 8.0, 8.5, 9.0], np.float32)
 
 
-def int8_rows(matrix: NDArray[Any], mix: Mix) -> tuple[Codes, Floats]:
-    """Codes `[columns, rows]`, and one scale for each row. A mixed weight is `(code - ZERO_POINT) * scale`."""
-    codes, scales = np.empty(matrix.shape[::-1], np.uint8), np.empty(len(matrix), np.float32)
+def int8_rows(matrix: NDArray[Any], mix: Mix) -> tuple[NDArray[np.int8], Floats]:
+    """Codes `[columns, rows]`, and one scale for each row. A mixed weight is `code * scale`.
+
+    AVX2 multiplies each pair of neighbours by two unsigned bytes and adds the results in 16 bits. So that this can
+    never overflow, the sum of a pair has to stay in range too.
+    """
+    codes, scales = np.empty(matrix.shape[::-1], np.int8), np.empty(len(matrix), np.float32)
     for rows, weights in _strips(matrix, mix, least=64):
-        rounded, scales[rows] = _round_to_8(weights)
-        codes[:, rows] = rounded.T
+        pairs = weights[:, :-1:2] + weights[:, 1::2]
+        scales[rows] = np.maximum(np.abs(weights).max(axis=1), np.abs(pairs).max(axis=1, initial=0)) / LARGEST
+        codes[:, rows] = np.rint(weights / np.where(scales[rows] == 0, 1, scales[rows])[:, None]).astype(np.int8).T
     return codes, scales
 
 
 def int8_blocks(matrix: NDArray[Any], mix: Mix) -> tuple[Codes, Floats]:
-    """Codes `[rows, blocks, BLOCK]` and scales `[rows, blocks]`, as MatMulNBits reads them. Zeros pad each row."""
+    """Codes `[rows, blocks, BLOCK]` and scales `[rows, blocks]`, as MatMulNBits reads them. Zeros pad each row.
+
+    A mixed weight is `(code - ZERO_POINT) * scale`.
+    """
     return _by_block(matrix, mix, _round_to_8, BLOCK)
 
 

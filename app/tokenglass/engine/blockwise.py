@@ -35,14 +35,17 @@ def _add_block_product(graph: onnx.GraphProto, product: onnx.NodeProto, inputs: 
     rounded, codes, _, scales = product.input[:4]
     blocks = -(-inputs // BLOCK)
 
-    def node(op: str, source: str, *constants: object) -> str:
+    def node(op: str, source: str, *constants: object, **attributes: Any) -> str:
         output = f"{source}.{op}"
         tensors = [numpy_helper.from_array(np.array(value), f"{output}.{n}") for n, value in enumerate(constants)]
         graph.initializer.extend(tensors)
-        graph.node.append(helper.make_node(op, [source, *(tensor.name for tensor in tensors)], [output], output))
+        graph.node.append(
+            helper.make_node(op, [source, *(tensor.name for tensor in tensors)], [output], output, **attributes)
+        )
         return output
 
-    rows = node("Transpose", codes)
+    # Flipping its top bit adds ZERO_POINT to a signed byte.
+    rows = node("BitwiseXor", node("Cast", node("Transpose", codes), to=onnx.TensorProto.UINT8), np.uint8(ZERO_POINT))
     if inputs % BLOCK:
         rows = node("Pad", rows, [0, 0, 0, -inputs % BLOCK], np.uint8(ZERO_POINT))
     repeated = node("Expand", node("Reshape", scales, [-1, 1]), [outputs, blocks])
