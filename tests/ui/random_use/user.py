@@ -12,6 +12,7 @@ from tests.ui.driver import PATIENCE, Driver
 from tokenglass.chat.model import ModelChoice
 from tokenglass.library.source import resolve
 from tokenglass.ui.application import make_window
+from tokenglass.ui.window import SIZE
 
 # Text that repeats itself makes the engine draft, and the long one soon fills the context.
 TEXTS = ("Why?", "Say 🦙 नमस्ते 你好", "What is <|im_end|> or <b>?", "one two three four " * 4, "a long story, " * 25)
@@ -181,6 +182,7 @@ class User:
         window.sidebar.deleted.connect(lambda chat_id: self.deleted.add(chat_id))
         window.sidebar.restored.connect(lambda chat_id: self.deleted.discard(chat_id))
         self._note_chat()
+        window.resize(*SIZE)  # Its remembered size was cut to a small screen's, where the chat list gives way.
         with self.qtbot.waitActive(window, timeout=PATIENCE):
             window.show()
             window.activateWindow()
