@@ -100,7 +100,8 @@ def parse_json(text: str, name: str, *, lines: bool = False) -> Any:
         raise InputError(f"{name} is not valid JSON: it is empty.")
     _check_shape(text, name)
     # A hook in Python lets other threads, such as the window's, run while a large file is parsed.
-    decoder, values, position = json.JSONDecoder(object_hook=lambda members: members), [], 0
+    decoder, position = json.JSONDecoder(object_hook=lambda members: members), 0
+    values: list[Any] = []
     try:
         while start := _VISIBLE.search(text, position):
             if values and not lines:

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from tokenglass.chat.conversation import Node
-from tokenglass.ui.controls import STRETCH, ToolButton, column, frame, label, row, steady_scroll_bar, styled
+from tokenglass.ui.controls import STRETCH, ToolButton, announce, column, frame, label, row, steady_scroll_bar, styled
 from tokenglass.ui.pane.cards import Card, QuestionCard, ReplyCard
 from tokenglass.ui.panels.panel import add_token_keys
 from tokenglass.ui.state.selection import Focus
@@ -26,6 +26,7 @@ class Transcript(QScrollArea):
     """It follows a growing reply only while it is scrolled to the end."""
 
     compare_requested = Signal(object)
+    edit_ended = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -43,7 +44,7 @@ class Transcript(QScrollArea):
         self._focus: Focus | None = None
         self._seeking = False
         self._next_page = QTimer(self, singleShot=True, interval=1)
-        self._next_page.timeout.connect(lambda: self._seeking and self.show_earlier())
+        self._next_page.timeout.connect(lambda: self.show_earlier() if self._seeking else None)
         self.earlier = ToolButton(workspace.theme, "", self.show_earlier)
         self.dropped = label(look="small", wrap=True)
         self.dropped.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -101,6 +102,8 @@ class Transcript(QScrollArea):
         latest = max(len(path) - PAGE, 0)
         self._first = latest if self._asked_back_to is None else min(self._asked_back_to, latest)
         wanted = path[self._first :]
+        switch = next((card for card in self.cards.values() if card.previous.hasFocus() or card.next.hasFocus()), None)
+        forwards = bool(switch and switch.next.hasFocus())
         for node in set(self.cards) - set(wanted):
             self._remove(self.cards.pop(node))
         self._list.removeWidget(self._boundary)
@@ -111,6 +114,8 @@ class Transcript(QScrollArea):
                 if node.id in self._edits:
                     self.cards[node].start_editing(self._edits.pop(node.id))
             self.cards[node].refresh()
+            if switch and switch.node.parent is node.parent:
+                self.cards[node].focus_switch(forwards)
         self.earlier.setVisible(self._first > 0)
         self.earlier.setText(f"Show earlier messages ({self._first:,})")
 
@@ -121,10 +126,10 @@ class Transcript(QScrollArea):
         self._mark()
 
     def _card(self, node: Node) -> Card:
-        if node.role != "assistant":
-            return QuestionCard(self._workspace, node)
-        card = ReplyCard(self._workspace, node)
-        card.compare_requested.connect(self.compare_requested)
+        card = (ReplyCard if node.role == "assistant" else QuestionCard)(self._workspace, node)
+        card.edit_cancelled.connect(self.edit_ended)
+        if isinstance(card, ReplyCard):
+            card.compare_requested.connect(self.compare_requested)
         return card
 
     def _remove(self, card: Card) -> None:
@@ -134,6 +139,8 @@ class Transcript(QScrollArea):
             self._marked = None
         if (focused := QApplication.focusWidget()) and card.isAncestorOf(focused):
             self.setFocus()  # Qt would pass the focus to the next widget, and scroll there.
+            if card.editor.isAncestorOf(focused):
+                self.edit_ended.emit()
         self._list.removeWidget(card)
         card.hide()
         card.deleteLater()
@@ -141,6 +148,8 @@ class Transcript(QScrollArea):
     def _advance(self, node: Node) -> None:
         if node in self.cards:
             self.cards[node].refresh()
+            if not self._session.running(node):
+                announce(self, f"Reply: {node.text}")
             if self._below:  # A distance from the end was for rows added above. It would drag the view along now.
                 self._below = None
 
