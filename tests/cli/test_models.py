@@ -145,6 +145,30 @@ def test_the_copy_of_a_folder_that_is_gone_is_listed_and_can_be_removed(cli, own
     assert (copy.exists(), str(own) in listed(cli)) == (False, False)
 
 
+def test_a_folder_that_moved_and_left_a_link_is_removed_with_its_copy(cli, own, tmp_path):
+    copy = Path(cli("models", "pull", own, "--json").json["folder"])
+    moved = own.rename(tmp_path / "elsewhere")
+    own.symlink_to(moved, target_is_directory=True)
+    before = contents(moved)
+    assert cli("models", "remove", own, "--json").json["freed_bytes"] > 0
+    assert (copy.exists(), str(moved) in listed(cli), contents(moved)) == (False, False, before)
+
+
+def test_a_copy_that_a_bundled_one_has_replaced_can_be_removed(cli, tiny, tmp_path, home, monkeypatch):
+    monkeypatch.setattr(store, "bundled", lambda path: tmp_path / "app" / path)
+    with MockHub(tiny):
+        own = Path(cli("models", "pull", "smollm2-360m", "--json").json["folder"])
+    bundled = shutil.copytree(own, tmp_path / "app" / "models" / own.name)
+    backup = shutil.copytree(own, own.with_name("my backup"))
+    assert cli("models", "remove", "smollm2-360m", "--json").json["freed_bytes"] > 0
+    assert (own.exists(), bundled.exists(), backup.exists()) == (False, True, True)
+
+
+def test_the_memory_estimate_counts_no_more_cache_than_the_context_holds(cli):
+    weights, cache = 4 * 124_439_808, 1024 * 12 * 2 * 768 * 4  # GPT-2's published sizes
+    assert listed(cli, "--precision", "fp32")["gpt2"]["memory_bytes"] == weights + cache + 400 * 2**20
+
+
 def test_a_bundled_model_is_not_removed(cli, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "bundled", lambda path: tmp_path / "app" / path)
     converted = cli("models", "pull", tiny, "--json").json["folder"]
@@ -179,6 +203,7 @@ def test_a_copy_with_an_unreadable_manifest_can_be_removed(cli, tiny):
         ({}, ["--precision", "fp32", "--device", "auto"], ("gpt2", "fp32", "auto")),
         ({}, ["--model", "GPT2"], ("gpt2", "int4", "cpu")),
         ({}, ["--model", "smollm2-135m"], ("smollm2-135m", "int8", "cpu")),
+        ({"device": "cuda:01"}, [], ("gpt2", "int4", "auto")),
         ({"model": "/no/longer/there"}, [], ("smollm2-360m", "int8", "cpu")),
         ({"model": 7, "precision": [], "device": "abacus"}, [], ("smollm2-360m", "int8", "auto")),
     ],

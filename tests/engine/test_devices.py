@@ -80,7 +80,7 @@ def test_with_no_gpu_auto_loads_no_plugin_writes_nothing_and_says_nothing(launch
         ("webgpu", False),
         ("cuda", False),
     ]
-    with pytest.raises(DeviceError, match=r"webgpu cannot be used\. No GPU was found.*--device cpu"):
+    with pytest.raises(DeviceError, match=r"webgpu cannot be used\. No GPU was found"):
         launch("webgpu")
     assert not home.exists()
     assert capfd.readouterr() == ("", "")
@@ -149,7 +149,7 @@ def sure_of_one_token(logits):
 )
 def test_wrong_numbers_are_caught_at_load_and_naming_the_gpu_tries_again(gpu, launch, spoil, words):
     gpu.spoil = spoil
-    with pytest.raises(DeviceError, match=f"({words}).*--device cpu"):
+    with pytest.raises(DeviceError, match=words):
         launch("cuda")
     del gpu.spoil
     assert launch().device == "cpu"
@@ -235,3 +235,11 @@ def test_two_deaths_in_a_row_keep_auto_off_the_gpu_until_it_is_named(gpu, launch
         assert "2 times in a row" in launch().note
     del gpu.on_search
     assert [launch("cuda").device, launch().device] == ["cuda", "cuda"]
+
+
+def test_a_gpu_that_only_this_process_cannot_use_is_tried_at_the_next_launch(gpu, launch, monkeypatch):
+    monkeypatch.setattr(runtime, "_webgpu_in_use", "webgpu:1")
+    gpu.on_load = lambda: runtime._claim_webgpu("webgpu")
+    assert "keeps one GPU" in launch().note
+    del gpu.on_load
+    assert launch().device == "cuda"

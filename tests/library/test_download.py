@@ -18,6 +18,7 @@ from tokenglass.errors import Cancelled, DamagedModelError, InputError, Tokengla
 from tokenglass.library import catalogue, store
 from tokenglass.library.download import Download
 from tokenglass.library.folder import verify
+from tokenglass.library.refusals import AccessError
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
 
@@ -141,6 +142,22 @@ def test_a_cancelled_download_goes_on_from_its_last_byte_in_another_process(hub,
     assert_as_if_never_interrupted(store.location(resolve(NAME), "int8"), published)
 
 
+def test_a_try_without_the_token_keeps_what_came_with_it(hub, home):
+    kept = interrupt(hub, home).stat().st_size
+    hub.status, hub.error_code = 403, "GatedRepo"
+    with pytest.raises(InputError, match="is gated"):
+        install()
+    hub.status = None
+    verify(install(), unreported)
+    assert hub.starts == [0, kept]
+
+
+def test_a_file_that_had_all_arrived_when_cancel_came_is_not_asked_for_again(hub, published, home):
+    interrupt(hub, home).write_bytes((published / WEIGHTS).read_bytes())
+    verify(install(), unreported)
+    assert hub.starts == [0]
+
+
 def test_a_server_that_ignores_ranges_still_gives_a_sound_file(hub, published, home):
     interrupt(hub, home)
     hub.ranges = False
@@ -187,8 +204,8 @@ def test_progress_moves_within_a_file(hub, published):
         ({"status": 403}, TokenglassError, "403 Forbidden. .*HF_TOKEN.*proxy"),
         ({"fail": 403}, TokenglassError, "403 Forbidden. .*HF_TOKEN.*proxy"),
         ({"status": 404}, TokenglassError, "404 Not Found. Check the model's name"),
-        ({"status": 401, "error_code": "RepoNotFound"}, InputError, "no public model of that name"),
-        ({"status": 403, "error_code": "GatedRepo"}, InputError, "is gated. Accept its terms"),
+        ({"status": 401, "error_code": "RepoNotFound"}, AccessError, "no public model of that name"),
+        ({"status": 403, "error_code": "GatedRepo"}, AccessError, "is gated. Accept its terms"),
         ({"truncate": True}, TokenglassError, "closed connection.*Check the network"),
         ({"page": "<html>Sign in</html>"}, TokenglassError, "not the Hub's.*sign in"),
     ],

@@ -118,3 +118,11 @@ def test_a_snapshot_in_the_hub_cache_opens_through_its_links_and_has_its_reposit
         if shared:
             blob.symlink_to(real)
     assert opened(snapshot).info.title == opened(snapshot / "onnx" / "model_fp16.onnx").info.title == "Tiny-ONNX"
+
+
+def test_an_export_whose_graph_was_replaced_has_other_weights(tmp_path):
+    write_export(folder := tmp_path / "export")
+    before = opened(folder).info
+    assert opened(folder).info == before
+    write_export(folder, external=True)
+    assert opened(folder).info.weights != before.weights

@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tokenglass.errors import DamagedModelError, InputError, TokenglassError
-from tokenglass.library import store
+from tokenglass.library import inventory, store
 from tokenglass.library.folder import GRAPH, MANIFEST, verify
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
@@ -108,3 +109,20 @@ def test_a_catalogue_name_wins_over_a_folder_and_a_folder_over_a_hub_id(tmp_path
 def test_an_unknown_name_is_answered_with_the_known_ones(name):
     with pytest.raises(InputError, match="smollm2-135m, smollm2-360m"):
         resolve(name)
+
+
+def test_an_old_copy_that_is_in_use_stays_whole_and_listed(published, monkeypatch):
+    """Windows neither deletes a mapped file nor renames its folder."""
+    old, _ = install(published)
+    rename, unlink = Path.rename, os.unlink
+
+    def refuse():
+        raise PermissionError(13, "Access is denied")
+
+    os.utime(published / "model.safetensors", (1, 1))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", lambda path, to: refuse() if path == old else rename(path, to))
+        patch.setattr(os, "unlink", lambda name, **at: refuse() if str(name).endswith(".data") else unlink(name, **at))
+        new, _ = install(published)
+    assert verify(old, unreported).name == verify(new, unreported).name
+    assert [copy.folder for copy in inventory.find(str(published)).outdated] == [old]

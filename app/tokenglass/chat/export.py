@@ -132,7 +132,7 @@ def _reply(reply: Reply) -> dict[str, Any]:
     prompt = vars(reply).get("prompt") or reply.unpack_prompt()
     records = vars(reply).get("records") or reply.unpack_records()
     return {
-        "model": asdict(reply.model),
+        "model": {key: value for key, value in asdict(reply.model).items() if value or key != "weights"},
         "options": asdict(reply.options),
         "inherited": reply.inherited,
         "begun": reply.begun and _begun(reply.begun),

@@ -152,6 +152,7 @@ def _reply(reply: Checked) -> Reply:
             model["precision"].line(),
             model["device"].line(),
             model["context"].whole(1, _LARGEST),
+            weights.line() if (weights := model.optional("weights")) else "",
         ),
         ReplyOptions(
             options["seed"].whole(0, MAX_SEED),

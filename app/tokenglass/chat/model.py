@@ -7,15 +7,16 @@ from pathlib import Path
 from tokenglass.engine.converted import ConvertedGraph
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.foreign import ForeignGraph
-from tokenglass.engine.opening import Dialect, open_decoder
+from tokenglass.engine.graph import Dialect
+from tokenglass.engine.opening import open_decoder
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library import store
 from tokenglass.library.examination import check_vocabulary, chosen_graph, open_export, read_text_files
 from tokenglass.library.export import Export
-from tokenglass.library.folder import GRAPH, verify
+from tokenglass.library.folder import GRAPH, TEXT_FILES, verify
 from tokenglass.library.room import check_memory
-from tokenglass.library.source import Source
+from tokenglass.library.source import Source, digest, stamps
 from tokenglass.progress import Progress, Report
 from tokenglass.text.template import ChatTemplate, special_tokens
 from tokenglass.text.tokenizer import Tokenizer, listed_ids
@@ -40,13 +41,17 @@ class ModelChoice:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """What a reply remembers of the model that made it. `name` is what `--model` takes."""
+    """What a reply remembers of the model that made it. `name` is what `--model` takes.
+
+    `weights` is a digest that changes when they are replaced. A catalogue model is pinned, and has none.
+    """
 
     name: str
     title: str
     precision: str
     device: str
     context: int
+    weights: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,11 +75,14 @@ def load_model(choice: ModelChoice, report: Report) -> Model:
     if source.export:
         export = open_export(root, chosen_graph(source, choice.precision))
         name, summary = source.name, store.Summary(source.title, export.precision, export.context, export.size)
+        weights = digest(stamps([export.graph, *export.weights]))
     else:
         manifest = verify(root, report)
         export = open_export(root, manifest.export) if manifest.export else None
         name = source.name if root == source.folder or source.entry else manifest.name
         summary = store.Summary(manifest.title, manifest.precision, manifest.context, manifest.size)
+        measured = sorted(measure for file, measure in manifest.files.items() if file not in TEXT_FILES)
+        weights = "" if source.entry else digest(measured)
     context = choice.context or summary.context
     if not MIN_CONTEXT <= context <= summary.context:
         raise InputError(f"This model's context can be {MIN_CONTEXT} to {summary.context:,} tokens, not {context:,}.")
@@ -85,7 +93,7 @@ def load_model(choice: ModelChoice, report: Report) -> Model:
     dialect: Dialect = partial(ForeignGraph, export) if export else ConvertedGraph
     decoder = open_decoder(graph, context, choice.device, choice.threads, dialect=dialect, report=report)
     check_vocabulary(tokenizer, template, decoder.vocabulary)
-    info = ModelInfo(name, summary.title, summary.precision, decoder.device, context)
+    info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights)
     ends = _end_tokens(folder, tokenizer).union(export.end_tokens if export else ())
     return Model(info, folder, decoder, tokenizer, template, ends, graph)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tokenglass.chat.settings import ChatSettings
+from tokenglass.engine.runtime import is_device_name
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library.folder import PRECISIONS
@@ -47,9 +48,7 @@ _PLAIN: dict[str, Callable[[Any], bool]] = {
     "tour_offered": lambda value: isinstance(value, bool),
     "model": lambda value: isinstance(value, str) and "\0" not in value,
     "precision": lambda value: isinstance(value, str) and value in PRECISIONS,
-    "device": lambda value: (
-        isinstance(value, str) and re.fullmatch(r"auto|cpu|(webgpu|cuda)(:\d+)?", value) is not None
-    ),
+    "device": lambda value: isinstance(value, str) and is_device_name(value),
 }
 
 

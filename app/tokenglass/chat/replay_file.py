@@ -100,7 +100,7 @@ def _parse(document: dict[str, Any]) -> Replay:
     reason: Any = document.get("reason")
     _require(reason in get_args(Reason), f'"reason" must be one of {", ".join(get_args(Reason))}.')
     return Replay(
-        model=ModelInfo(name, title, precision, device, _field(model, "context", int)),
+        model=ModelInfo(name, title, precision, device, _field(model, "context", int), str(model.get("weights") or "")),
         prompt_text=_field(prompt, "text", str),
         prompt_ids=prompt_ids,
         dropped=_field(prompt, "dropped_messages", int),

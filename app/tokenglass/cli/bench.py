@@ -10,7 +10,7 @@ import psutil
 
 from tokenglass.chat.timing import decoding_speed, reading_speed
 from tokenglass.cli.inputs import chosen_model
-from tokenglass.cli.models import ensure_installed, loaded
+from tokenglass.cli.loading import ensure_installed, loaded
 from tokenglass.cli.output import ProgressLine, print_json
 from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.progress import Progress

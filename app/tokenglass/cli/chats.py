@@ -10,7 +10,7 @@ from pathlib import Path
 from tokenglass.chat.archive import Archive
 from tokenglass.chat.export import export_text, write_export
 from tokenglass.chat.importing import MAX_BYTES, parse_import, read_import
-from tokenglass.cli.output import print_json, warn
+from tokenglass.cli.output import print_json, print_table, warn
 from tokenglass.errors import InputError
 from tokenglass.files import parse_json, read_stream
 
@@ -24,11 +24,11 @@ def list_chats(arguments: Namespace) -> None:
     if not chats:
         print("There are no saved chats.")
         return
-    width = max(len(chat.id) for chat in chats)
-    print(f"{'ID':<{width}}  {'UPDATED':<16}  MESSAGES  TITLE")
+    table = [("ID", "UPDATED", "MESSAGES", "TITLE")]
     for chat in chats:
         updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(chat.updated))
-        print(f"{chat.id:<{width}}  {updated}  {chat.messages:>8,}  {_one_line(chat.title)}")
+        table.append((chat.id, updated, f"{chat.messages:>8,}", chat.title))
+    print_table(table)
 
 
 def export_chat(arguments: Namespace) -> None:
@@ -65,8 +65,3 @@ def _archive() -> Iterator[Archive]:
             yield archive
         finally:
             warn(archive.notice)
-
-
-def _one_line(title: str) -> str:
-    """A title can come from an imported file, and must not send the terminal commands."""
-    return "".join(" " if char < " " or "\x7f" <= char <= "\x9f" else char for char in title)

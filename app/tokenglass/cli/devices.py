@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from tokenglass.cli.output import print_json
+from tokenglass.cli.output import print_json, print_table
 from tokenglass.engine import devices
 
 
@@ -16,6 +16,4 @@ def list_devices(arguments: Namespace) -> None:
     for device in found:
         answer = "yes" if device.available else "no"
         table.append((device.name, device.title, f"{answer}. {device.reason}" if device.reason else answer))
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for line in table:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    print_table(table)

@@ -1,14 +1,12 @@
 """`models list`, `models pull` and `models remove`."""
 
-import shlex
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from tokenglass.chat.model import Model, ModelChoice, load_model
 from tokenglass.cli.inputs import chosen_model
-from tokenglass.cli.output import ProgressLine, print_json, warn
-from tokenglass.errors import DamagedModelError
+from tokenglass.cli.loading import install
+from tokenglass.cli.output import print_json, print_table
 from tokenglass.library import added, catalogue, fit, inventory, removal, store
 from tokenglass.library.inventory import Listing
 from tokenglass.progress import size_text
@@ -24,9 +22,7 @@ def list_models(arguments: Namespace) -> None:
         return
     table = [("NAME", "DOWNLOAD", "LICENCE", "MEMORY", "FITS", "INSTALLED", "NOTE")]
     table += [_line(listing, row) for listing, row in zip(listings, rows, strict=True)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for line in table:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    print_table(table)
     disk = inventory.disk_use()
     print(
         f"\nMemory is an estimate for {arguments.precision} and a chat of {fit.CHAT_TOKENS:,} tokens; this computer "
@@ -76,7 +72,7 @@ def _line(listing: Listing, row: dict[str, Any]) -> tuple[str, str, str, str, st
 def pull(arguments: Namespace) -> None:
     arguments.model = arguments.name or arguments.model
     choice = chosen_model(arguments)
-    _install(choice)
+    install(choice)
     if choice.source.folder:
         added.remember(Path(choice.source.name))
     folder, summary = choice.folder, store.examine(choice.source, choice.precision)
@@ -97,39 +93,3 @@ def remove(arguments: Namespace) -> None:
         return
     own = " Your own folder was not touched." * bool(listing.source and listing.source.folder)
     print(f"Removed {listing.title}{f' in {precision}' if precision else ''}, which freed {size_text(freed)}.{own}")
-
-
-def ensure_installed(choice: ModelChoice) -> None:
-    """A command that needs a model fetches it the first time."""
-    if not choice.folder.is_dir():
-        _install(choice)
-
-
-def ready_model(arguments: Namespace) -> Model:
-    return loaded(chosen_model(arguments))
-
-
-def loaded(choice: ModelChoice) -> Model:
-    ensure_installed(choice)
-    try:
-        with ProgressLine() as progress:
-            model = load_model(choice, progress)
-    except DamagedModelError as error:
-        repair = f"tokenglass models pull {shlex.quote(choice.source.name)} --precision {choice.precision}"
-        advice = f"To repair it, run: {repair}"
-        if choice.folder == choice.source.folder:
-            advice = "Copy or convert it again."
-        elif store.is_bundled(choice.folder):
-            advice = "Install Tokenglass again."
-        raise DamagedModelError(f"{error} {advice}") from error
-    warn(model.decoder.placement.note)
-    return model
-
-
-def _install(choice: ModelChoice) -> None:
-    source = choice.source
-    if not choice.folder.is_dir() and source.repository:
-        terms = f" ({size_text(source.entry.download_bytes)}, {source.entry.licence})" if source.entry else ""
-        warn(f"Downloading {source.repository}{terms} from huggingface.co. This happens once.")
-    with ProgressLine() as progress:
-        store.install(source, choice.precision, progress)

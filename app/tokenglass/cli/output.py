@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections.abc import Sequence
 from types import TracebackType
 from typing import Any, Self
 
@@ -13,6 +14,18 @@ _ERROR_ICON = 0x10
 
 def print_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    lines = [list(map(_one_line, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _one_line(cell: str) -> str:
+    """A cell can come from an imported chat or a model's files, and must not send the terminal commands."""
+    return "".join(" " if char < " " or "\x7f" <= char <= "\x9f" else char for char in cell)
 
 
 def warn(message: str | None) -> None:

@@ -13,7 +13,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import ReplyOptions, Request, reply_to
 from tokenglass.cli.inputs import given_messages, given_sampling, given_text, replayed_model
-from tokenglass.cli.models import loaded, ready_model
+from tokenglass.cli.loading import loaded, ready_model
 from tokenglass.cli.output import warn
 from tokenglass.cli.saving import SavedChat
 from tokenglass.cli.stream import Stream

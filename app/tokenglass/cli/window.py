@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from tokenglass.cli.inputs import chosen_model, window_model
-from tokenglass.cli.models import ensure_installed
+from tokenglass.cli.loading import ensure_installed
 from tokenglass.cli.output import print_json, warn
 from tokenglass.errors import TokenglassError
 

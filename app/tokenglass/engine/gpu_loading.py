@@ -18,7 +18,7 @@ from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.device_graph import DeviceGraph
 from tokenglass.engine.graph import Dialect
 from tokenglass.engine.half import with_half_attention
-from tokenglass.engine.placement import DeviceError, Placement
+from tokenglass.engine.placement import DeviceError, DeviceTakenError, Placement
 from tokenglass.engine.probe import Trial, fault, run_trial, warm_up
 from tokenglass.engine.runtime import heavy_nodes_on_cpu, open_session
 from tokenglass.engine.verdicts import Verdict
@@ -55,7 +55,8 @@ class GpuLoader:
             with self._starting(adapter):
                 decoder, verdict = self._try(adapter, reference)
         except DeviceError as error:
-            verdicts.remember(self.path, adapter, Verdict(str(error)))
+            if not isinstance(error, DeviceTakenError):
+                verdicts.remember(self.path, adapter, Verdict(str(error)))
             raise
         verdicts.remember(self.path, adapter, verdict)
         if objection := verdict.fault if insist else verdict.objection:
@@ -68,7 +69,7 @@ class GpuLoader:
         with crashes.watching(adapter.name, f"it loaded a model on {adapter.title}"):
             try:
                 yield
-            except Cancelled:
+            except (Cancelled, DeviceTakenError):
                 raise
             except Exception as error:  # ONNX Runtime's exceptions have no common base.
                 raise DeviceError(f"{str(error).strip().rstrip('.')}.") from error

@@ -17,8 +17,6 @@ from tokenglass.progress import Report, unreported
 if TYPE_CHECKING:
     from tokenglass.engine.gpu_loading import GpuLoader
 
-__all__ = ["Dialect", "open_decoder"]
-
 
 def open_decoder(
     path: Path,
@@ -41,7 +39,7 @@ def open_decoder(
         try:
             return _on_named_gpu(loader, device)
         except DeviceError as error:
-            raise DeviceError(f"The device {device} cannot be used. {error} The CPU can: --device cpu.") from error
+            raise DeviceError(f"The device {device} cannot be used. {error}") from error
     looks = device == "auto" and os.environ.get("TOKENGLASS_AUTO") != "cpu"
     choice = _on_best_gpu(loader) if looks else ""
     if isinstance(choice, Decoder):

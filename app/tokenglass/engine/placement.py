@@ -19,3 +19,7 @@ ON_CPU = Placement()
 
 class DeviceError(TokenglassError):
     """A GPU cannot be used, though the CPU could."""
+
+
+class DeviceTakenError(DeviceError):
+    """This process cannot use the GPU any more, which says nothing about the next one."""

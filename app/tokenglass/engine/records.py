@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from tokenglass.engine.sampler import Cut, Distribution, Sampling, largest
+from tokenglass.engine.sampler import Cut, Distribution, Sampling, leaders, rank_of
 
 LISTED = 10
 
@@ -50,14 +48,13 @@ class TokenRecord:
 def candidate(distribution: Distribution, token: int, piece: bytes, rank: int | None = None) -> Candidate:
     logits = distribution.logits
     if rank is None:
-        rank = int(np.count_nonzero(logits > logits[token]) + np.count_nonzero(logits[:token] == logits[token])) + 1
+        rank = rank_of(logits, token)
     p_model, p_sampled = float(distribution.p_model[token]), float(distribution.p_sampled[token])
     return Candidate(token, piece, rank, float(logits[token]), p_model, p_sampled)
 
 
 def summarise(distribution: Distribution, piece_of: Callable[[int], bytes], listed: int = LISTED) -> Odds:
-    leaders = largest(distribution.logits, listed)
-    ranked = leaders[np.argsort(-distribution.logits[leaders], kind="stable")].tolist()
+    ranked = leaders(distribution.logits, listed).tolist()
     return Odds(
         sampling=distribution.sampling,
         top=tuple(candidate(distribution, token, piece_of(token), rank) for rank, token in enumerate(ranked, 1)),

@@ -12,7 +12,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tokenglass.engine.placement import DeviceError
+from tokenglass.engine.placement import DeviceError, DeviceTakenError
 from tokenglass.errors import InputError, TokenglassError
 
 # The telemetry client starts during the import, so the switch must be set first.
@@ -37,9 +37,13 @@ class Hardware:
     discrete: bool
 
 
-def check_device(device: str) -> None:
+def is_device_name(device: str) -> bool:
     """Only the spelling. Whether the device works shows when a model is opened on it."""
-    if not re.fullmatch(r"auto|cpu|(webgpu|cuda)(:(0|[1-9][0-9]?))?", device):
+    return re.fullmatch(r"auto|cpu|(webgpu|cuda)(:(0|[1-9][0-9]?))?", device) is not None
+
+
+def check_device(device: str) -> None:
+    if not is_device_name(device):
         raise InputError(f"There is no device {device!r}. Use auto, cpu, or a name from `tokenglass devices`.")
 
 
@@ -165,7 +169,9 @@ def _claim_webgpu(device: str) -> None:
     """The plugin keeps the first GPU that it opens, and would run every later session there without a word."""
     global _webgpu_in_use
     if _webgpu_in_use not in (None, device):
-        raise DeviceError(f"WebGPU keeps one GPU until Tokenglass ends. Start it again with --device {device}.")
+        raise DeviceTakenError(
+            "WebGPU keeps one GPU until Tokenglass ends. Choose the CPU, restart, then choose this GPU."
+        )
     _webgpu_in_use = device
 
 

@@ -123,6 +123,17 @@ def largest(values: NDArray[np.float32] | NDArray[np.float64], count: int) -> ND
     return np.flatnonzero(chosen)
 
 
+def leaders(logits: NDArray[np.float32], count: int) -> NDArray[np.intp]:
+    """The likeliest tokens, in order. A tie goes to the lower ID."""
+    tokens = largest(logits, count)
+    return tokens[np.argsort(-logits[tokens], kind="stable")]
+
+
+def rank_of(logits: NDArray[np.float32], token: int) -> int:
+    """From 1, in the order of `leaders`."""
+    return int(np.count_nonzero(logits > logits[token]) + np.count_nonzero(logits[:token] == logits[token])) + 1
+
+
 def draw(distribution: Distribution, seed: int, index: int) -> int:
     """The token at `index` of a reply. Its random number depends on nothing but the seed and that index."""
     running = np.cumsum(distribution.p_sampled[distribution.kept])

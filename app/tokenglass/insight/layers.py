@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.sampler import leaders, rank_of
 from tokenglass.errors import InputError
-from tokenglass.insight.scoring import Floats, leaders, log_softmax, rank_of
+from tokenglass.insight.scoring import Floats, log_softmax
 from tokenglass.text.alignment import token_spans
 from tokenglass.text.tokenizer import Tokenizer, well_formed
 

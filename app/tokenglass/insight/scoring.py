@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tokenglass.engine.decoder import CHUNK, Decoder
 from tokenglass.engine.interrupt import Interrupt
-from tokenglass.engine.sampler import largest
+from tokenglass.engine.sampler import leaders, rank_of
 from tokenglass.errors import InputError
 from tokenglass.text.tokenizer import Tokenizer
 
@@ -61,16 +61,6 @@ class Contrast:
 def log_softmax(logits: NDArray[np.float32]) -> Floats:
     shifted: Floats = logits.astype(np.float64) - logits.max()
     return shifted - math.log(np.exp(shifted).sum())
-
-
-def leaders(logits: NDArray[np.float32], count: int) -> NDArray[np.intp]:
-    """The likeliest tokens, in order. As in the sampler, a tie goes to the lower ID."""
-    tokens = largest(logits, count)
-    return tokens[np.argsort(-logits[tokens], kind="stable")]
-
-
-def rank_of(logits: NDArray[np.float32], token: int) -> int:
-    return int(np.count_nonzero(logits > logits[token]) + np.count_nonzero(logits[:token] == logits[token])) + 1
 
 
 def score_of(logits: NDArray[np.float32], token: int) -> Score:

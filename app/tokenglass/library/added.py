@@ -1,7 +1,6 @@
 """The folders, or ONNX files in them, that the user has added. Each has a file of its own, so writers never clash."""
 
 import contextlib
-import hashlib
 import json
 import os
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.files import read_json_object
 from tokenglass.folders import data_folder
+from tokenglass.library.source import digest
 
 
 def folders() -> list[Path]:
@@ -22,6 +22,8 @@ def folders() -> list[Path]:
 
 
 def remember(folder: Path) -> None:
+    if folder in folders():  # Writing its note again on a full disk would empty it.
+        return
     note = _note(folder)
     try:
         note.parent.mkdir(parents=True, exist_ok=True)
@@ -35,4 +37,4 @@ def forget(folder: Path) -> None:
 
 
 def _note(folder: Path) -> Path:
-    return data_folder() / "added" / f"{hashlib.sha256(ascii(str(folder)).encode()).hexdigest()[:16]}.json"
+    return data_folder() / "added" / f"{digest(str(folder))}.json"

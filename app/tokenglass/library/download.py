@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from tokenglass.errors import Cancelled, InputError, TokenglassError
+from tokenglass.library.refusals import AccessError
 from tokenglass.progress import Progress, Report
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -27,7 +28,7 @@ import huggingface_hub as hub
 from huggingface_hub import constants as hub_constants
 from huggingface_hub import errors as hub_errors
 from huggingface_hub.file_download import http_get
-from huggingface_hub.utils import build_hf_headers
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from huggingface_hub.utils import logging as hub_logging
 from tqdm import tqdm
 
@@ -56,6 +57,7 @@ class Download:
     """One revision of one repository. Whole and partial files stay in `cache`, and the next try goes on from there.
 
     The client's `hf_hub_download` deletes a partial file, so this drives the transfer that lies beneath it.
+    That, `http_get`, is not in the client's public interface: run tests/library/test_download.py before an upgrade.
     """
 
     def __init__(self, repository: str, revision: str | None, cache: Path, report: Report) -> None:
@@ -182,12 +184,12 @@ class Download:
         try:
             yield
         except hub_errors.GatedRepoError as error:
-            raise InputError(
+            raise AccessError(
                 f"{name} is gated. Accept its terms at huggingface.co/{name}, then set HF_TOKEN to a token of that "
                 "account and start Tokenglass again."
             ) from error
         except (hub_errors.RepositoryNotFoundError, hub_errors.HFValidationError) as error:
-            raise InputError(
+            raise AccessError(
                 f"There is no folder {name}, and no public model of that name on the Hub. Check the spelling, or set "
                 "HF_TOKEN if the model is private."
             ) from error

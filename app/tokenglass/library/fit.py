@@ -47,9 +47,10 @@ def weight_bytes(listing: Listing, precision: str) -> int | None:
 
 
 def memory_needed(listing: Listing, precision: str) -> int | None:
-    """For the weights, the app, and where the catalogue gives its size, a cache of `CHAT_TOKENS`."""
+    """For the weights, the app, and where the catalogue gives its size, a cache of up to `CHAT_TOKENS`."""
     weights = weight_bytes(listing, precision)
-    cache = listing.entry.cache_bytes_per_token * CHAT_TOKENS if listing.entry else 0
+    entry = listing.entry
+    cache = entry.cache_bytes_per_token * min(CHAT_TOKENS, entry.context) if entry else 0
     return None if weights is None else weights + cache + _APP_BYTES
 
 

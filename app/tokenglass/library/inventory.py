@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,6 +12,7 @@ from tokenglass.errors import TokenglassError, explain
 from tokenglass.folders import data_folder
 from tokenglass.library import added, catalogue, store
 from tokenglass.library.folder import PRECISIONS, read_manifest
+from tokenglass.library.room import free_disk
 from tokenglass.library.source import FOLDER_KEY, Source, resolve
 
 
@@ -34,7 +34,8 @@ class Copy:
 class Listing:
     """`name` is what `--model` takes. Without a `source` the model cannot be opened, and `problem` says why.
 
-    `outdated` copies were made from a folder that has changed since. `unfinished` counts a stopped download's bytes.
+    `outdated` copies are never loaded: their folder has changed since, or a bundled copy has taken their place.
+    `unfinished` counts a stopped download's bytes. `added` holds the paths by which the user added it.
     """
 
     name: str
@@ -43,12 +44,12 @@ class Listing:
     copies: list[Copy] = field(default_factory=list)
     outdated: list[Copy] = field(default_factory=list)
     unfinished: int = 0
-    added: bool = False
+    added: list[Path] = field(default_factory=list)
     problem: str = ""
 
     @property
     def entry(self) -> catalogue.Entry | None:
-        return self.source and self.source.entry
+        return self.source.entry if self.source else None
 
     @property
     def in_place(self) -> bool:
@@ -94,15 +95,16 @@ def listings(also: Iterable[str] = ()) -> list[Listing]:
     installed, mine = store.installed(), [str(folder) for folder in added.folders()]
     names = [entry.name for entry in catalogue.entries()] + [manifest.name for _, manifest in installed]
     found: dict[str, Listing] = {}
+    named: dict[str, Listing] = {}  # A folder that has moved, and left a link behind, answers to two names.
     for name in dict.fromkeys([*names, *mine, *also, *_hub_ids_on_disk()]):
         listing = _listing(name)
-        found.setdefault(_identity(listing), listing).added |= name in mine
-    for listing in found.values():
-        current = {copy.folder for copy in listing.copies}
-        for folder, manifest in installed:
-            if manifest.name == listing.name and folder not in current and folder.name.startswith(FOLDER_KEY):
-                size = _size_of(folder)
-                listing.outdated.append(Copy(manifest.precision, manifest.precision, folder, size, "tokenglass"))
+        named[name] = found.setdefault(_identity(listing), listing)
+    for name in mine:
+        named[name].added.append(Path(name))
+    for folder, manifest in installed:
+        if _is_outdated(folder, listing := named[manifest.name]):
+            size = _size_of(folder)
+            listing.outdated.append(Copy(manifest.precision, manifest.precision, folder, size, "tokenglass"))
     return list(found.values())
 
 
@@ -118,13 +120,21 @@ def find(name: str) -> Listing:
 
 def disk_use() -> DiskUse:
     home = data_folder()
-    existing = next(folder for folder in (home, *home.parents) if folder.exists())
-    return DiskUse(home, _size_of(home / "models") + _size_of(home / "unfinished"), shutil.disk_usage(existing).free)
+    return DiskUse(home, _size_of(home / "models") + _size_of(home / "unfinished"), free_disk(home))
 
 
 def _identity(listing: Listing) -> str:
     """A Hub ID may be spelt in any letter case. A folder has one key, but may hold several graphs."""
     return listing.source.key if listing.source and listing.source.repository else listing.name
+
+
+def _is_outdated(folder: Path, listing: Listing) -> bool:
+    """Only a folder with a name of Tokenglass's own making counts, since the user may keep others beside it."""
+    if store.is_bundled(folder) or any(copy.folder == folder for copy in listing.copies):
+        return False
+    key, _, precision = folder.name.rpartition(".")
+    ours = key.startswith(FOLDER_KEY) or (listing.source is not None and key == listing.source.key)
+    return ours and precision in PRECISIONS
 
 
 def _listing(name: str) -> Listing:

@@ -18,6 +18,10 @@ _ENCODERS |= {"roberta", "xlm-roberta"}
 _ENCODER_HEADS = ("ForMaskedLM", "ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering")
 
 
+class AccessError(InputError):
+    """The Hub will not show a repository. That is no fault of the files that came from it earlier."""
+
+
 def refuse_by_name(names: Iterable[str], place: str = "") -> None:
     """Call this only when `names` hold nothing better."""
     for name in sorted(names):

@@ -35,8 +35,8 @@ def remove(listing: Listing, precision: str | None = None) -> int:
             for copy in copies:
                 copy.folder.rename(trash / copy.folder.name)
             shutil.rmtree(trash if precision else workshop)
-        if not precision:
-            added.forget(Path(listing.name))
+        for folder in () if precision else listing.added:
+            added.forget(folder)
     except Timeout as error:
         raise TokenglassError(f"{listing.title} is being installed. Cancel that, and then remove it.") from error
     except OSError as error:

@@ -10,8 +10,13 @@ from tokenglass.errors import TokenglassError
 from tokenglass.progress import size_text
 
 
+def free_disk(folder: Path) -> int:
+    """The folder need not exist yet."""
+    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+
+
 def check_disk(title: str, folder: Path, needed: int) -> None:
-    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    free = free_disk(folder)
     if needed > free:
         raise TokenglassError(
             f"{title} needs {size_text(needed)} of disk space, and {size_text(free)} is free in {folder}. "

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,5 +91,13 @@ def _convertible(folder: Path) -> bool:
 def _fingerprint(folder: Path) -> str:
     """Changes when the model's files do, so that a retrained model is converted afresh."""
     files = sorted(p for p in folder.iterdir() if p.suffix in (".json", ".jinja", ".safetensors") and p.is_file())
-    facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    return hashlib.sha256(ascii((folder, facts)).encode()).hexdigest()[:16]
+    return digest((folder, stamps(files)))
+
+
+def stamps(files: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """What tells, without reading them, that files were replaced."""
+    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+
+
+def digest(facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import shutil
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -15,8 +16,9 @@ from tokenglass.library import examination
 from tokenglass.library.export_config import locate
 from tokenglass.library.folder import GRAPH, MANIFEST, PRECISIONS, TEXT_FILES, Manifest, read_manifest, seal, verify
 from tokenglass.library.layout import GENAI_CONFIG
+from tokenglass.library.refusals import AccessError
 from tokenglass.library.room import check_disk, check_memory
-from tokenglass.library.source import FOLDER_KEY, Source, hub_key, resolve
+from tokenglass.library.source import FOLDER_KEY, Source, hub_key
 from tokenglass.progress import Progress, Report
 
 
@@ -74,11 +76,6 @@ def examine(source: Source, precision: str) -> Summary:
     return Summary(manifest.title, manifest.precision, manifest.context, manifest.size)
 
 
-def summary(folder: Path, precision: str) -> Summary:
-    """Of a folder that `location` gave and that is ready to load."""
-    return examine(resolve(str(folder)), precision)
-
-
 def install(source: Source, precision: str, report: Report) -> Path:
     """Download and convert, unless a sound copy is there. A damaged copy is replaced."""
     target = location(source, precision)
@@ -97,15 +94,18 @@ def install(source: Source, precision: str, report: Report) -> Path:
         try:
             _prepare(source, precision, downloads, staging, report)
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.rmtree(target, ignore_errors=True)
+            if target.exists():
+                _discard(target, workshop)
             staging.rename(target)
+        except AccessError:
+            raise  # With a token, the download goes on where it stopped.
         except (DamagedModelError, InputError):
             shutil.rmtree(downloads, ignore_errors=True)  # These files would fail the same way again.
             raise
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+        _remove_superseded(source, precision, target, workshop)
         shutil.rmtree(workshop, ignore_errors=True)
-        _remove_superseded(source, precision, target)
     return target
 
 
@@ -207,12 +207,22 @@ def _link(download: Path, target: Path) -> None:
         shutil.copyfile(download, target)
 
 
-def _remove_superseded(source: Source, precision: str, current: Path) -> None:
+def _remove_superseded(source: Source, precision: str, current: Path, workshop: Path) -> None:
     """A folder that has changed gets a new key, so nothing could ask for its earlier conversions again."""
     for folder, manifest in installed():
         superseded = (manifest.name, manifest.precision) == (source.name, precision) and folder != current
         if superseded and folder.name.startswith(FOLDER_KEY):
-            shutil.rmtree(folder, ignore_errors=True)
+            with contextlib.suppress(OSError):  # It stays listed as outdated, and can be removed later.
+                _discard(folder, workshop)
+
+
+def _discard(folder: Path, workshop: Path) -> None:
+    """Whole or not at all. While a model is loaded, Windows would let every file go but its weights."""
+    trash = Path(tempfile.mkdtemp(dir=workshop))
+    try:
+        folder.rename(trash / folder.name)
+    finally:
+        shutil.rmtree(trash, ignore_errors=True)
 
 
 def _copy_text_files(source: Path, target: Path) -> None:

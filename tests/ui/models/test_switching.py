@@ -106,6 +106,33 @@ def test_another_precision_does_not_recompute_a_reply_either(launch, checkpoints
     assert last_model() == {"model": str(checkpoints / "first"), "precision": "fp32", "device": "cpu"}
 
 
+def test_a_retrained_folder_takes_the_loaded_copys_place_and_is_another_model(launch, checkpoints, tmp_path):
+    own = shutil.copytree(checkpoints / "first", tmp_path / "own")
+    store.install(resolve(str(own)), "int8", unreported)
+    app = launch(own, threads=1)
+    app.configure(max_tokens=2)
+    made_by, old = app.ask("Hi").reply.model, app.host.model.folder
+    shutil.copytree(checkpoints / "second", own, dirs_exist_ok=True)
+    app.host.installs.start(replace(app.host.choice, source=resolve(str(own))))
+    app.until(lambda: app.host.state == "ready" and app.host.model.folder != old)
+    assert (app.host.model.info.name, old.exists()) == (made_by.name, False)
+    assert "before its weights were replaced" in app.window.next_token.note.text()
+    assert not app.selection.can_overrule()
+
+
+def test_removing_the_loaded_copy_of_a_folder_that_has_changed_unloads_it(launch, checkpoints, tmp_path):
+    own = shutil.copytree(checkpoints / "first", tmp_path / "own")
+    store.install(resolve(str(own)), "int8", unreported)
+    app = launch(own, threads=1)
+    shelf = app.workspace.shelf
+    os.utime(own / "model.safetensors", (1, 1))
+    shelf.refresh()
+    app.until(lambda: shelf.stock)
+    shelf.remove(next(listing for listing in shelf.stock.listings if listing.name == str(own)), None)
+    app.until(lambda: not store.installed() and app.host.state != "loading")
+    assert app.host.model is None
+
+
 def test_a_hidden_panel_does_not_come_back_with_the_old_models_answer(app, converted):
     window = app.window
     show(app, window.layers).show_text("The cat sat")

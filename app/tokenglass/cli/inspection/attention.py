@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tokenglass.cli.inputs import given_text
 from tokenglass.cli.inspection.whole_text import read_whole, text_ids
-from tokenglass.cli.models import ready_model
+from tokenglass.cli.loading import ready_model
 from tokenglass.cli.output import print_json
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from tokenglass.cli.inputs import given_text
-from tokenglass.cli.models import ready_model
+from tokenglass.cli.loading import ready_model
 from tokenglass.cli.output import print_json, warn
 from tokenglass.errors import InputError
 from tokenglass.insight.embeddings import LISTED, Embeddings, Neighbour

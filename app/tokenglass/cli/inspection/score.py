@@ -11,7 +11,7 @@ import numpy as np
 
 from tokenglass.cli.inputs import given_text
 from tokenglass.cli.inspection.whole_text import read_whole, text_ids
-from tokenglass.cli.models import ready_model
+from tokenglass.cli.loading import ready_model
 from tokenglass.cli.output import ProgressLine, print_json
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.interrupt import Interrupt

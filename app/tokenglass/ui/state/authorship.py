@@ -9,6 +9,10 @@ def other_author(made_by: ModelInfo, model: Model | None) -> str:
 
     The reply's IDs mean nothing to another model, and another precision would pass its odds off as the reply's.
     """
-    if model is None or (made_by.name, made_by.precision) == (model.info.name, model.info.precision):
+    if model is None:
         return ""
-    return f"This reply is from {weights_text(made_by)}, which is not loaded."
+    if (made_by.name, made_by.precision) != (model.info.name, model.info.precision):
+        return f"This reply is from {weights_text(made_by)}, which is not loaded."
+    if made_by.weights not in ("", model.info.weights):
+        return f"This reply is from {weights_text(made_by)} as it was before its weights were replaced."
+    return ""

@@ -16,7 +16,7 @@ _TOKENS_AT_ONCE = 32  # The panels' questions are served in between.
 
 
 class HeadStart(QObject):
-    """It changes no number: passes over several tokens agree, however the prompt is split among them."""
+    """It changes no number of a converted model: its passes over several tokens agree, however a prompt is split."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -38,8 +38,7 @@ class HeadStart(QObject):
     def _begin(self) -> None:
         self._end()
         chat, model = self._session.conversation, self._host.model
-        # On a GPU reading is quick anyway, and there the split could change the rounding.
-        if model and model.decoder.device == "cpu" and chat.draft.strip() and not self._session.run:
+        if model and _gains(model) and chat.draft.strip() and not self._session.run:
             self._interrupt = Interrupt()
             nodes = [*chat.path(), Node("user", chat.draft, chat.draft_attachments)]
             work = partial(_prompt_ids, model, nodes, chat.settings.system, raw=chat.raw)
@@ -48,6 +47,11 @@ class HeadStart(QObject):
     def _go_on(self, model: Model, interrupt: Interrupt, ids: tuple[int, ...]) -> None:
         if ids and interrupt is self._interrupt:
             self._host.worker.fetch(partial(_read_more, model, ids, interrupt), partial(self._go_on, model, interrupt))
+
+
+def _gains(model: Model) -> bool:
+    """On a GPU reading is quick anyway, and the split could change the rounding. Some exports have no cache."""
+    return model.decoder.device == "cpu" and model.decoder.graph.bytes_per_token > 0
 
 
 def _prompt_ids(model: Model, nodes: list[Node], system: str, *, raw: bool) -> tuple[int, ...]:

@@ -126,8 +126,10 @@ class ModelHost(QObject):
             self._enter(Outcome(self.choice, "installing"))
 
     def _installed(self, install: Install) -> None:
-        """With no model to chat with, the first that arrives is loaded."""
-        if self.state in ("loading", "ready"):
+        """With no model to chat with, the first that arrives is loaded. So is one that replaces the loaded copy."""
+        new, old = install.choice, self.choice
+        renewed = (new.source.name, new.precision) == (old.source.name, old.precision) and new.source != old.source
+        if self.state == "loading" or (self.state == "ready" and not renewed):
             return
         if install.finished:
             self.switch(replace(self.choice, source=install.choice.source, precision=install.choice.precision))

@@ -110,7 +110,9 @@ class Shelf(QObject):
         host = self._host
         loaded = listing.deletable(host.choice.precision) if self.is_chosen(listing) else []
         in_use = any(copy in loaded for copy in listing.deletable(precision))
-        in_use |= self.is_chosen(listing) and listing.added and precision is None
+        in_use |= self.is_chosen(listing) and bool(listing.added) and precision is None
+        # If its folder has changed since it was loaded, the listing has another key, and the copy is an outdated one.
+        in_use |= any(host.model and copy.folder == host.model.folder for copy in listing.deletable(precision))
 
         def work(worker: Worker) -> bool:
             try:

@@ -1,0 +1,49 @@
+"""Gets the model that a command needs: installs it the first time, and loads it."""
+
+import shlex
+from argparse import Namespace
+
+from tokenglass.chat.model import Model, ModelChoice, load_model
+from tokenglass.cli.inputs import chosen_model
+from tokenglass.cli.output import ProgressLine, warn
+from tokenglass.engine.placement import DeviceError
+from tokenglass.errors import DamagedModelError
+from tokenglass.library import store
+from tokenglass.progress import size_text
+
+
+def ensure_installed(choice: ModelChoice) -> None:
+    if not choice.folder.is_dir():
+        install(choice)
+
+
+def ready_model(arguments: Namespace) -> Model:
+    return loaded(chosen_model(arguments))
+
+
+def loaded(choice: ModelChoice) -> Model:
+    ensure_installed(choice)
+    try:
+        with ProgressLine() as progress:
+            model = load_model(choice, progress)
+    except DamagedModelError as error:
+        repair = f"tokenglass models pull {shlex.quote(choice.source.name)} --precision {choice.precision}"
+        advice = f"To repair it, run: {repair}"
+        if choice.folder == choice.source.folder:
+            advice = "Copy or convert it again."
+        elif store.is_bundled(choice.folder):
+            advice = "Install Tokenglass again."
+        raise DamagedModelError(f"{error} {advice}") from error
+    except DeviceError as error:
+        raise DeviceError(f"{error} To run on the CPU, add --device cpu.") from error
+    warn(model.decoder.placement.note)
+    return model
+
+
+def install(choice: ModelChoice) -> None:
+    source = choice.source
+    if not choice.folder.is_dir() and source.repository:
+        terms = f" ({size_text(source.entry.download_bytes)}, {source.entry.licence})" if source.entry else ""
+        warn(f"Downloading {source.repository}{terms} from huggingface.co. This happens once.")
+    with ProgressLine() as progress:
+        store.install(source, choice.precision, progress)
