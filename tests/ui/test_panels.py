@@ -2,11 +2,12 @@
 
 import csv
 import math
+import re
 from collections import Counter
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QGuiApplication, QImage
 from safetensors import safe_open
 
 from tests.reference import REFERENCE
@@ -86,6 +87,7 @@ def test_the_settings_reshape_the_bars_as_transformers_would(cat, case):
     cat.click(cat.window.sampler.more)
     for name, box in cat.window.sampler.boxes.items():
         type_into(cat, box, str(case[name]))
+    cat.click(cat.window.sampler.more)
     for bar, (token, probability) in zip(cat.bars()[:3], case["p_sampled"], strict=False):
         assert (bar.candidate.id, bar.p_sampled) == (token, pytest.approx(probability, abs=2e-4))
     assert int(cut_text(cat).split()[2].replace(",", "")) == pytest.approx(case["kept"], rel=1e-3)
@@ -189,6 +191,20 @@ def test_the_template_marks_each_origin_differently_and_shows_its_source(app):
     assert panel.source.toPlainText().startswith("{% for message in messages %}")
 
 
+def test_a_special_token_stays_on_one_line_and_is_copied_exactly(app):
+    reply, text = app.ask("Hello 🦙\x07 there").reply, app.window.template.text
+    specials = [found.span() for found in re.finditer(r"<\|im_\w+\|>", text.content)]
+    for width in range(150, 400, 10):
+        text.setFixedWidth(width)
+        app.qtbot.wait(1)
+        for start, end in specials:
+            first, last = (text.cursorRect(text.cursor_over((gap, gap))) for gap in (start + 1, end - 1))
+            assert first.top() == last.top()
+    text.setTextCursor(text.cursor_over((0, len(reply.prompt.text))))
+    text.copy()
+    assert len(specials) >= 5 and QGuiApplication.clipboard().text() == reply.prompt.text
+
+
 def test_hidden_panels_do_no_work_and_catch_up_when_shown(app):
     app.click(app.pane.header.panels)
     reply = app.ask("Hi").reply
@@ -203,7 +219,8 @@ def test_the_chart_saves_as_a_picture_and_as_numbers(cat, tmp_path):
     panel.save.save_picture(tmp_path / "odds.png")
     panel.save.save_numbers(tmp_path / "odds.csv")
     cat.until(lambda: "odds.csv" in cat.notice)
-    assert QImage(str(tmp_path / "odds.png")).size() == panel.chart.size() * 2
+    around = QImage(str(tmp_path / "odds.png")).size() / 2 - panel.chart.size()
+    assert 0 < around.width() < around.height()  # A margin, and the title.
     with (tmp_path / "odds.csv").open(encoding="utf-8-sig", newline="") as file:
         first = next(csv.DictReader(file))
     assert (first["token"], first["id"], float(first["p_model"])) == (

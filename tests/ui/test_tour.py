@@ -221,10 +221,12 @@ def test_at_a_large_zoom_the_window_does_not_grow_and_compare_takes_the_chats_ro
     app.workspace.theme.choose("dark", 1.5)
     app.settle()
     size = window.size()
+    take(app, "prompts")
     take(app, "truth")
     assert window.size() == size and tour.stage.compare.width() > 900 and not app.pane.isVisible()
     take(app, "layers")
     assert window.size() == size and app.pane.isVisible()
+    assert tour.column.scroller.horizontalScrollBar().maximum() == 0
     take(app, "truth")
     tour.close()
     app.settle()

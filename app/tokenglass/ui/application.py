@@ -13,6 +13,7 @@ from tokenglass.errors import logger
 from tokenglass.log import open_log
 from tokenglass.ui.diagnostics import model_line, system_line
 from tokenglass.ui.faults import Faults
+from tokenglass.ui.fitting import show_within_screen
 from tokenglass.ui.single_instance import SingleInstance
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.window import MainWindow
@@ -64,7 +65,7 @@ def run_window(choice: ModelChoice) -> None:
         heartbeat.timeout.connect(lambda: None)
         heartbeat.start()
         window.closed.connect(application.quit)
-        window.show()
+        show_within_screen(window)
         try:
             application.exec()
         finally:

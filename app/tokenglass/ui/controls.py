@@ -1,11 +1,11 @@
 """The small widgets that every part of the window is made from. Their looks are in resources/themes/style.qss."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from PySide6.QtCore import QRect, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractScrollArea,
     QBoxLayout,
@@ -29,6 +29,7 @@ W = TypeVar("W", bound=QWidget)
 L = TypeVar("L", bound=QBoxLayout)
 Margins = tuple[int, int, int, int]
 STRETCH = None
+_NAME_WIDTH = 110
 
 
 def styled(widget: W, look: str) -> W:
@@ -60,8 +61,19 @@ def plain_tooltip(text: str) -> str:
     return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>'
 
 
+def announce(widget: QWidget, text: str) -> None:
+    """Have a screen reader say this."""
+    QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(widget, text))
+
+
+def fitted(metrics: QFontMetrics, wordings: Sequence[str], width: int) -> str:
+    """The first of ever shorter `wordings` that fits, or else the last, elided."""
+    text = next((text for text in wordings if metrics.horizontalAdvance(text) <= width), None)
+    return metrics.elidedText(wordings[-1], Qt.TextElideMode.ElideRight, width) if text is None else text
+
+
 def button(text: str, action: Callable[[], object], look: str = "") -> QPushButton:
-    widget = styled(QPushButton(text), look)
+    widget = styled(_Pill(text) if look == "pill" else QPushButton(text), look)
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.setAutoDefault(False)
     widget.clicked.connect(lambda: action())
@@ -104,6 +116,20 @@ def steady_scroll_bar(area: QAbstractScrollArea) -> None:
     bar.rangeChanged.connect(lambda low, high: bar.setEnabled(high > low))
 
 
+class _Pill(QPushButton):
+    """A row of them gives up the room around its words before it widens the window. Padding could not do that."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def sizeHint(self) -> QSize:
+        return super().sizeHint() + QSize(self.font().pixelSize() * 4 // 3, 0)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(1, self.sizeHint().height())
+
+
 class ToolButton(QToolButton):
     """A quiet button that shows its icon, or its name if it has no icon."""
 
@@ -143,19 +169,23 @@ class ElidedLabel(QLabel):
         self.setSizePolicy(policy)
         self.setText(text)
 
-    def setText(self, text: str) -> None:
+    def setText(self, text: str, *shorter: str) -> None:
+        """The `shorter` wordings are tried in turn before anything is cut off."""
+        self._wordings = text, *shorter
         if text != self.text():
             super().setText(text)
             self.setToolTip(plain_tooltip(text) if text else "")
 
+    def shown_text(self) -> str:
+        return fitted(self.fontMetrics(), self._wordings, self.width())
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
         with QPainter(self) as painter:
-            painter.drawText(self.rect(), self.alignment(), text)
+            painter.drawText(self.rect(), self.alignment(), self.shown_text())
 
 
 class ElidedButton(QToolButton):
-    """One line of plain text that opens a choice. When space is short, the name before the first · gives way first."""
+    """One line of plain text that opens a choice. Short of space, a long name is cut, and then its details go."""
 
     def __init__(self, theme: Theme, action: Callable[[], object]) -> None:
         super().__init__()
@@ -183,14 +213,17 @@ class ElidedButton(QToolButton):
         self.initStyleOption(option)
         option.text = ""
         words = self.rect().adjusted(px(6), 0, -px(20), 0)
-        with QStylePainter(self) as painter:
+        painter = QStylePainter(self)
+        with painter:
             painter.drawComplexControl(QStyle.ComplexControl.CC_ToolButton, option)
             painter.setPen(self._theme.colour("text"))
             painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, self._fitted(words.width()))
             self._theme.icon("down").paint(painter, QRect(words.right() + px(2), 0, px(14), self.height()))
 
     def _fitted(self, width: int) -> str:
-        metrics, right = self.fontMetrics(), Qt.TextElideMode.ElideRight
-        name, dot, rest = self.text().partition(" · ")
-        room = max(width - metrics.horizontalAdvance(dot + rest), width // 3)
-        return metrics.elidedText(metrics.elidedText(name, right, room) + dot + rest, right, width)
+        metrics = self.fontMetrics()
+        name, *details = self.text().split(" · ")
+        least = min(metrics.horizontalAdvance(name), self._theme.px(_NAME_WIDTH))
+        endings = ("".join(f" · {detail}" for detail in details[:count]) for count in range(len(details), 0, -1))
+        ending = next((ending for ending in endings if least + metrics.horizontalAdvance(ending) <= width), "")
+        return fitted(metrics, [name], width - metrics.horizontalAdvance(ending)) + ending

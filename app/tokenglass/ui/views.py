@@ -9,7 +9,7 @@ _HOME = Qt.DockWidgetArea.RightDockWidgetArea
 
 
 class Views(QTabBar):
-    """The first view is the default. `heights` are its docks' shares of the column."""
+    """The first view is the default, and `heights` are its docks' shares. A short column shows them two at a time."""
 
     def __init__(self, window: QMainWindow, views: Mapping[str, Sequence[QDockWidget]], heights: Sequence[int]) -> None:
         super().__init__(drawBase=False, expanding=False)
@@ -17,6 +17,7 @@ class Views(QTabBar):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._window, self._views, self._default_heights = window, list(views.values()), list(heights)
         self._heights = list(heights)
+        self._short = False
         self.docks = [dock for docks in self._views for dock in docks]
         for name in views:
             self.addTab(name)
@@ -32,8 +33,21 @@ class Views(QTabBar):
     def reveal(self, title: str) -> None:
         """Show the view or the dock of this name."""
         for index, docks in enumerate(self._views):
-            if title in (self.tabText(index), *(dock.windowTitle() for dock in docks)):
+            titles = [dock.windowTitle() for dock in docks]
+            if title in (self.tabText(index), *titles):
                 self.show_view(index)
+                if self._short and title in titles[2:]:
+                    self._switch(index, first=2)
+
+    def set_short(self, short: bool) -> None:
+        if short != self._short:
+            self._short = short
+            if any(not dock.isHidden() and self._at_home(dock) for dock in self._views[0]):
+                self._switch(0)
+
+    def set_width(self, width: int) -> None:
+        in_column = [dock for dock in self.docks if self._at_home(dock) and not dock.isHidden()]
+        self._window.resizeDocks(in_column, [width] * len(in_column), Qt.Orientation.Horizontal)
 
     def toggle(self) -> None:
         if all(dock.isHidden() for dock in self.docks):
@@ -43,7 +57,7 @@ class Views(QTabBar):
         for dock in self.docks:
             dock.hide()
 
-    def reset(self, width: int) -> None:
+    def reset(self) -> None:
         for dock in self.docks:
             dock.hide()
             self._window.addDockWidget(_HOME, dock)
@@ -51,7 +65,6 @@ class Views(QTabBar):
                 dock.setFloating(False)
         self._heights = list(self._default_heights)
         self.show_view(0)
-        self._window.resizeDocks([self.docks[0]], [width], Qt.Orientation.Horizontal)
 
     def match_docks(self) -> None:
         """After a saved layout was restored, mark the view that it shows."""
@@ -60,8 +73,9 @@ class Views(QTabBar):
         self.setCurrentIndex(next(shown, 0))
         self.blockSignals(False)
 
-    def _switch(self, index: int) -> None:
-        wanted = self._views[index]
+    def _switch(self, index: int, first: int = 0) -> None:
+        shown = slice(first, first + 2 if self._short else None)
+        wanted = self._views[index][shown]
         in_column = [dock for dock in self.docks if self._at_home(dock) and dock.isVisible()]
         width = in_column[0].width() if in_column else None
         self._note_heights()
@@ -71,7 +85,7 @@ class Views(QTabBar):
         for dock in wanted:
             dock.show()
         if index == 0:
-            self._window.resizeDocks(list(wanted), self._heights, Qt.Orientation.Vertical)
+            self._window.resizeDocks(list(wanted), self._heights[shown], Qt.Orientation.Vertical)
         if width and self._at_home(wanted[0]):
             self._window.resizeDocks([wanted[0]], [width], Qt.Orientation.Horizontal)
 

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMainWindow, QSizePolicy, QSplitter, QToolBar, QWi
 
 from tokenglass.ui.closing import confirm_loss, report_last_writes
 from tokenglass.ui.controls import STRETCH, frame, row
+from tokenglass.ui.fitting import Fitting
 from tokenglass.ui.menus import build_menus
 from tokenglass.ui.models.dialog import ModelsDialog
 from tokenglass.ui.models.progress import ModelsButton
@@ -28,7 +29,7 @@ from tokenglass.ui.tour.guide import Tour
 from tokenglass.ui.views import Views
 
 SIZE = (1280, 800)
-_SIDEBAR_WIDTH, _PANEL_WIDTH = 200, 500
+_SIDEBAR_WIDTH, _PANEL_WIDTH, _PANEL_SHARE = 200, 500, 0.54
 _PANEL_HEIGHTS = [305, 120, 165, 135]
 
 
@@ -70,6 +71,7 @@ class MainWindow(QMainWindow):
         self._split.setStretchFactor(1, 1)
         self.tour = Tour(self, self._split)
         self.setCentralWidget(frame(row(self.tour.column, self._split, spacing=0)))
+        self._fitting = Fitting(self)
         self.setAnimated(False)
         self.setAcceptDrops(True)
         build_menus(self)
@@ -137,10 +139,15 @@ class MainWindow(QMainWindow):
         self.views.reveal(name)
 
     def reset_layout(self) -> None:
-        px = self.workspace.theme.px
-        self.views.reset(min(px(_PANEL_WIDTH), self.width() // 2))
+        self.views.reset()
         self.pipeline_bar.show()
         self.sidebar.show()
+        self._fitting.refit()
+        self.reset_widths()
+
+    def reset_widths(self) -> None:
+        px = self.workspace.theme.px
+        self.views.set_width(min(px(_PANEL_WIDTH), int(self.width() * _PANEL_SHARE)))
         self._split.setSizes([px(_SIDEBAR_WIDTH), 1])
 
     def come_forward(self) -> None:

@@ -8,7 +8,7 @@ from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.text.pieces import piece_label, piece_text
 
-_LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, 22
+_LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, (22, 14, 7, 0)
 _DEVICES = {"cpu": "CPU", "webgpu": "WebGPU", "cuda": "CUDA"}
 _REASONS = {
     "eos": "ended by the end token",
@@ -39,13 +39,19 @@ def quoted(piece: bytes) -> str:
     return f"«{piece_label(piece)}»"
 
 
-def step_title(pieces_before: Sequence[bytes], piece: bytes | None, verb: str) -> str:
-    """Such as "Choosing «Paris» after «…France is»". With no `piece` yet, it is a question."""
+def step_titles(pieces_before: Sequence[bytes], piece: bytes | None, verb: str) -> list[str]:
+    """Such as "Choosing «Paris» after «…France is»", ever shorter. With no `piece` yet, it is a question."""
+    return [_step_title(pieces_before, piece, verb, characters) for characters in _LEAD_IN_CHARACTERS]
+
+
+def _step_title(pieces_before: Sequence[bytes], piece: bytes | None, verb: str, characters: int) -> str:
     lead_in = b"".join(pieces_before[-_LEAD_IN_TOKENS:])
     before = "".join(c if c == " " else piece_label(c.encode()) for c in piece_text(lead_in))
-    dots = "…" if len(pieces_before) > _LEAD_IN_TOKENS or len(before) > _LEAD_IN_CHARACTERS else ""
-    after = f" after «{dots}{before[-_LEAD_IN_CHARACTERS:]}»" if pieces_before else ""
-    return f"What comes{after or ' first'}?" if piece is None else f"{verb} {quoted(piece)}{after}"
+    dots = "…" if len(pieces_before) > _LEAD_IN_TOKENS or len(before) > characters else ""
+    after = f" after «{dots}{before[-characters:]}»" if pieces_before and characters else ""
+    if piece is None:
+        return f"What comes{after or (' next' if pieces_before else ' first')}?"
+    return f"{verb} {quoted(piece)}{after}"
 
 
 def sampling_text(sampling: Sampling) -> str:

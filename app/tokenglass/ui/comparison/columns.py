@@ -6,6 +6,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from tokenglass.ui.controls import fitted
 from tokenglass.ui.theme import Theme
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -88,7 +89,9 @@ class TokenColumns(QWidget):
             rect = place(self._totals_row() + index).translated(0, px(8))
             painter.setFont(theme.font("small", bold=index == 0))
             painter.setPen(theme.colour("muted" if index else "text"))
-            painter.drawText(rect, _LEFT, name)
+            metrics = painter.fontMetrics()
+            room = int(rect.width()) - metrics.horizontalAdvance(figure) - px(8)
+            painter.drawText(rect, _LEFT, fitted(metrics, [name, name.partition(":")[0]], room))
             painter.drawText(rect, _RIGHT, figure)
 
     def _paint_line(self, painter: QPainter, line: Line, rect: QRectF) -> None:

@@ -23,6 +23,8 @@ _BUBBLE_MARGINS = (12, 8, 12, 8)
 class Card(QWidget):
     """A subclass arranges `shown` (the text), `editor` and `tools`, and fills them in `refresh`."""
 
+    edit_cancelled = Signal()
+
     def __init__(self, workspace: Workspace, node: Node, save: str) -> None:
         super().__init__()
         self.node, self._workspace, self._session, self._save = node, workspace, workspace.session, save
@@ -49,6 +51,12 @@ class Card(QWidget):
         self.branch.setText(f"{place + 1}/{len(siblings)}")
         self.previous.setEnabled(place > 0)
         self.next.setEnabled(place + 1 < len(siblings))
+
+    def focus_switch(self, forwards: bool) -> None:
+        """Keeps the keyboard on the arrows from one branch to the next."""
+        (
+            self.next if self.next.isEnabled() and (forwards or not self.previous.isEnabled()) else self.previous
+        ).setFocus()
 
     def unsent_edit(self) -> str | None:
         """What is in the editor, unless that has become a branch already."""
@@ -77,6 +85,7 @@ class Card(QWidget):
         self._session.edit(self.node, self.box.text())
 
     def _stop_editing(self) -> None:
+        self.edit_cancelled.emit()
         self.editor.hide()
         self.shown.show()
 
@@ -144,6 +153,7 @@ class ReplyCard(Card):
             workspace.theme, "Continue", partial(session.extend, node), icon="play", tip="Go on from where it was cut"
         )
         self.extend.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.extend.setMinimumWidth(1)
         for tool in (self.regenerate, self.compare, self.more, self.extend):
             self.tools.addWidget(tool)
         self.tools.addStretch()

@@ -48,6 +48,7 @@ class ChatPane(QWidget):
         workspace.host.leaving.connect(self.notice.hide)
         workspace.problem.connect(self.notice.warn)
         workspace.notice.connect(self.notice.tell)
+        self.transcript.edit_ended.connect(self.composer.setFocus)
         self.transcript.compare_requested.connect(self.compare)
         self._arrange()
 

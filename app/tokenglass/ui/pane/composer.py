@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QFileDialog, QFrame, QProgressBar, QWidget
 
-from tokenglass.chat.attachment import Attachment, read_attachment
+from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment, read_attachment
 from tokenglass.chat.conversation import Conversation
 from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, restyle, row, styled
 from tokenglass.ui.pane.message_box import MessageBox
@@ -34,6 +34,7 @@ class Composer(QFrame):
         )
         self.cost = ElidedLabel(look="small")
         self.cost.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.system.setMinimumWidth(1)
         self.meter = QProgressBar(textVisible=False)
         self.meter.setAccessibleName("Context in use")
         self.meter.setFixedWidth(40)
@@ -50,6 +51,7 @@ class Composer(QFrame):
         self.box.textChanged.connect(self._typed)
         self._head_start = HeadStart(session)
         self.box.submitted.connect(session.send)
+        self.box.refused.connect(workspace.problem)
         self.box.files_given.connect(self.attach)
         self.box.focus_changed.connect(self._show_focus)
         session.draft_changed.connect(self._show_draft)
@@ -72,6 +74,9 @@ class Composer(QFrame):
 
     def attach(self, paths: list[Path]) -> None:
         """A folder or a file of weights is no attachment, and goes to the model manager."""
+        if len(paths) + len(self._session.conversation.draft_attachments) > MAX_ATTACHMENTS:
+            self._workspace.problem.emit(f"A message can have up to {MAX_ATTACHMENTS} attached files. Choose fewer.")
+            return
         for path in paths:
             self._workspace.background.fetch(partial(_read, path), partial(self._attached, self._session.conversation))
 
@@ -139,7 +144,8 @@ class Composer(QFrame):
             self.meter.setRange(0, context)
             self.meter.setValue(min(used, context))
             typed = f"{counted(tokens.total, 'token')} · " if tokens.total else ""
-            self.cost.setText(f"{typed}context {used:,} / {context:,}")
+            share = f"{used:,} / {context:,}"
+            self.cost.setText(f"{typed}context {share}", typed + share, share, f"{used:,}", "")
             styled(self.cost, "small-error" if used >= context else "small")
 
     def _show_focus(self, focused: bool) -> None:

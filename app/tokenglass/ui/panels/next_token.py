@@ -16,7 +16,7 @@ from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.odds import Explanation
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import sampling_text, step_title
+from tokenglass.ui.wording import sampling_text, step_titles
 
 DRAWS = 1000
 _EMPTY = "Send a message. For each token of the reply, you will see the candidates and how likely each one was."
@@ -26,11 +26,12 @@ _WHY = {"selected": "selected", "newest": "newest token", "least certain": "leas
 class NextTokenPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
         theme, host, selection, source = workspace.theme, workspace.host, workspace.selection, workspace.odds
-        self.save = SaveButton(workspace, "next token", lambda: self.chart, self._table)
+        self.save = SaveButton(workspace, "next token", lambda: self.chart, self._table, lambda: self.heading.text())
         self.logits = ToolButton(theme, "Logits", tip="Show the raw scores that softmax turns into probabilities")
         super().__init__(theme, "Next token", "The model gives odds; the sampler picks one.", self.logits, self.save)
         self._host, self._selection, self._source = host, selection, source
         self._draws: tuple[Focus, Sampling, Counter[int]] | None = None
+        self._problem = workspace.problem
         self._draws_asked: Focus | None = None
         self.logits.setCheckable(True)
         self.heading, self.why = ElidedLabel(), label(look="small")
@@ -38,8 +39,9 @@ class NextTokenPanel(Panel):
         self.empty = empty_state(_EMPTY)
         self.empty.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.facts, self.note = ElidedLabel(look="small"), ElidedLabel(look="small")
-        self.own_text = QLineEdit(placeholderText="Click a candidate, or type your own text and press Enter")
+        self.own_text = QLineEdit(placeholderText="Click a candidate, or type your own text")
         self.own_text.setAccessibleName("Your own text in place of this token")
+        self.own_text.setToolTip("Enter goes on from here with your text. Start with a space for a new word.")
         styled(self.own_text, "compact")
         self.draw = button(f"Draw {DRAWS:,}×", self._ask_for_draws, "pill")
         self.draw.setToolTip(f"Draw this token {DRAWS:,} times, and count how often each candidate comes up")
@@ -61,6 +63,8 @@ class NextTokenPanel(Panel):
     def refresh(self) -> None:
         explanation = self._source.explain()
         odds = explanation.odds if explanation else None
+        if self.own_text.hasFocus() or self.chart.hasFocus():
+            self._keep_focus(odds is not None)
         self._top.setVisible(explanation is not None)
         self.empty.setVisible(odds is None)
         self.save.setEnabled(odds is not None)
@@ -70,7 +74,7 @@ class NextTokenPanel(Panel):
             self.empty.setText(_EMPTY)
             return
         focus = explanation.focus
-        self.heading.setText(_heading(focus))
+        self.heading.setText(*_headings(focus))
         self.why.setText(_WHY[focus.why])
         if odds is None:
             self.empty.setText(explanation.lack)
@@ -81,8 +85,16 @@ class NextTokenPanel(Panel):
         self.draw.setEnabled(focus.why != "newest" and model is not None and not other_author(focus.reply.model, model))
         draws = self._current_draws(focus, odds.sampling)
         self.chart.show_odds(odds, explanation.chosen, draws, logits=self.logits.isChecked(), pickable=can_overrule)
-        self.facts.setText(f"Entropy {odds.entropy:.2f} bits · {_provenance(explanation)}")
+        entropy, provenance = f"Entropy {odds.entropy:.2f} bits", _provenance(explanation)
+        self.facts.setText(f"{entropy} · {provenance}", f"{entropy} · {provenance.removeprefix('drawn with ')}")
         self.note.setText(_note(explanation, odds, self._selection.sampling))
+
+    def _keep_focus(self, has_odds: bool) -> None:
+        """Qt would pass the keyboard from a hidden or disabled widget to a button of the next panel."""
+        if not has_odds:
+            self.setFocus()
+        elif not self._selection.can_overrule():
+            self.chart.setFocus()
 
     def _table(self) -> Table:
         yield "token", "id", "logit", "p_model", "p_sampled", "draws", "chosen"
@@ -104,13 +116,16 @@ class NextTokenPanel(Panel):
 
     def _force_own_text(self) -> None:
         if model := self._host.model:
-            self._selection.overrule(tuple(model.tokenizer.encode(self.own_text.text())), self.own_text.clear)
+            text = self.own_text.text()
+            self._selection.overrule(tuple(model.tokenizer.encode(text)), self.own_text.clear)
+            if warning := model.tokenizer.warning(text):
+                self._problem.emit(warning)
 
 
-def _heading(focus: Focus) -> str:
+def _headings(focus: Focus) -> list[str]:
     reply, position = focus.reply, focus.position
     piece = None if focus.why == "paused" else reply.piece_at(position)
-    return step_title(reply.pieces()[:position], piece, "Choosing" if reply.record_at(position) else "Given")
+    return step_titles(reply.pieces()[:position], piece, "Choosing" if reply.record_at(position) else "Given")
 
 
 def _provenance(explanation: Explanation) -> str:

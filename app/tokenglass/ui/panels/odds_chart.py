@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QFocusEvent, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.engine.records import Candidate, Odds
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import plain_tooltip
+from tokenglass.ui.controls import announce, fitted, plain_tooltip
 from tokenglass.ui.theme import Theme
 from tokenglass.ui.wording import percent, quoted
 
@@ -92,7 +92,7 @@ class OddsChart(QWidget):
         return QRectF(0, (index + 1) * height, self.width(), height)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(self._theme.px(240), self._theme.px(_ROW) * 5)
+        return QSize(self._theme.px(240), self._theme.px(_ROW) * 6)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -140,7 +140,10 @@ class OddsChart(QWidget):
         font = theme.font("small", mono=bar.candidate is not None, bold=bar.chosen)
         painter.setFont(font)
         painter.setPen(theme.colour("text" if bar.candidate and (bar.p_sampled > 0 or bar.chosen) else "muted"))
-        name = QFontMetrics(font).elidedText(bar.name, Qt.TextElideMode.ElideMiddle, int(start) - px(24))
+        metrics, room = QFontMetrics(font), int(start) - px(24)
+        name = metrics.elidedText(bar.name, Qt.TextElideMode.ElideMiddle, room)
+        if bar.candidate is None:
+            name = fitted(metrics, [bar.name, "others"], room)
         painter.drawText(rect.adjusted(px(18), 0, 0, 0), _LEFT, name)
         if bar.chosen:
             painter.drawText(rect.adjusted(px(5), 0, 0, 0), _LEFT, "✓")
@@ -176,6 +179,10 @@ class OddsChart(QWidget):
         self.setCursor(Qt.CursorShape.PointingHandCursor if token and self._pickable else Qt.CursorShape.ArrowCursor)
         self.update()
 
+    def _step_to(self, index: int) -> None:
+        self._point_at(index)
+        announce(self, _spoken(self.rows()[index]))
+
     def _pick(self) -> None:
         if self._pickable and (token := self._candidates().get(self._current)):
             self.picked.emit(token.id)
@@ -194,12 +201,20 @@ class OddsChart(QWidget):
     def leaveEvent(self, event: QEvent) -> None:
         self._point_at(-1)
 
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """The row that Enter would pick also shows where the keyboard is."""
+        if event.reason() in (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason):
+            self._point_at(0)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._point_at(-1)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         places = list(self._candidates())
         if event.key() == Qt.Key.Key_Down and places:
-            self._point_at(next((place for place in places if place > self._current), places[0]))
+            self._step_to(next((place for place in places if place > self._current), places[0]))
         elif event.key() == Qt.Key.Key_Up and places:
-            self._point_at(next((place for place in reversed(places) if place < self._current), places[-1]))
+            self._step_to(next((place for place in reversed(places) if place < self._current), places[-1]))
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
             self._pick()
         else:

@@ -1,5 +1,6 @@
 """The pipeline strip: the token in focus at every stage, from text to text."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QFrame, QSizePolicy
 
 from tokenglass.chat.bench import Bench
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import label, plain_tooltip, row, styled
+from tokenglass.ui.controls import fitted, label, plain_tooltip, row, styled
 from tokenglass.ui.state.pilot import SLOW_SECONDS
 from tokenglass.ui.state.probe import Probe
 from tokenglass.ui.state.selection import Focus
@@ -44,6 +45,14 @@ STAGES = (
     Stage("Text", "Tokenizer", 22, "Its ID, bytes and text. The ID joins the tokens, and the loop runs again."),
 )
 _LOOP_START = 2
+_SHORT_NAMES = {"Attention and layers": "Layers"}
+_BRIEFER = (
+    (r"(?<=\d) characters$", " chars"),
+    (r" · [\d,]+ kept$|(?<=…\]) × \d+$|  \d+$|^none: | the token$", ""),
+    (r", \S+, …\]$", ", …]"),
+    (r"^chosen by hand$", "by hand"),
+    (r" → .* → ", " → "),
+)
 _INKS = {"Softmax": "model", "Sample": "sampled"}
 
 
@@ -51,6 +60,7 @@ class StageButton(QAbstractButton):
     def __init__(self, theme: Theme, stage: Stage) -> None:
         super().__init__()
         self._theme, self.stage = theme, stage
+        self._names = stage.name, _SHORT_NAMES.get(stage.name, stage.name)
         self.value, self.lit = _UNKNOWN, False
         self.setAccessibleName(f"{stage.name} stage")
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
@@ -70,7 +80,7 @@ class StageButton(QAbstractButton):
             self.update()
 
     def sizeHint(self) -> QSize:
-        name = QFontMetrics(self._theme.font("small", bold=True)).horizontalAdvance(self.stage.name)
+        name = QFontMetrics(self._theme.font("small", bold=True)).horizontalAdvance(self._names[-1])
         return QSize(name + 6, self._theme.px(34))
 
     def minimumSizeHint(self) -> QSize:
@@ -86,13 +96,13 @@ class StageButton(QAbstractButton):
                 )
                 painter.setBrush(theme.colour("hover"))
                 painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), theme.px(6), theme.px(6))
-            lines = ((self.stage.name, "text", True), (self.value, _INKS.get(self.stage.name, "muted"), False))
-            for line, (text, ink, bold) in enumerate(lines):
+            lines = (self._names, "text", True), (_shortened(self.value), _INKS.get(self.stage.name, "muted"), False)
+            for line, (wordings, ink, bold) in enumerate(lines):
                 place = QRectF(0, 1 + line * (self.height() / 2 - 1), self.width(), self.height() / 2 - 1)
                 painter.setFont(theme.font("small", bold=bold))
                 painter.setPen(theme.colour(ink))
-                elided = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.width() - 4)
-                painter.drawText(place, Qt.AlignmentFlag.AlignCenter, elided)
+                text = fitted(painter.fontMetrics(), wordings, self.width() - 4)
+                painter.drawText(place, Qt.AlignmentFlag.AlignCenter, text)
 
 
 class PipelineStrip(QFrame):
@@ -109,7 +119,7 @@ class PipelineStrip(QFrame):
         self._walked: Focus | None = None
         self._lit = len(STAGES)
         self.buttons = [StageButton(workspace.theme, stage) for stage in STAGES]
-        layout = row(spacing=0, margins=(8, 1, 8, 8))
+        layout = row(spacing=0, margins=(8, 1, 8, 13))
         for place, stage in enumerate(self.buttons):
             if place:
                 layout.addWidget(label("›", "muted"))
@@ -130,7 +140,7 @@ class PipelineStrip(QFrame):
         """The way back, from the new token to the tokens."""
         super().paintEvent(event)
         back, end = (self.buttons[place].geometry().center().x() + 0.5 for place in (_LOOP_START, -1))
-        top, bottom = self.buttons[0].geometry().bottom() + 0.5, self.height() - 2.5
+        top, bottom = self.buttons[0].geometry().bottom() + 0.5, self.height() - 6.5
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(self._workspace.theme.colour("faint"))
@@ -181,6 +191,14 @@ class PipelineStrip(QFrame):
         if states is None or not len(states):
             return ["…" if self._probe.pending else "unavailable" if states is None else "select the token"] * 2
         return [f"[{state[0]:.2f}, {state[1]:.2f}, …] × {len(state)}".replace("-", "−") for state in states]
+
+
+def _shortened(value: str) -> list[str]:
+    """A value and its briefer forms, so that no figure is cut in the middle."""
+    wordings = [value]
+    for pattern, brief in _BRIEFER:
+        wordings.append(re.sub(pattern, brief, wordings[-1]))
+    return wordings
 
 
 def _inputs(focus: Focus) -> list[str]:

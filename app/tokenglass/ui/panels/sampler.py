@@ -86,7 +86,7 @@ class SamplerPanel(Panel):
         main.setSpacing(4)
         main.setHorizontalSpacing(12)
         for line, name in enumerate(self.sliders):
-            for place, widget in enumerate((label(_SETTINGS[name][0]), self.sliders[name], self.boxes[name])):
+            for place, widget in enumerate((_caption(self.sliders[name]), self.sliders[name], self.boxes[name])):
                 main.addWidget(widget, line, place)
         self.folded = self._folded_settings()
         self.more.setCheckable(True)
@@ -121,7 +121,7 @@ class SamplerPanel(Panel):
         grid.setSpacing(4)
         others: list[QWidget] = [box for name, box in self.boxes.items() if name not in self.sliders]
         for place, widget in enumerate([*others, *self.fields.values()]):
-            grid.addWidget(label(widget.accessibleName(), "small"), 0, place)
+            grid.addWidget(_caption(widget, "small"), 0, place)
             grid.addWidget(widget, 1, place)
             grid.setColumnStretch(place, 1)
         order = label("Order: repeat penalty, temperature, top-k, top-p, min-p.", "small", wrap=True)
@@ -174,6 +174,12 @@ class SamplerPanel(Panel):
             self.problem.setText(f"Not changed: {error}")
         self.problem.setVisible(bool(self.problem.text()))
         self.invalidate()
+
+
+def _caption(widget: QWidget, look: str = "") -> QWidget:
+    caption = label(widget.accessibleName(), look)
+    caption.setToolTip(widget.toolTip())
+    return caption
 
 
 def _describe(widget: QWidget, name: str, about: str) -> None:

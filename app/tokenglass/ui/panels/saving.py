@@ -5,8 +5,8 @@ import io
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QPoint
-from PySide6.QtGui import QImage, QImageWriter
+from PySide6.QtCore import QBuffer, QPoint, QRect, QSize, Qt
+from PySide6.QtGui import QFontMetrics, QImage, QImageWriter, QPainter
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
 from tokenglass.ui.controls import ToolButton
@@ -30,13 +30,18 @@ def csv_bytes(table: Table) -> bytes:
 
 
 class SaveButton(ToolButton):
-    """`chart` gives the widget to picture, and `table` its numbers; both are asked when a file has been chosen."""
+    """`chart` gives the widget to picture, `title` the line over it, and `table` its numbers, once a file is chosen."""
 
     def __init__(
-        self, workspace: Workspace, name: str, chart: Callable[[], QWidget], table: Callable[[], Table]
+        self,
+        workspace: Workspace,
+        name: str,
+        chart: Callable[[], QWidget],
+        table: Callable[[], Table],
+        title: Callable[[], str] = str,
     ) -> None:
         super().__init__(workspace.theme, "Save the chart or its numbers", icon="save")
-        self._workspace, self._chart, self._table = workspace, chart, table
+        self._workspace, self._chart, self._table, self._title = workspace, chart, table, title
         self.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         menu = QMenu(self)
         menu.addAction("Save the chart as PNG…", lambda: ask_where(self, name, "png", self.save_picture))
@@ -44,11 +49,19 @@ class SaveButton(ToolButton):
         self.setMenu(menu)
 
     def save_picture(self, path: Path) -> None:
-        chart = self._chart()
-        image = QImage(chart.size() * _PICTURE_SCALE, QImage.Format.Format_RGB32)
+        chart, title, font, margin = self._chart(), self._title(), self._theme.font(bold=True), self._theme.px(12)
+        wrap = Qt.TextFlag.TextWordWrap
+        words = QFontMetrics(font).boundingRect(QRect(margin, margin, chart.width(), 0), wrap, title)
+        corner = QPoint(margin, words.bottom() + margin // 2 if title else margin)
+        size = chart.size() + QSize(2 * margin, corner.y() + margin)
+        image = QImage(size * _PICTURE_SCALE, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(_PICTURE_SCALE)
         image.fill(self._theme.colour("surface"))
-        chart.render(image, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)
+        chart.render(image, corner, renderFlags=QWidget.RenderFlag.DrawChildren)
+        with QPainter(image) as painter:
+            painter.setFont(font)
+            painter.setPen(self._theme.colour("text"))
+            painter.drawText(QRect(margin, margin, chart.width(), words.height()), wrap, title)
         self._write(path, lambda: _png_bytes(image))
 
     def save_numbers(self, path: Path) -> None:

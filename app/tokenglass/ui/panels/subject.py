@@ -18,7 +18,7 @@ from tokenglass.ui.controls import ElidedLabel, ToolButton, column, label, row
 from tokenglass.ui.state.probe import Probe
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted, step_title
+from tokenglass.ui.wording import counted, step_titles
 
 T = TypeVar("T")
 
@@ -44,10 +44,10 @@ class Subject:
     given: int = 0
     why: str = "selected"
 
-    def title(self, verb: str = "") -> str:
+    def titles(self, verb: str = "") -> list[str]:
         piece = self.pieces[self.position] if self.position < len(self.pieces) else None
         verb = verb or ("Given" if self.position < self.given else "Choosing")
-        return step_title(self.pieces[: self.position], piece, verb)
+        return step_titles(self.pieces[: self.position], piece, verb)
 
     def decoder(self, bench: Bench, upto: int) -> Decoder:
         """A decoder whose cache starts with the first `upto` tokens. A long context is reread only on request."""
@@ -200,7 +200,7 @@ class SubjectBar(QWidget):
             self._show_title(subject, "", "")
 
     def _show_title(self, subject: Subject | None, verb: str, remark: str) -> None:
-        self.heading.setText(subject.title(verb) if subject else "")
+        self.heading.setText(*(subject.titles(verb) if subject else [""]))
         self.heading.setVisible(subject is not None)
         self.why.setText(" · ".join(filter(None, (_WHY.get(subject.why) if subject else "", remark))))
         self.why.setVisible(bool(self.why.text()))

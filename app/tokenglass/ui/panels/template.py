@@ -1,8 +1,11 @@
 """The Chat template panel: the exact string that the model received, and then the reply that it added."""
 
-from PySide6.QtCore import Qt, Signal
+import re
+from bisect import bisect_left
+
+from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QFont, QMouseEvent, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
+from PySide6.QtWidgets import QTextEdit
 
 from tokenglass.chat.positions import record_spans, token_at
 from tokenglass.chat.reply import Reply
@@ -11,11 +14,14 @@ from tokenglass.ui.controls import ToolButton, column, label, styled
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.text_box import LONGEST_WORD, TextBox
 from tokenglass.ui.wording import counted
 
 # Characters that Qt would hide or take for a line break become visible stand-ins, one for one.
 _STAND_INS = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: 0x2421}
 _STAND_INS |= dict.fromkeys((0x2028, 0x2029, 0xFDD0, 0xFDD1), 0x2424)
+_JOINER = "\u2060"
+_BREAKS = re.compile(r"(?<=[|/-])(?=\S)")
 _LEGEND = {
     "control": "special token",
     "role": "role",
@@ -25,8 +31,8 @@ _LEGEND = {
 }
 
 
-class _Text(QPlainTextEdit):
-    """Positions are Python's, in characters. Qt counts UTF-16 units."""
+class _Text(TextBox):
+    """Positions are Python's, in characters. Qt counts UTF-16 units, and the joiners in special tokens."""
 
     clicked = Signal(int)
 
@@ -40,22 +46,28 @@ class _Text(QPlainTextEdit):
         self.setMinimumHeight(24)
         self.document().setDocumentMargin(0)
         self.content = ""
+        self._joins: list[int] = []  # The characters that have a joiner before them.
 
     def reset(self) -> None:
-        self.clear()
-        self.content = ""
+        self.setPlainText("")
+        self.content, self._joins = "", []
 
     def add(self, stretches: list[tuple[str, QTextCharFormat]]) -> None:
+        self.wrap_for(self.content[-LONGEST_WORD:] + "".join(text for text, _ in stretches))
         cursor = QTextCursor(self.document())
         cursor.movePosition(QTextCursor.MoveOperation.End)
         cursor.beginEditBlock()
         for text, look in stretches:
-            cursor.insertText(text.translate(_STAND_INS), look)
+            shown = text.translate(_STAND_INS)
+            if look.background().style() != Qt.BrushStyle.NoBrush:  # A special token, which a line must not split.
+                self._joins += [len(self.content) + gap.start() for gap in _BREAKS.finditer(shown)]
+                shown = _BREAKS.sub(_JOINER, shown)
+            cursor.insertText(shown, look)
             self.content += text
         cursor.endEditBlock()
 
     def cursor_over(self, span: Span) -> QTextCursor:
-        start, end = (len(self.content[:index].encode("utf-16-le")) // 2 for index in span)
+        start, end = map(self._units, span)
         cursor = QTextCursor(self.document())
         cursor.setPosition(start)
         cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
@@ -68,7 +80,26 @@ class _Text(QPlainTextEdit):
             cursor = self.cursorForPosition(point)
             # The nearest gap between characters is found, and the click may be on the character before it.
             units = cursor.position() - (point.x() < self.cursorRect(cursor).x() and not cursor.atBlockStart())
-            self.clicked.emit(len(self.content.encode("utf-16-le")[: 2 * units].decode("utf-16-le", "ignore")))
+            self.clicked.emit(self._index(units + 1) - 1)
+
+    def toPlainText(self) -> str:
+        return self.content
+
+    def createMimeDataFromSelection(self) -> QMimeData:
+        """What is copied is what the model got, with no joiners or stand-ins."""
+        # Data made in Python would crash the program as it exits. Qt's own fills itself when it is first read.
+        cursor, data = self.textCursor(), super().createMimeDataFromSelection()
+        data.text()
+        data.clear()
+        data.setText(self.content[self._index(cursor.selectionStart()) : self._index(cursor.selectionEnd())])
+        return data
+
+    def _units(self, index: int) -> int:
+        return len(self.content[:index].encode("utf-16-le")) // 2 + bisect_left(self._joins, index)
+
+    def _index(self, units: int) -> int:
+        """The first gap between characters that is not before Qt's position."""
+        return bisect_left(range(len(self.content) + 1), units, key=self._units)
 
 
 class TemplatePanel(Panel):
@@ -108,7 +139,9 @@ class TemplatePanel(Panel):
         self.note.setText("" if reply is None else self._source_note(reply) if source else self._note(reply))
         self.note.setVisible(bool(self.note.text()))
         if source and self.source.toPlainText() != (text := self._source_text()):
-            self.source.setPlainText(text)
+            self.source.reset()
+            self.source.add([(text, QTextCharFormat())])
+            self.source.moveCursor(QTextCursor.MoveOperation.Start)
         if reply and not source:
             self._extend(reply)
             self._mark(reply)

@@ -1,11 +1,21 @@
 """The lesson on screen: the idea, what this run gave, something to try, and the way on."""
 
+import textwrap
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QAccessible, QAccessibleEvent, QKeyEvent, QPainter, QPaintEvent, QShortcut
+from PySide6.QtGui import (
+    QAccessible,
+    QAccessibleEvent,
+    QFontMetrics,
+    QKeyEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QShortcut,
+)
 from PySide6.QtWidgets import QFrame, QLabel, QMenu, QProgressBar, QPushButton, QScrollArea, QToolButton
 
 from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row, steady_scroll_bar, styled
@@ -50,7 +60,8 @@ class LessonColumn(QFrame):
         self.buttons: list[QPushButton] = []
         self._button_rows = column(spacing=4, margins=(0, 4, 0, 0))
         self.footnote = label(look="small", wrap=True)
-        self.back, self.next = button("Back", partial(self._turn, -1)), button("", partial(self._turn, 1), "primary")
+        self.back = button("Back", partial(self._turn, -1))
+        self.next = button("Next", partial(self._turn, 1), "primary")
         self.setFocusProxy(self.next)
 
         caption = row(label("In this run", "small"), STRETCH, self.save, self.again, spacing=0)
@@ -101,6 +112,7 @@ class LessonColumn(QFrame):
         self.buttons = [button(text, partial(self.cued.emit, cue)) for text, cue in lesson.buttons.items()]
         for new in self.buttons:
             self._button_rows.addWidget(new)
+        self._wrap_buttons()
         order = [self.place, self.leave, self.save, self.again, *self.buttons, self.back, self.next]
         for first, second in pairwise(order):
             self.setTabOrder(first, second)
@@ -118,6 +130,17 @@ class LessonColumn(QFrame):
             widget.setVisible(bool(self.chart.costs))
         for cue in self.buttons:
             cue.setEnabled(findings is not None)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._wrap_buttons()
+
+    def _wrap_buttons(self) -> None:
+        """A button does not wrap its own words, and one too wide would push the lesson out of the column."""
+        room, metrics = self.width() - self._theme.px(40) - 12, QFontMetrics(self._theme.font())
+        for cue in self.buttons:
+            words = cue.text().replace("\n", " ")
+            letters = max(len(words) * room // metrics.horizontalAdvance(words), 1)
+            cue.setText(textwrap.fill(words, letters, break_long_words=False, break_on_hyphens=False))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

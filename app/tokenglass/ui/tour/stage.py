@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QCoreApplication, QEvent, Qt
+from PySide6.QtCore import QCoreApplication, QEvent, QSignalBlocker, Qt
 from PySide6.QtWidgets import QSplitter
 
 from tokenglass.insight.layers import find_word
@@ -66,8 +66,9 @@ class Stage:
             width = room if cramped else px(_COMPARE_WIDTH)
         settle_layouts()
         for dock in wanted:
-            dock.setFloating(False)
-            window.addDockWidget(_HOME, dock)
+            with QSignalBlocker(self.compare):  # A move hides it for a moment, which must not bring back the chat.
+                dock.setFloating(False)
+                window.addDockWidget(_HOME, dock)
             dock.show()
         window.views.match_docks()
         window.pipeline_bar.show()

@@ -1,8 +1,7 @@
 """The Attention panel. It keeps what the user has picked, and wires the views to the model."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QResizeEvent
-from PySide6.QtWidgets import QBoxLayout, QScrollArea, QSizePolicy, QTabBar
+from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QTabBar
 
 from tokenglass.ui.controls import STRETCH, button, column, frame, row, styled
 from tokenglass.ui.panels.attention.scene import Scene
@@ -27,7 +26,9 @@ _TABS = {
 
 class AttentionPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
-        self.save = SaveButton(workspace, "attention", lambda: self._body, lambda: self.views.table())
+        self.save = SaveButton(
+            workspace, "attention", lambda: self.views, lambda: self.views.table(), self._picture_title
+        )
         super().__init__(workspace.theme, "Attention", "Which earlier tokens the model draws on.", self.save)
         self.scene: Scene | None = None
         """What is on screen."""
@@ -58,6 +59,7 @@ class AttentionPanel(Panel):
         self.views.leaders.head_picked.connect(self.pick)
         self.views.key_picked.connect(self.pick_key)
         self.views.context.subject_picked.connect(self._move_to)
+        self.views.turn.clicked.connect(self._look_from_key)
         self.views.matrix.picked.connect(self._pick_pair)
 
     def show_text(self, text: str, position: int | None = None) -> None:
@@ -139,12 +141,10 @@ class AttentionPanel(Panel):
         )
         layout.setStretchFactor(self.views, 1)
         layout.setStretchFactor(self._blank, 1)
-        self._body = frame(layout, "surface")
-        # At a large zoom the charts scroll, rather than force the window beyond the screen.
-        scroll = styled(QScrollArea(widgetResizable=True), "bare")
-        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroll.setWidget(self._body)
-        self.set_body(column(scroll))
+        self.set_body(layout, scrolls=True)
+
+    def _picture_title(self) -> str:
+        return f"{self.bar.heading.text()} · {self.scene.heads_text}" if self.scene else ""
 
     def _compose(self, look: Look) -> Scene:
         layers, heads, seen = look.row.weights.shape
@@ -162,6 +162,11 @@ class AttentionPanel(Panel):
     def _move_to(self, position: int) -> None:
         self._key = ()
         self.bar.choose(position)
+
+    def _look_from_key(self) -> None:
+        if self.scene and (key := self.scene.key) is not None:
+            self._switch(reading=True)
+            self._move_to(key)
 
     def _pick_pair(self, query: int, key: int) -> None:
         self.pick_key(key)

@@ -39,7 +39,8 @@ class Views(QWidget):
         self.explanation, self.caption = label(look="small", wrap=True), ElidedLabel(look="heading")
         self.lack = empty_state("")
         self.lack.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self.back = ToolButton(theme, "Back to tokens", lambda: self.key_picked.emit(None))
+        self.back = ToolButton(theme, "Back to tokens", lambda: self.key_picked.emit(None), icon="close")
+        self.turn = ToolButton(theme, "Where it looks", tip="Show where this token looks instead (or double-click it)")
         self.earlier = ToolButton(theme, "Look at an earlier token", lambda: self._step_key(-1), icon="previous")
         self.later = ToolButton(theme, "Look at a later token", lambda: self._step_key(1), icon="next")
         self.legend = Legend(theme)
@@ -51,7 +52,7 @@ class Views(QWidget):
         policy.setHorizontalStretch(1)
         self.sink.setSizePolicy(policy)
         self._scale = frame(row(self.sink, self.legend, spacing=4))
-        self._title = frame(row(self.caption, self.back, self.earlier, self.later, spacing=4))
+        self._title = frame(row(self.caption, self.turn, self.back, self.earlier, self.later, spacing=4))
         parts = self.explanation, self.context, self._title, self.leaders, self.matrix, self.arithmetic, self.lack
         layout = column(*parts, self._scale, spacing=4)
         layout.setStretchFactor(self.context, 3)
@@ -71,7 +72,8 @@ class Views(QWidget):
         self.lack.setText(self._source.lack)
         styled(self.lack, "error" if self._source.failed else "muted")
         views = self.context, self.leaders, self.matrix, self.arithmetic, self.lack
-        for widget in (*views, self.explanation, self._title, self._scale, self.back, self.earlier, self.later):
+        tools = self.turn, self.back, self.earlier, self.later
+        for widget in (*views, *tools, self.explanation, self._title, self._scale):
             widget.setVisible(widget in shown)
 
     def about_to_show(self, scene: Scene) -> bool:
@@ -97,10 +99,9 @@ class Views(QWidget):
         if scene.key is None:
             self.caption.setText(f"Looked at most · {scene.heads_text}")
             return shown
-        self.caption.setText(
-            f"Heads that look most at {scene.name(scene.key)} ({share(scene.weights[scene.key])} here)"
-        )
-        return [*shown, self.back]
+        caption = f"Heads that look most at {scene.name(scene.key)}"
+        self.caption.setText(f"{caption} ({share(scene.weights[scene.key])} here)", caption)
+        return [*shown, self.turn, self.back]
 
     def _show_matrix(self, scene: Scene) -> list[QWidget]:
         if (table := self._source.matrix(scene)) is None:

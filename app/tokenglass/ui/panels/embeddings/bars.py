@@ -113,7 +113,7 @@ class VectorBars(QWidget):
                 band = QRectF(bars[self.current].left() - 2, top, thickness + 4, height)
                 painter.fillRect(band, theme.colour("highlight"))
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.colour("model"))
+            painter.setBrush(theme.colour("vocabulary"))
             painter.drawRects(bars)
             painter.setPen(theme.colour("muted" if self.current is None else "text"))
             below = QRectF(0, height * self._rows, self.width(), theme.px(_CAPTION))

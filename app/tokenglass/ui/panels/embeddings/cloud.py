@@ -227,7 +227,7 @@ class Cloud(QWidget):
     def _draw_dot(self, kind: str, shade: int) -> QPixmap:
         """Nearer dots are larger and stronger."""
         theme, near = self._theme, shade / (_SHADES - 1)
-        colour = theme.colour({"neighbour": "muted", "marked": "text"}.get(kind, "model"))
+        colour = theme.colour({"neighbour": "muted", "marked": "text"}.get(kind, "vocabulary"))
         colour.setAlphaF(1 if kind == "marked" else 0.45 + 0.55 * near)
         small = kind == "neighbour" or (kind == "word" and len(self._points) > _CROWD)
         radius = theme.zoom * ((1.8 if small else 3) + 1.4 * near)

@@ -39,7 +39,7 @@ _EXAMPLE = "The capital of France is"
 class LayersPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
         theme = workspace.theme
-        self.save = SaveButton(workspace, "layers", self._picture, lambda: self._table())
+        self.save = SaveButton(workspace, "layers", self._picture, lambda: self._table(), self._picture_title)
         super().__init__(theme, "Layers", "A prediction takes shape as one vector passes the layers.", self.save)
         self._table: Callable[[], Table] = tuple
         self._inquiry = Inquiry[steps.Step](workspace)
@@ -163,6 +163,9 @@ class LayersPanel(Panel):
 
     def _picture(self) -> QWidget:
         return self.grid if self.view == PREDICTIONS else self.chart
+
+    def _picture_title(self) -> str:
+        return self.outcome.text() if self.view == WORD else f"{self.bar.heading.text()}\n{self.outcome.text()}"
 
     def _keep_last_layer_in_sight(self, _: int, end: int) -> None:
         self._scroll.verticalScrollBar().setValue(end if self.view == PREDICTIONS else 0)

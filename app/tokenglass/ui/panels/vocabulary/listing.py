@@ -121,7 +121,7 @@ class _Cells(QStyledItemDelegate):
             bar = QRectF(inside.left(), inside.center().y() - height / 2 + 1, inside.width() * line.share, height)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.colour("faint" if line.muted else "model"))
+            painter.setBrush(theme.colour("faint" if line.muted else "vocabulary"))
             painter.drawRoundedRect(bar, 2, 2)
         painter.restore()
 
