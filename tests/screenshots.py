@@ -1,37 +1,50 @@
-"""Takes the manual's pictures from the real window and the default model: `python -m tests.screenshots`."""
+"""Takes the manual's pictures from the real window and the default model: `python -m tests.screenshots`.
+
+It needs a screen, such as `xvfb-run` gives.
+"""
 
 import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+import shutil
 import tempfile
+import time
 from pathlib import Path
 
-from PySide6.QtTest import QTest
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication
 
 from tests.benchmarks.figures import installed
 from tests.benchmarks.window import ask, opened
+from tokenglass.chat.model import ModelChoice
+from tokenglass.library.source import resolve
 from tokenglass.ui.application import start_qt
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
 def save(window, name):
-    QTest.qWait(3000)  # The deeper panels compute in the background.
-    window.grab().save(str(IMAGES / f"{name}.png"))
+    for _ in range(300):  # The deeper panels compute in the background.
+        QApplication.processEvents()
+        time.sleep(0.01)
+    window.grab().toImage().convertToFormat(QImage.Format.Format_RGB888).save(str(IMAGES / f"{name}.png"), quality=0)
 
 
 def main():
-    choice = installed()
+    folder = installed().folder
     start_qt()
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         os.environ["TOKENGLASS_HOME"] = home
+        choice = ModelChoice(resolve("smollm2-360m"), device="cpu")
+        shutil.copytree(folder, choice.folder)
         window = opened(choice)
         workspace = window.workspace
+        workspace.theme.choose("light", 1)
         for question in ("Write a short poem about a lighthouse", "Explain recursion like I'm 5"):
             ask(window, question, 16)
-        node = ask(window, "Why is the sky blue?", None)
+        node = ask(window, "Why is the sky blue?", 200)
         workspace.selection.select(node, node.reply.by_uncertainty()[0])
         window.pane.composer.box.setFocus()
         save(window, "generation")
@@ -39,7 +52,10 @@ def main():
 
         window.show_view("Attention")
         window.attention.show_text("The cat sat on the mat because it was tired.", 7)
+        window.attention.pick(25, 11)
         save(window, "attention")
+        save(window.models(), "models")
+        window.models().close()
         workspace.theme.choose("dark", 1)
         window.show_view("Embeddings")
         window.embeddings.show_map("king queen Paris London dog cat", "neighbours")
