@@ -1,3 +1,5 @@
+from tests.tiny_export import write_export
+
 QUESTION = "Here is a question that takes a while to type. " * 8 + "Why is the sky blue?"
 
 
@@ -24,3 +26,11 @@ def test_typing_during_a_reply_leaves_its_cache_alone(app):
     app.box.setPlainText(QUESTION)
     app.qtbot.wait(800)
     assert tuple(app.host.model.decoder.cache.ids) == app.path[-1].reply.prompt.ids
+
+
+def test_an_export_with_no_cache_is_not_read_ahead(launch, tmp_path):
+    app = launch(write_export(tmp_path / "export", cache="none"), threads=1)
+    app.box.setPlainText(QUESTION)
+    app.qtbot.wait(800)
+    app.settle()
+    assert app.host.model.decoder.cache.ids == []
