@@ -104,4 +104,4 @@ def test_bad_input_exits_with_2_before_a_model_is_installed(cli, tiny, home, arg
 def test_a_named_device_that_cannot_be_used_is_an_error(cli, tiny):
     result = cli("run", "Hi", "--device", "cuda", "--model", tiny)
     assert (result.status != 0, result.out) == (True, "")
-    assert "cuda" in result.err.lower()
+    assert "cuda" in result.err.lower() and "--device cpu" in result.err

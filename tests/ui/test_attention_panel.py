@@ -112,6 +112,9 @@ def test_clicking_an_earlier_token_ranks_the_heads_that_look_at_it(app, tmp_path
     assert max(float(row[4]) for row in heads[1:]) == on_cat.max()
     app.click(views.back)
     assert panel.scene.key is None
+    app.click(views.context.viewport(), views.context.token_rect(1).center())
+    app.click(views.turn)
+    app.until(lambda: (panel.scene.query, panel.scene.key) == (1, None))
 
 
 def test_a_sentence_is_typed_and_explored_from_the_keyboard(app, tmp_path):

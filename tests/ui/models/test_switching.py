@@ -192,7 +192,7 @@ def test_a_device_that_cannot_start_at_launch_gives_the_cpu_and_the_reason(launc
     app = launch(converted["first"], threads=1, device="cuda:7")
     header = app.pane.header
     assert (header.status.text(), header.note.isVisible()) == ("first · 8-bit · CPU", True)
-    assert "cuda" in header.note.text().lower()
+    assert "cuda" in header.note.text().lower() and "--device" not in header.note.text()
     switch(app, device="cuda:7")
     assert "Nothing was changed" in app.notice
     assert app.host.choice.device == "cpu"
