@@ -260,6 +260,7 @@ def test_a_kill_loses_nothing_that_was_saved_and_the_next_launch_works(qtbot, wo
             kills, journals = kills + 1, journals + journal.exists()
         else:
             assert process.returncode == 0, work.lines
+            work.seconds *= 0.8  # It was quicker than when it was measured.
         check_recovery(qtbot, work, before)
     print(f"{kills} kills within {work.seconds:.2f} s, {journals} of them in a transaction.")
 
@@ -275,6 +276,8 @@ def test_a_full_disk_is_named_and_loses_nothing_and_the_next_launch_works(qtbot,
         if failed:
             met += 1
             assert any(words in line for line in work.lines for words in FULL), work.lines
+        else:
+            work.seconds *= 0.8
         check_recovery(qtbot, work, {})
 
 
