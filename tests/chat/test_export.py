@@ -13,7 +13,7 @@ from tokenglass.chat.export import export_text, write_export
 from tokenglass.chat.importing import parse_import, read_import
 from tokenglass.errors import InputError, TokenglassError
 
-MISSING = object()
+MISSING = ...  # Unlike a bare object, it has the same name in every process.
 
 
 def exported(chat, *, markdown=False):
