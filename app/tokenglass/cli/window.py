@@ -1,6 +1,7 @@
 """The commands that open the window. Qt is imported only when one of them runs."""
 
 import contextlib
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -19,8 +20,11 @@ def open_window(arguments: Namespace) -> None:
             "There is no screen for the window: DISPLAY and WAYLAND_DISPLAY are not set. Use `tokenglass run` to chat "
             "in the terminal."
         )
+    gc.disable()  # Imports make much that lasts and little garbage, and no later collection need look at it either.
     with _needing_qt():
         from tokenglass.ui.application import run_window
+    gc.freeze()
+    gc.enable()
     run_window(choice)
 
 

@@ -50,6 +50,7 @@ class Tokenizer:
         except ValueError as error:
             raise InputError(f"{path} is not a tokenizer that can be read: {error}") from error
         self._plain = plain
+        self._pieces: dict[int, bytes] = {}
         self.path = path
         self.size = plain.get_vocab_size()
         self._added = {token: added.content for token, added in plain.added_tokens.items()}
@@ -113,7 +114,8 @@ class Tokenizer:
         return token in self._added
 
     def pieces(self, ids: Iterable[int]) -> tuple[bytes, ...]:
-        return tuple(map(self.piece, ids))
+        known = self._pieces
+        return tuple(known.get(token) or known.setdefault(token, self.piece(token)) for token in ids)
 
     def unreadable(self, text: str) -> list[str]:
         """The characters of `text` that this tokenizer has no token for, and drops without a word."""

@@ -1,6 +1,8 @@
 """Colours, sizes and icons: one scale of each, for light and dark, at any zoom."""
 
+import contextlib
 import tomllib
+from collections.abc import Iterator
 from functools import cache
 from string import Template
 from typing import Literal
@@ -78,6 +80,18 @@ class Theme(QObject):
 
     def icon(self, name: str) -> QIcon:
         return _icon(name, self._colours["muted"], self._colours["faint"], self.px(16))
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        """For building many widgets. Under a style sheet, each is styled again whenever it gets a new ancestor."""
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        sheet = application.styleSheet()
+        application.setStyleSheet("")
+        try:
+            yield
+        finally:
+            application.setStyleSheet(sheet)
 
     def _apply(self) -> None:
         system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark

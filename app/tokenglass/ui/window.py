@@ -42,6 +42,12 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(application_icon())
         self.workspace = workspace
         workspace.setParent(self)
+        with workspace.theme.suspended():
+            self._build()
+        self._restore()
+
+    def _build(self) -> None:
+        workspace = self.workspace
         theme, session = workspace.theme, workspace.session
         self.sidebar, self.pane = Sidebar(theme, workspace.store), ChatPane(workspace)
         self.models_button = ModelsButton(workspace)
@@ -91,6 +97,8 @@ class MainWindow(QMainWindow):
         workspace.model_given.connect(self._add_model)
         self._show_current_chat()
 
+    def _restore(self) -> None:
+        workspace = self.workspace
         self.resize(*SIZE)
         self.restoreGeometry(QByteArray.fromBase64(workspace.preferences.geometry.encode()))
         self.reset_layout()

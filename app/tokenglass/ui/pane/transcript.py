@@ -13,6 +13,7 @@ from tokenglass.ui.wording import counted
 
 PAGE = 10
 READING_WIDTH = 760
+_SCREEN_CHARACTERS = 1600
 
 
 def centred(widget: QWidget, margins: tuple[int, int, int, int]) -> QWidget:
@@ -20,6 +21,14 @@ def centred(widget: QWidget, margins: tuple[int, int, int, int]) -> QWidget:
     layout = row(STRETCH, widget, STRETCH, spacing=0, margins=margins)
     layout.setStretch(1, 1000)
     return frame(layout, "surface")
+
+
+def _first_shown(path: list[Node]) -> int:
+    """A long chat starts with its last page, or with fewer turns if they already fill more than a screen."""
+    first = max(len(path) - PAGE, 0)
+    while 0 < first < len(path) - 4 and sum(len(node.text) for node in path[first + 2 :]) > _SCREEN_CHARACTERS:
+        first += 2
+    return first
 
 
 class Transcript(QScrollArea):
@@ -99,7 +108,7 @@ class Transcript(QScrollArea):
 
     def _rebuild(self) -> None:
         path = self._session.conversation.path()
-        latest = max(len(path) - PAGE, 0)
+        latest = _first_shown(path)
         self._first = latest if self._asked_back_to is None else min(self._asked_back_to, latest)
         wanted = path[self._first :]
         switch = next((card for card in self.cards.values() if card.previous.hasFocus() or card.next.hasFocus()), None)

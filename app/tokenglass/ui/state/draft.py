@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.context import fit_conversation
@@ -15,6 +15,8 @@ from tokenglass.ui.state.worker import Worker
 
 # A pasted book is counted in full, but only this much of it becomes chips.
 _SHOWN_TOKENS = 2000
+# Measuring a long chat would compete with its first paint for the interpreter, so it waits a moment.
+_LONG_CHAT, _LATER_MILLISECONDS = 40, 400
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class DraftMeter(QObject):
         self.tokens = NO_TOKENS
         self.history = 0
         self._system = ""
+        self._later = QTimer(self, singleShot=True, interval=_LATER_MILLISECONDS)
+        self._later.timeout.connect(self._measure_history)
         session.draft_changed.connect(self._count_draft)
         session.host.changed.connect(self._count_draft)
         for signal in (session.path_changed, session.run_changed, session.host.changed):
@@ -71,8 +75,15 @@ class DraftMeter(QObject):
             self._count_history()
 
     def _count_history(self) -> None:
-        chat, model = self._session.conversation, self._session.host.model
+        chat = self._session.conversation
         self._system = chat.settings.system
+        if len(chat.path()) > _LONG_CHAT:
+            self._later.start()
+        else:
+            self._measure_history()
+
+    def _measure_history(self) -> None:
+        chat, model = self._session.conversation, self._session.host.model
         if model and not self._session.running((chat.path() or [chat.root])[-1]):
             work = partial(_measure, model, chat.path(), chat.settings.system, raw=chat.raw)
             self._background.ask((self, "history"), work, self._counted_history)

@@ -13,8 +13,8 @@ from tokenglass.errors import Cancelled, explain
 Job = Callable[[], object]
 T = TypeVar("T")
 
-# Repainting 20 times a second looks continuous, and leaves the cores to the model.
-_BATCH_MILLISECONDS = 50
+# While the window paints, one of the model's threads waits and the others with it. So it paints 10 times a second.
+_BATCH_MILLISECONDS = 100
 # Most Qt calls let go of the interpreter's lock. While another thread computes, each would wait 5 ms to get it back.
 sys.setswitchinterval(0.0002)
 
