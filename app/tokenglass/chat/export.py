@@ -1,16 +1,14 @@
 """A chat as a file: lossless JSON of the whole tree, or Markdown of the shown branch. docs/data.md has the format."""
 
-import contextlib
 import json
 import math
-import os
 import re
-import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tokenglass.atomic import write_whole
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.rows import UNTITLED
@@ -49,25 +47,10 @@ def write_export(
             with path.open("wb") as stream:
                 stream.writelines(parts())
         else:
-            _replace(path.resolve(), parts())
+            write_whole(path.resolve(), parts())
     except OSError as error:
         wrong_name = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
         raise (InputError if wrong_name else TokenglassError)(f"Cannot write {path}: {error.strerror}.") from error
-
-
-def _replace(path: Path, parts: Iterable[bytes]) -> None:
-    unfinished = path.with_name(f".tokenglass-{secrets.token_hex(4)}.tmp")
-    try:
-        with unfinished.open("xb") as file:
-            file.writelines(parts)
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(OSError):  # A private file stays private.
-            unfinished.chmod(path.stat().st_mode)
-        unfinished.replace(path)
-    finally:
-        with contextlib.suppress(OSError):
-            unfinished.unlink()
 
 
 def _markdown(conversation: Conversation) -> Iterator[str]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tokenglass.atomic import write_private
 from tokenglass.chat.model import Model
 from tokenglass.chat.replay_file import Replay, replay_json
 from tokenglass.chat.reply import Reply
@@ -20,7 +21,6 @@ from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import Cancelled, InputError, TokenglassError
 from tokenglass.folders import data_folder
 from tokenglass.progress import Report, unreported
-from tokenglass.storage.atomic import write_whole
 from tokenglass.text.detokenizer import Detokenizer
 from tokenglass.text.prompt import Prompt, Segment
 
@@ -33,7 +33,7 @@ def save_replay(reply: Reply) -> str:
     # Named by its content, so that a command copied earlier still gives what it gave.
     path = data_folder() / "replays" / f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
     try:
-        write_whole(path, text)
+        write_private(path, text)
     except OSError as error:
         raise TokenglassError(f"The replay could not be saved in {path.parent}: {error.strerror or error}.") from error
     home = data_folder() if os.environ.get("TOKENGLASS_HOME") else None

@@ -2,10 +2,10 @@
 
 import contextlib
 import json
-import os
 from pathlib import Path
 from typing import Any
 
+from tokenglass.atomic import write_private
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.folders import data_folder
@@ -25,16 +25,8 @@ def read_note(path: Path) -> dict[str, Any]:
 
 def write_note(path: Path, note: dict[str, Any]) -> None:
     """Whole or not at all, and on the disk, since a driver may stop the whole computer. A failure is no error."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("w", encoding="utf-8") as file:
-            json.dump(note, file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError:
-        remove_note(partial)
+    with contextlib.suppress(OSError):
+        write_private(path, json.dumps(note, indent=1))
 
 
 def remove_note(path: Path) -> None:

@@ -7,10 +7,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from tokenglass.atomic import write_private
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.files import as_whole, parse_json, read_stream
 from tokenglass.folders import data_folder
-from tokenglass.storage.atomic import write_whole
 
 VERSION = 1
 
@@ -40,7 +40,7 @@ def write_settings(values: Mapping[str, Any]) -> None:
     try:
         with _lock:
             saved, _ = _read(path)
-            write_whole(path, json.dumps({"version": VERSION, **saved, **values}, indent=2) + "\n")
+            write_private(path, json.dumps({"version": VERSION, **saved, **values}, indent=2) + "\n")
     except OSError as error:
         raise TokenglassError(f"The settings could not be saved in {path}: {error.strerror or error}.") from error
 

@@ -26,6 +26,10 @@ from PySide6.QtWidgets import (
 from tokenglass.ui.theme import Theme
 
 W = TypeVar("W", bound=QWidget)
+
+LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+CENTRE = Qt.AlignmentFlag.AlignCenter
 L = TypeVar("L", bound=QBoxLayout)
 Margins = tuple[int, int, int, int]
 STRETCH = None

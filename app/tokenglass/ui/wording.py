@@ -31,6 +31,11 @@ def percent(probability: float) -> str:
     return f"{probability:.2%}" if probability < 0.01 else f"{probability:.1%}"
 
 
+def signed(value: float, places: int = 2) -> str:
+    """With a true minus sign."""
+    return f"{value:,.{places}f}".replace("-", "−")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

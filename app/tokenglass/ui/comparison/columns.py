@@ -6,11 +6,9 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from tokenglass.ui.controls import fitted
+from tokenglass.ui.controls import LEFT, RIGHT, fitted
 from tokenglass.ui.theme import Theme
 
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _ROW, _NAME, _PERCENT, _FIGURE, _GAP = 22, 112, 52, 84, 32
 
 
@@ -75,10 +73,10 @@ class TokenColumns(QWidget):
         painter.setFont(theme.font(bold=True))
         painter.setPen(theme.colour("text"))
         title = painter.fontMetrics().elidedText(column.title, Qt.TextElideMode.ElideMiddle, int(first_row.width()))
-        painter.drawText(first_row, _LEFT, title)
+        painter.drawText(first_row, LEFT, title)
         painter.setFont(theme.font("small"))
         painter.setPen(theme.colour("muted"))
-        painter.drawText(place(1), _LEFT, "token")
+        painter.drawText(place(1), LEFT, "token")
         self._paint_figures(painter, place(1), column.headings, "model")
         for index, line in enumerate(column.lines, 2):
             if place(index).intersects(exposed):
@@ -91,8 +89,8 @@ class TokenColumns(QWidget):
             painter.setPen(theme.colour("muted" if index else "text"))
             metrics = painter.fontMetrics()
             room = int(rect.width()) - metrics.horizontalAdvance(figure) - px(8)
-            painter.drawText(rect, _LEFT, fitted(metrics, [name, name.partition(":")[0]], room))
-            painter.drawText(rect, _RIGHT, figure)
+            painter.drawText(rect, LEFT, fitted(metrics, [name, name.partition(":")[0]], room))
+            painter.drawText(rect, RIGHT, figure)
 
     def _paint_line(self, painter: QPainter, line: Line, rect: QRectF) -> None:
         theme, px = self._theme, self._theme.px
@@ -107,15 +105,15 @@ class TokenColumns(QWidget):
         painter.setFont(theme.font("small", mono=line.token))
         painter.setPen(theme.colour("text" if line.token else "muted"))
         name = painter.fontMetrics().elidedText(line.name, Qt.TextElideMode.ElideMiddle, int(start) - px(4))
-        painter.drawText(rect, _LEFT, name)
+        painter.drawText(rect, LEFT, name)
         painter.setFont(theme.font("small"))
         self._paint_figures(painter, rect, line.figures, "text" if line.token else "muted")
 
     def _paint_figures(self, painter: QPainter, rect: QRectF, figures: tuple[str, str], ink: str) -> None:
         painter.setPen(self._theme.colour(ink))
-        painter.drawText(rect.adjusted(0, 0, -self._theme.px(_FIGURE), 0), _RIGHT, figures[0])
+        painter.drawText(rect.adjusted(0, 0, -self._theme.px(_FIGURE), 0), RIGHT, figures[0])
         painter.setPen(self._theme.colour("muted"))
-        painter.drawText(rect, _RIGHT, figures[1])
+        painter.drawText(rect, RIGHT, figures[1])
 
 
 def _spoken(column: Column) -> str:

@@ -13,7 +13,7 @@ from tokenglass.ui.comparison.question import Answer, QuestionTab, captioned
 from tokenglass.ui.controls import column, row
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted, percent
+from tokenglass.ui.wording import counted, percent, signed
 
 EXAMPLE = ("The Eiffel Tower is", "324 meters tall", "400 meters tall")
 _CAUTION = (
@@ -87,7 +87,7 @@ def _column(text: str, scored: Sequence[Score], tokenizer: Tokenizer) -> Column:
     totals = (
         (f"Total: {counted(len(scored), 'token')} multiplied", _chance(log_p)),
         ("Average for a token (geometric)", percent(math.exp(log_p / len(scored)))),
-        ("Log probability", f"{log_p:,.2f}".replace("-", "−")),
+        ("Log probability", signed(log_p)),
     )
     return Column(f"“…{' '.join(text.split())}”", ("model", "rank"), tuple(lines), totals)
 

@@ -5,7 +5,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QFileDialog, QStackedWidget, QTabBar, QWidget
 
 from tokenglass.progress import size_text
-from tokenglass.ui.controls import ElidedLabel, button, column, plain_tooltip, row
+from tokenglass.ui.controls import RIGHT, ElidedLabel, button, column, plain_tooltip, row
 from tokenglass.ui.models.devices_page import DevicesPage
 from tokenglass.ui.models.models_page import ModelsPage
 from tokenglass.ui.pane.message_box import local_files
@@ -30,7 +30,7 @@ class ModelsDialog(QDialog):
             self._pages.addWidget(page)
         self.disk, self.notice = ElidedLabel(look="small"), Notice(self._theme)
         self.disk.setAccessibleName("Disk use")
-        self.disk.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.disk.setAlignment(RIGHT)
         top = row(self.tabs, self.disk, button("Close", self.reject), spacing=12)
         self._layout = column(top, self._pages, self.notice)
         self._layout.setStretch(1, 1)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QProgressBar, QWidget
 
 from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment, read_attachment
 from tokenglass.chat.conversation import Conversation
-from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, restyle, row, styled
+from tokenglass.ui.controls import RIGHT, ElidedLabel, ToolButton, button, column, frame, label, restyle, row, styled
 from tokenglass.ui.pane.message_box import MessageBox
 from tokenglass.ui.state.head_start import HeadStart
 from tokenglass.ui.state.workspace import Workspace
@@ -33,7 +33,7 @@ class Composer(QFrame):
             theme, "System message", edit_system, tip="The instructions that open every prompt, and presets"
         )
         self.cost = ElidedLabel(look="small")
-        self.cost.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.cost.setAlignment(RIGHT)
         self.system.setMinimumWidth(1)
         self.meter = QProgressBar(textVisible=False)
         self.meter.setAccessibleName("Context in use")

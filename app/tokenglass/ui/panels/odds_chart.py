@@ -9,12 +9,10 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.engine.records import Candidate, Odds
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import announce, fitted, plain_tooltip
+from tokenglass.ui.controls import LEFT, RIGHT, announce, fitted, plain_tooltip
 from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import percent, quoted
+from tokenglass.ui.wording import percent, quoted, signed
 
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _ROW = 20
 
 
@@ -100,9 +98,9 @@ class OddsChart(QWidget):
             painter.setFont(self._theme.font("small"))
             for title, (place, ink) in self._columns(self.row_rect(-1)).items():
                 painter.setPen(self._theme.colour(ink))
-                painter.drawText(place, _RIGHT, title)
+                painter.drawText(place, RIGHT, title)
             painter.setPen(self._theme.colour("muted"))
-            painter.drawText(self.row_rect(-1).adjusted(self._theme.px(18), 0, 0, 0), _LEFT, "token")
+            painter.drawText(self.row_rect(-1).adjusted(self._theme.px(18), 0, 0, 0), LEFT, "token")
             for index, row in enumerate(self.rows()):
                 if isinstance(row, Bar):
                     self._paint_bar(painter, row, self.row_rect(index), current=index == self._current)
@@ -144,18 +142,18 @@ class OddsChart(QWidget):
         name = metrics.elidedText(bar.name, Qt.TextElideMode.ElideMiddle, room)
         if bar.candidate is None:
             name = fitted(metrics, [bar.name, "others"], room)
-        painter.drawText(rect.adjusted(px(18), 0, 0, 0), _LEFT, name)
+        painter.drawText(rect.adjusted(px(18), 0, 0, 0), LEFT, name)
         if bar.chosen:
-            painter.drawText(rect.adjusted(px(5), 0, 0, 0), _LEFT, "✓")
+            painter.drawText(rect.adjusted(px(5), 0, 0, 0), LEFT, "✓")
         painter.setFont(theme.font("small", bold=bar.chosen))
         cells = {
-            "logit": f"{bar.candidate.logit:.2f}" if bar.candidate else "",
+            "logit": signed(bar.candidate.logit) if bar.candidate else "",
             "model": percent(bar.p_model),
             "sampled": percent(bar.p_sampled),
             "drawn": f"{bar.draws or 0:,}",
         }
         for title, (place, _) in columns.items():
-            painter.drawText(place, _RIGHT, cells[title])
+            painter.drawText(place, RIGHT, cells[title])
 
     def _paint_cut(self, painter: QPainter, cut: CutLine, rect: QRectF) -> None:
         painter.setFont(self._theme.font("small"))

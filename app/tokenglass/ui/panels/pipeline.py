@@ -18,7 +18,7 @@ from tokenglass.ui.state.probe import Probe
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import counted, percent
+from tokenglass.ui.wording import counted, percent, signed
 
 _UNKNOWN = "–"
 
@@ -190,7 +190,7 @@ class PipelineStrip(QFrame):
         )
         if states is None or not len(states):
             return ["…" if self._probe.pending else "unavailable" if states is None else "select the token"] * 2
-        return [f"[{state[0]:.2f}, {state[1]:.2f}, …] × {len(state)}".replace("-", "−") for state in states]
+        return [f"[{signed(state[0])}, {signed(state[1])}, …] × {len(state)}" for state in states]
 
 
 def _shortened(value: str) -> list[str]:
@@ -222,4 +222,4 @@ def _outputs(focus: Focus) -> list[str]:
     if record is None:
         return [_UNKNOWN, _UNKNOWN, "given", text]
     sample = "chosen by hand" if record.forced else f"{percent(record.chosen.p_sampled)} · {record.odds.kept:,} kept"
-    return [f"{record.chosen.logit:.2f}", percent(record.chosen.p_model), sample, text]
+    return [signed(record.chosen.logit), percent(record.chosen.p_model), sample, text]

@@ -15,7 +15,7 @@ from tokenglass.insight.embeddings import Embeddings
 from tokenglass.progress import size_text
 from tokenglass.text.messages import Message
 from tokenglass.ui.tour.lessons import Call, Figures
-from tokenglass.ui.wording import percent, quoted
+from tokenglass.ui.wording import percent, quoted, signed
 
 _CONTENDERS = 3
 
@@ -118,7 +118,7 @@ def _softmax(bench: Bench, reply: Reply) -> Figures:
     figures: Figures = {"vocabulary": odds.vocabulary, "rest": percent(1 - sum(c.p_model for c in odds.top[:2]))}
     for place, token in zip(("first", "second"), odds.top, strict=False):
         figures[place] = quoted(token.piece)
-        figures[f"{place}_logit"] = f"{token.logit:.2f}".replace("-", "−")
+        figures[f"{place}_logit"] = signed(token.logit)
         figures[f"{place}_p"] = percent(token.p_model)
     return figures
 

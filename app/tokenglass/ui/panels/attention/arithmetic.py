@@ -5,10 +5,11 @@ from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.attention import Floats, Pair
-from tokenglass.ui.panels.attention.chart import ARROWS, RIGHT, Chart
+from tokenglass.ui.controls import RIGHT
+from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import counted
+from tokenglass.ui.wording import counted, signed
 
 _STEP_HEIGHT, _LABEL_HEIGHT = 19, 18
 
@@ -33,12 +34,12 @@ class Arithmetic(Chart):
         if scene is None or pair is None:
             return []
         size, scores = len(pair.query), counted(scene.query + 1 - pair.first_seen, "score")
-        weighing = f"softmax of {scores}; the highest is {_figure(pair.best_score)}"
+        weighing = f"softmax of {scores}; the highest is {signed(pair.best_score)}"
         if pair.key_position < pair.first_seen:
             weighing = "none: the token has left this layer’s sliding window"
         return [
-            ("Match", f"query × key, summed over all {size} numbers", _figure(pair.product)),
-            ("Score", f"the match ÷ √{pair.query_scalar:g}", _figure(pair.score)),
+            ("Match", f"query × key, summed over all {size} numbers", signed(pair.product)),
+            ("Score", f"the match ÷ √{pair.query_scalar:g}", signed(pair.score)),
             ("Weight", weighing, share(pair.weight)),
             ("Output", "this much of the value goes into the head’s result", f"× {pair.weight:.3f}"),
         ]
@@ -52,7 +53,7 @@ class Arithmetic(Chart):
                 at = (point.x() - rect.left()) * len(vector) // rect.width()
                 rotated = index < 2 and self.pair is not None and self.pair.rotated
                 turned = "\nAfter the rotation that encodes the token’s position." * rotated
-                return f"{name}, number {at} of 0 to {len(vector) - 1}: {_figure(vector[at], 4)}{turned}"
+                return f"{name}, number {at} of 0 to {len(vector) - 1}: {signed(vector[at], 4)}{turned}"
         return "\n".join(f"{name}: {how}: {figure}" for name, how, figure in self.steps())
 
     def _vectors(self) -> list[tuple[str, str, Floats]]:
@@ -76,7 +77,7 @@ class Arithmetic(Chart):
         for index, (name, meaning, vector) in enumerate(self._vectors()):
             strip = self._strip(index)
             line = QRect(strip.left(), strip.top() - px(_LABEL_HEIGHT), strip.width(), px(_LABEL_HEIGHT))
-            first = f"{', '.join(map(_figure, vector[:3]))}, …" if self.width() >= px(400) else ""
+            first = f"{', '.join(map(signed, vector[:3]))}, …" if self.width() >= px(400) else ""
             self._paint_line(painter, line, name, meaning, first, bold=False)
             self._paint_vector(painter, strip, vector)
         top = self._strip(2).bottom() + px(8)
@@ -110,7 +111,3 @@ class Arithmetic(Chart):
             self.key_picked.emit(min(max(self.pair.key_position + step, 0), self._scene.query))
         else:
             super().keyPressEvent(event)
-
-
-def _figure(number: float, places: int = 2) -> str:
-    return f"{number:.{places}f}".replace("-", "−")

@@ -7,8 +7,8 @@ from PySide6.QtGui import QFontMetrics, QHelpEvent, QKeyEvent, QMouseEvent, QPai
 from PySide6.QtWidgets import QAbstractScrollArea
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import styled
-from tokenglass.ui.panels.attention.chart import ARROWS, CENTRE, draw_focus, show_tip
+from tokenglass.ui.controls import CENTRE, styled
+from tokenglass.ui.panels.attention.chart import ARROWS, draw_focus, show_tip
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.panels.attention.shades import Shades
 from tokenglass.ui.theme import Theme

@@ -6,13 +6,11 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintE
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.insight.embeddings import Vectors
+from tokenglass.ui.controls import RIGHT
 from tokenglass.ui.theme import Theme
+from tokenglass.ui.wording import signed
 
 _CAPTION, _GUTTER, _ROW = 20, 36, 48
-
-
-def signed(value: float, places: int = 3) -> str:
-    return f"{value:.{places}f}".replace("-", "−")
 
 
 class VectorBars(QWidget):
@@ -39,8 +37,8 @@ class VectorBars(QWidget):
         if self.current is not None:
             return f"Dimension {self.current:,} is {signed(self.vector[self.current], 4)}"
         if self._most_rows > 1:
-            return f"From {signed(self.vector.min())} to {signed(self.vector.max())}. Point at a bar to read it."
-        return f"[{', '.join(map(signed, self.vector[:6]))}, …]"
+            return f"From {signed(self.vector.min(), 3)} to {signed(self.vector.max(), 3)}. Point at a bar to read it."
+        return f"[{', '.join(signed(value, 3) for value in self.vector[:6])}, …]"
 
     def sizeHint(self) -> QSize:
         return QSize(self._theme.px(200), self._theme.px(_CAPTION + _ROW * self._most_rows))
@@ -103,7 +101,7 @@ class VectorBars(QWidget):
                 painter.fillRect(QRectF(left, (row + 0.5) * height, self.width(), 1), theme.colour("border"))
                 if left:
                     painter.setPen(theme.colour("muted"))
-                    right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+                    right = RIGHT
                     painter.drawText(
                         QRectF(0, row * height, left - theme.px(6), height), right, str(row * self._across)
                     )

@@ -5,7 +5,7 @@ from tokenglass.insight.embeddings import Neighbourhood
 from tokenglass.insight.expression import Term, spelling, split_note
 from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.ui.controls import column, label
-from tokenglass.ui.panels.embeddings.bars import VectorBars, signed
+from tokenglass.ui.panels.embeddings.bars import VectorBars
 from tokenglass.ui.panels.embeddings.flag import Flag
 from tokenglass.ui.panels.embeddings.subject import HINT, SYNTAX, about, embeddings_of, is_sum, provenance, title
 from tokenglass.ui.panels.saving import Table
@@ -13,7 +13,7 @@ from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.listing import Column, Line, Listing
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import quoted
+from tokenglass.ui.wording import quoted, signed
 
 LISTED = 30
 _COLUMNS = (Column("token", mono=True), Column("ID", 56, number=True), Column(""), Column("cosine", 60, number=True))
@@ -57,7 +57,7 @@ class NeighboursPage(Page[Neighbourhood]):
         self.left_out.setText(_left_out(answer))
         self.listing.show_lines(
             [
-                Line((piece_label(near.token.piece), str(near.token.id), "", signed(near.cosine)), near.cosine)
+                Line((piece_label(near.token.piece), str(near.token.id), "", signed(near.cosine, 3)), near.cosine)
                 for near in answer.neighbours
             ]
         )
@@ -82,5 +82,5 @@ def _left_out(answer: Neighbourhood) -> str:
         return "The token itself is left out. Click a row to follow it."
     said = "The input words are left out." if is_sum(answer.terms) else "The word’s own tokens are left out."
     if answer.inputs and answer.neighbours and (best := answer.inputs[0]).cosine > answer.neighbours[0].cosine:
-        return f"{said} With them, {quoted(best.token.piece)} would come first, at {signed(best.cosine)}."
+        return f"{said} With them, {quoted(best.token.piece)} would come first, at {signed(best.cosine, 3)}."
     return said

@@ -8,10 +8,9 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from tokenglass.ui.controls import LEFT, RIGHT
 from tokenglass.ui.theme import Theme
 
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _LINE, _AXIS, _LEAST_PLOT = 20, 52, 104
 
 
@@ -86,13 +85,13 @@ class DepthChart(QWidget):
         painter.setPen(theme.colour("text"))
         painter.setFont(theme.font("small", bold=True))
         title = painter.fontMetrics().elidedText(plot.title, Qt.TextElideMode.ElideRight, self.width())
-        painter.drawText(QRectF(0, top, self.width(), px(_LINE)), _LEFT, title)
+        painter.drawText(QRectF(0, top, self.width(), px(_LINE)), LEFT, title)
         painter.setFont(theme.font("small"))
         line = QRectF(0, top + px(_LINE), self.width(), px(_LINE))
 
         def write(text: str, ink: str) -> None:
             painter.setPen(theme.colour(ink))
-            painter.drawText(line, _LEFT, text)
+            painter.drawText(line, LEFT, text)
             line.setLeft(line.left() + painter.fontMetrics().horizontalAdvance(text) + px(10))
 
         write(f"{self._where()}:", "muted")
@@ -118,7 +117,7 @@ class DepthChart(QWidget):
             painter.drawLine(QPointF(px(_AXIS), level), QPointF(self.width(), level))
             if index % every == 0:
                 painter.setPen(theme.colour("muted"))
-                painter.drawText(QRectF(0, level - px(8), px(_AXIS - 6), px(16)), _RIGHT, text)
+                painter.drawText(QRectF(0, level - px(8), px(_AXIS - 6), px(16)), RIGHT, text)
         x = self._x(self.place)
         painter.setPen(QPen(theme.colour("accent"), 2) if self.hasFocus() else QPen(theme.colour("faint"), 1))
         painter.drawLine(QPointF(x, top), QPointF(x, bottom))

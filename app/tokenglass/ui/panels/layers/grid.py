@@ -5,13 +5,11 @@ from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEv
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import plain_tooltip
+from tokenglass.ui.controls import LEFT, RIGHT, plain_tooltip
 from tokenglass.ui.panels.layers.step import Step
 from tokenglass.ui.theme import Theme
 from tokenglass.ui.wording import percent
 
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _LEAST_ROW, _MOST_ROW, _TITLES = 15, 24, 20
 _NUMBER, _RANK, _CELL = 38, 52, 114
 _PLACES = ("likeliest", "second", "third", "fourth", "fifth")
@@ -59,12 +57,12 @@ class PredictionGrid(QWidget):
             painter.setFont(theme.font("small"))
             painter.setPen(theme.colour("muted"))
             titles = QRectF(0, 0, self.width(), px(_TITLES))
-            painter.drawText(titles, _LEFT, "layer")
+            painter.drawText(titles, LEFT, "layer")
             whose = f"rank of {self._step.followed}"
             whose = painter.fontMetrics().elidedText(whose, Qt.TextElideMode.ElideMiddle, px(_RANK + _CELL - 52))
-            painter.drawText(titles.adjusted(0, 0, -px(4), 0), _RIGHT, whose)
+            painter.drawText(titles.adjusted(0, 0, -px(4), 0), RIGHT, whose)
             for place, cell in zip(_PLACES, self._cells(titles), strict=False):
-                painter.drawText(cell.adjusted(px(4), 0, 0, 0), _LEFT, place)
+                painter.drawText(cell.adjusted(px(4), 0, 0, 0), LEFT, place)
             for layer in range(self._layers):
                 self._paint_row(painter, self._step, layer)
 
@@ -81,19 +79,19 @@ class PredictionGrid(QWidget):
             inside = cell.adjusted(px(4), 0, -px(4), 0)
             painter.setFont(theme.font("small", bold=followed))
             painter.setPen(theme.colour("text" if followed else "muted"))
-            painter.drawText(inside, _RIGHT, percent(p))
+            painter.drawText(inside, RIGHT, percent(p))
             room = int(inside.width()) - painter.fontMetrics().horizontalAdvance(percent(p)) - px(4)
             painter.setFont(theme.font("small", mono=True, bold=followed))
             painter.setPen(theme.colour("text"))
             name = piece_label(step.pieces[token])
-            painter.drawText(inside, _LEFT, painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room))
+            painter.drawText(inside, LEFT, painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room))
         leads = bool(seen.rank[layer] == 1)
         painter.setFont(theme.font("small", bold=leads))
         painter.setPen(theme.colour("text" if leads else "muted"))
-        painter.drawText(rect.adjusted(0, 0, -px(4), 0), _RIGHT, f"{seen.rank[layer]:,}")
+        painter.drawText(rect.adjusted(0, 0, -px(4), 0), RIGHT, f"{seen.rank[layer]:,}")
         painter.setFont(theme.font("small"))
         painter.setPen(theme.colour("muted"))
-        painter.drawText(QRectF(0, rect.top(), px(_NUMBER - 12), rect.height()), _RIGHT, str(layer))
+        painter.drawText(QRectF(0, rect.top(), px(_NUMBER - 12), rect.height()), RIGHT, str(layer))
         if layer == self.layer and self.hasFocus():
             painter.setPen(theme.colour("accent"))
             painter.drawRoundedRect(rect.adjusted(0.5, 0.5, -0.5, -0.5), px(3), px(3))

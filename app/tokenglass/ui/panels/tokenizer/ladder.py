@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from tokenglass.insight.merges import Replay
 from tokenglass.text.pieces import piece_label
+from tokenglass.ui.controls import RIGHT
 from tokenglass.ui.panels.tokenizer.tiles import Look, Tile, paint_tile
 from tokenglass.ui.theme import Theme
 
@@ -110,7 +111,7 @@ class Ladder(QWidget):
         painter.setFont(self._theme.font("small", bold=ink == "text"))
         painter.setPen(self._theme.colour(ink))
         rect = QRect(0, top, self._theme.px(_GUTTER - 10), height)
-        painter.drawText(rect, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, name)
+        painter.drawText(rect, RIGHT, name)
 
     def _paint_made(self, painter: QPainter, rect: QRect, text: str) -> None:
         """An earlier row's new piece: tinted and bold, and quieter than the current one."""

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QSlider, QWidget
 
-from tokenglass.ui.controls import ToolButton, label, row
+from tokenglass.ui.controls import RIGHT, ToolButton, label, row
 from tokenglass.ui.theme import Theme
 
 _STEP_MILLISECONDS = 800
@@ -26,7 +26,7 @@ class Stepper(QWidget):
         self.play = ToolButton(theme, "Play", self._toggle, icon="play", tip="Play the merges one by one")
         self.play.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.place = label(look="small")
-        self.place.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.place.setAlignment(RIGHT)
         self._clock = QTimer(self, interval=_STEP_MILLISECONDS)
         self.setLayout(row(self.play, self.back, self.slider, self.forward, self.place, spacing=4))
         self._clock.timeout.connect(lambda: self.slider.setValue(self.step + 1))

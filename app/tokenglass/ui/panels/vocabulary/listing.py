@@ -27,7 +27,6 @@ class Line(NamedTuple):
     cells: tuple[str, ...]
     share: float = 0
     marked: bool = False
-    muted: bool = False
 
 
 class Listing(QTreeWidget):
@@ -113,7 +112,7 @@ class _Cells(QStyledItemDelegate):
             painter.fillRect(option.rect, theme.colour("raised"))
         if column.title:
             painter.setFont(theme.font("small", mono=column.mono, bold=line.marked))
-            painter.setPen(theme.colour("muted" if line.muted else "text"))
+            painter.setPen(theme.colour("text"))
             text = painter.fontMetrics().elidedText(index.data(), Qt.TextElideMode.ElideRight, inside.width())
             painter.drawText(inside, _alignment(column), text)
         elif line.share > 0:
@@ -121,7 +120,7 @@ class _Cells(QStyledItemDelegate):
             bar = QRectF(inside.left(), inside.center().y() - height / 2 + 1, inside.width() * line.share, height)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.colour("faint" if line.muted else "vocabulary"))
+            painter.setBrush(theme.colour("vocabulary"))
             painter.drawRoundedRect(bar, 2, 2)
         painter.restore()
 
