@@ -14,9 +14,9 @@ import numpy as np
 from tokenglass.engine.decoder import Decoder, Logits
 from tokenglass.engine.interrupt import Interrupt
 
-SHORTEST_MATCH = 4
-# By the length of the match. Each guess costs about a third of a step, so only a long match earns many.
-_GUESSES = {4: 1, 5: 1, 6: 3, 7: 3, 8: 3, 9: 3, 10: 3, 11: 3, 12: 7}
+SHORTEST_MATCH = 3
+# By the length of the match. A guess costs a fifth to a third of a step, so only a long match earns many.
+_GUESSES = {3: 2, 4: 3, 5: 3, 6: 3, 7: 3, 8: 7}
 
 
 class Drafter:
