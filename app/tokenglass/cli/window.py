@@ -20,11 +20,9 @@ def open_window(arguments: Namespace) -> None:
             "There is no screen for the window: DISPLAY and WAYLAND_DISPLAY are not set. Use `tokenglass run` to chat "
             "in the terminal."
         )
-    gc.disable()  # Imports make much that lasts and little garbage, and no later collection need look at it either.
+    gc.disable()  # Imports make little garbage. It is on again once the window is built.
     with _needing_qt():
         from tokenglass.ui.application import run_window
-    gc.freeze()
-    gc.enable()
     run_window(choice)
 
 

@@ -129,6 +129,7 @@ def _options(threads: int | None) -> Any:
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
     # Threads spin between the operators of a pass, but not between passes, when the window needs a core.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.prepack.enable_parallel", "1")
     return options
 
 

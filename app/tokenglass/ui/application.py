@@ -1,8 +1,10 @@
 """Starts Qt and opens the window."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QStandardPaths, QTimer
 from PySide6.QtWidgets import QApplication
@@ -16,7 +18,9 @@ from tokenglass.ui.faults import Faults
 from tokenglass.ui.fitting import show_within_screen
 from tokenglass.ui.single_instance import SingleInstance
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.window import MainWindow
+
+if TYPE_CHECKING:
+    from tokenglass.ui.window import MainWindow
 
 _SIGNAL_MILLISECONDS = 500
 _MENU_ENTRIES = QStandardPaths.StandardLocation.ApplicationsLocation
@@ -38,9 +42,12 @@ def start_qt() -> QApplication:
     return application
 
 
-def make_window(choice: ModelChoice) -> MainWindow:
+def make_window(choice: ModelChoice) -> "MainWindow":
     preferences, problem = load_preferences()
-    window = MainWindow(Workspace(choice, preferences))
+    workspace = Workspace(choice, preferences)
+    from tokenglass.ui.window import MainWindow  # Only now, so that the model loads during this long import.
+
+    window = MainWindow(workspace)
     if problem:
         window.pane.notice.warn(problem)
     return window
@@ -54,6 +61,8 @@ def run_window(choice: ModelChoice) -> None:
     with open_log(), Faults() as faults:
         logger.info("Started: %s", system_line())
         window = make_window(choice)
+        gc.freeze()  # All that was made so far lasts, so no collection need look at it.
+        gc.enable()
         faults.watch(window)
         host = window.workspace.host
         host.changed.connect(lambda: logger.info("Model: %s", model_line(host)))

@@ -1,7 +1,6 @@
 """What a bug report needs to know. None of it comes from a chat."""
 
 import platform
-from importlib import metadata
 from pathlib import Path
 
 import psutil
@@ -32,6 +31,8 @@ def model_line(host: ModelHost) -> str:
 
 
 def facts(host: ModelHost) -> dict[str, str]:
+    from importlib import metadata  # A slow import, which a launch does not need.
+
     memory = psutil.virtual_memory().total / 2**30
     placement = host.model.decoder.placement if host.model else None
     found = {

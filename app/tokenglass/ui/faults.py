@@ -3,7 +3,7 @@
 import sys
 import threading
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
@@ -13,7 +13,9 @@ from tokenglass.errors import explain, logger
 from tokenglass.log import trace
 from tokenglass.ui.about import copy_button
 from tokenglass.ui.controls import STRETCH, button, column, label, row
-from tokenglass.ui.window import MainWindow
+
+if TYPE_CHECKING:
+    from tokenglass.ui.window import MainWindow
 
 _MOST_CHARACTERS = 400
 
@@ -31,7 +33,7 @@ class Faults(QObject):
         self._hooks = sys.excepthook, threading.excepthook
         self._raised.connect(self._show, Qt.ConnectionType.QueuedConnection)
 
-    def watch(self, window: MainWindow) -> None:
+    def watch(self, window: "MainWindow") -> None:
         self._window = window
 
     def __enter__(self) -> Self:
@@ -67,7 +69,7 @@ class Faults(QObject):
 
 
 class FaultDialog(QDialog):
-    def __init__(self, message: str, window: MainWindow | None) -> None:
+    def __init__(self, message: str, window: "MainWindow | None") -> None:
         super().__init__(window)
         self.setWindowTitle("Tokenglass met an error")
         advice = "Tokenglass has to close. Your saved chats are kept."

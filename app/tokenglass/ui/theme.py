@@ -13,7 +13,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
 from tokenglass.folders import bundled
-from tokenglass.ui.richtext.view import TextStyle
+from tokenglass.ui.richtext.formats import TextStyle
 
 TypeSize = Literal["small", "body", "reading", "display"]
 SCHEMES = ("system", "light", "dark")

@@ -28,7 +28,7 @@ def test_replies_says_how_to_get_a_second_and_follows_the_open_chat(app):
     second = app.finish()
     assert (tab.pair.left.node, tab.pair.right.node) == (first, second) and "identical" in tab.pair.verdict.text()
 
-    dialog.show_replies(second, first)
+    dialog.replies.show_pair((second, first))
     app.session.regenerate(second)
     app.finish()
     assert (tab.pair.left.node, tab.pair.right.node, tab.pair.left.picker.count()) == (second, first, 3)

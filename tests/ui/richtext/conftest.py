@@ -1,7 +1,8 @@
 import pytest
 from PySide6.QtGui import QColor, QFontDatabase
 
-from tokenglass.ui.richtext.view import MessageText, TextStyle
+from tokenglass.ui.richtext.formats import TextStyle
+from tokenglass.ui.richtext.view import MessageText
 
 
 @pytest.fixture

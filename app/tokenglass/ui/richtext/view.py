@@ -16,8 +16,6 @@ from tokenglass.ui.richtext.formats import TextStyle
 from tokenglass.ui.richtext.geometry import character_at
 from tokenglass.ui.richtext.streams import PlainStream, ReplyStream
 
-__all__ = ["MessageText", "TextStyle"]
-
 _COPIED_NOTICE_MS = 1500
 # A long text is written a slice at a time, between the window's other work. Markdown costs far more than plain text.
 _MARKDOWN_SLICE, _PLAIN_SLICE = 3000, 12_000
