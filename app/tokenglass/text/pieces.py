@@ -1,6 +1,7 @@
 """A token's bytes, written for people."""
 
 import unicodedata
+from functools import lru_cache
 
 _VISIBLE = {" ": "·", "\n": "↵", "\t": "⇥", "\r": "\\r", "·": "\\u00B7", "↵": "\\u21B5", "⇥": "\\u21E5"}
 _INVISIBLE_CATEGORIES = {"Cc", "Cf", "Co", "Zl", "Zp", "Zs"}
@@ -11,6 +12,7 @@ def piece_text(piece: bytes) -> str:
     return "".join(_stray_byte(char) or char for char in piece.decode("utf-8", "surrogateescape"))
 
 
+@lru_cache(maxsize=4096)  # Every chip in view asks again at every paint.
 def piece_label(piece: bytes) -> str:
     """As `piece_text`, and with spaces, line breaks and invisible characters made visible."""
     return "".join(_visible(char) for char in piece_text(piece)) or "∅"

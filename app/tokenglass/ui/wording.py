@@ -46,16 +46,17 @@ def quoted(piece: bytes) -> str:
 
 def step_titles(pieces_before: Sequence[bytes], piece: bytes | None, verb: str) -> list[str]:
     """Such as "Choosing «Paris» after «…France is»", ever shorter. With no `piece` yet, it is a question."""
-    return [_step_title(pieces_before, piece, verb, characters) for characters in _LEAD_IN_CHARACTERS]
+    lead_in = piece_text(b"".join(pieces_before[-_LEAD_IN_TOKENS:]))
+    before = "".join(c if c == " " else piece_label(c.encode()) for c in lead_in)
+    cut = len(pieces_before) > _LEAD_IN_TOKENS
+    return [_step_title(before, cut, piece, verb, characters) for characters in _LEAD_IN_CHARACTERS]
 
 
-def _step_title(pieces_before: Sequence[bytes], piece: bytes | None, verb: str, characters: int) -> str:
-    lead_in = b"".join(pieces_before[-_LEAD_IN_TOKENS:])
-    before = "".join(c if c == " " else piece_label(c.encode()) for c in piece_text(lead_in))
-    dots = "…" if len(pieces_before) > _LEAD_IN_TOKENS or len(before) > characters else ""
-    after = f" after «{dots}{before[-characters:]}»" if pieces_before and characters else ""
+def _step_title(before: str, cut: bool, piece: bytes | None, verb: str, characters: int) -> str:
+    dots = "…" if cut or len(before) > characters else ""
+    after = f" after «{dots}{before[-characters:]}»" if before and characters else ""
     if piece is None:
-        return f"What comes{after or (' next' if pieces_before else ' first')}?"
+        return f"What comes{after or (' next' if before else ' first')}?"
     return f"{verb} {quoted(piece)}{after}"
 
 
