@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
@@ -95,13 +95,20 @@ class Watch:
         self.longest, self.last = max(self.longest, now - self.last), now
 
 
+def wait(milliseconds):
+    """Run the event loop as the app does. `QTest.qWait` keeps the GIL as it sleeps, which starves the other threads."""
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
+
+
 def until(done):
     """Then until the window, its threads included, has been at rest for a while."""
     while not done():
-        QTest.qWait(20)
+        wait(20)
     while True:
         began = time.process_time()
-        QTest.qWait(700)
+        wait(700)
         if time.process_time() - began < 0.03:
             return
 
@@ -113,7 +120,7 @@ def paste(window, text):
     until(lambda: window.workspace.draft.tokens.count)
     for _ in range(5):
         QTest.keyClick(box, Qt.Key.Key_A)
-        QTest.qWait(100)
+        wait(100)
     QTest.keyClick(box, Qt.Key.Key_Return)
     until(lambda: window.workspace.session.run is None)
 
@@ -165,7 +172,7 @@ def stream_text(window, text):
     for end in range(0, len(text) + 2000, 2000):
         node.text = text[:end]
         session.advanced.emit(node)
-        QTest.qWait(15)
+        wait(15)
     until(lambda: True)
 
 
