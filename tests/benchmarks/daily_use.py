@@ -14,10 +14,9 @@ import time
 import numpy as np
 import psutil
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtTest import QTest
 
 from tests.benchmarks.figures import DEPTH, installed, long_text, memory, report
-from tests.benchmarks.window import ask, until
+from tests.benchmarks.window import ask, until, wait
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.ui.application import make_window, start_qt
 
@@ -68,7 +67,7 @@ def long_day(window, choice, other):
 
     def filled():
         ask(window, text, 8)
-        QTest.qWait(1000)
+        wait(1000)
         return memory()
 
     before, turns = filled(), itertools.count()

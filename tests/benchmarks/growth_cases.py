@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
 from tests.benchmarks.figures import MIB, memory
+from tests.benchmarks.window import wait
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.model import ModelChoice
 from tokenglass.chat.settings import ChatSettings
@@ -93,13 +94,6 @@ class Watch:
     def tick(self):
         now = time.thread_time()
         self.longest, self.last = max(self.longest, now - self.last), now
-
-
-def wait(milliseconds):
-    """Run the event loop as the app does. `QTest.qWait` keeps the GIL as it sleeps, which starves the other threads."""
-    loop = QEventLoop()
-    QTimer.singleShot(milliseconds, loop.quit)
-    loop.exec()
 
 
 def until(done):

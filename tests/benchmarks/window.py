@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QEventLoop, Qt
+from PySide6.QtCore import QEvent, QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -20,6 +20,13 @@ from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.ui.application import make_window, start_qt
+
+
+def wait(milliseconds):
+    """Run the event loop as the app does. `QTest.qWait` keeps the GIL as it sleeps, which starves the other threads."""
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
 
 
 def until(done):
@@ -53,7 +60,7 @@ def ask(window, text, tokens):
 def deep_panels(window):
     selection = window.workspace.selection
     node = ask(window, long_text(window.workspace.host.model.tokenizer, DEPTH - 60), 40)
-    QTest.qWait(1000)
+    wait(1000)
     before = memory()
     report(f"The whole app with {node.reply.length:,} tokens in context", [before], "MiB", "under 1,000")
     positions = itertools.count(node.reply.length - 2, -1)
@@ -112,23 +119,27 @@ def many_chats(window):
         archive.add([long, *(chat(3, lambda: Node("assistant", text(120))) for _ in range(10_000))])
     long_id = long.id
     del long
-    QTest.qWait(2000)
+    wait(2000)
     session, box = window.workspace.session, window.pane.composer.box
 
     def typing():
-        return [milliseconds(lambda: QTest.keyClick(box, Qt.Key.Key_A)) + (QTest.qWait(30) or 0) for _ in range(40)]
+        delays = []
+        for _ in range(40):
+            delays.append(milliseconds(lambda: QTest.keyClick(box, Qt.Key.Key_A)))
+            wait(30)
+        return delays
 
     opening = []
     for _ in range(5):
         window.new_chat(raw=False)
-        QTest.qWait(300)
+        wait(300)
         opening.append(milliseconds(lambda: session.open(long_id), lambda: session.conversation.id == long_id))
     report("Opening a chat of 1,000 messages", opening, "ms", "300")
-    QTest.qWait(1000)
+    wait(1000)
     report("A key press in that chat", typing(), "ms")
     window.new_chat(raw=False)
     report("A key press in an empty chat", typing(), "ms")
-    QTest.qWait(1000)
+    wait(1000)
     searches = []
     for query in ("the", "token", "lighthouse", "the model is a token", "reply", "t", ""):
         rows = window.sidebar.list.rows.rows
@@ -143,7 +154,7 @@ def wide_vocabulary(checkpoint):
     node = ask(window, "Hello", 8)
     window.workspace.selection.select(node, node.reply.length - 2)
     until(window.workspace.odds.distribution)
-    QTest.qWait(300)
+    wait(300)
     slider = window.sampler.sliders["temperature"]
     moves = [milliseconds(lambda notch=notch: slider.setValue(notch)) for notch in range(80, 200)]
     report("A slider move repainted, on 152,000 tokens", moves, "ms", "16")
