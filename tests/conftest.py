@@ -14,9 +14,9 @@ import pytest
 from huggingface_hub import snapshot_download
 from hypothesis import settings
 
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.library import catalogue, store
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 from tokenglass.text.tokenizer import Tokenizer
 

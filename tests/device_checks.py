@@ -14,19 +14,19 @@ def softmax(logits):
 
 
 def cache_of(decoder):
-    graph, length = decoder.graph, len(decoder.cache.ids)
+    graph, length = decoder.graph, len(decoder.ids)
     return np.array([read(layer, length) for layer in range(graph.layers) for read in (graph.keys, graph.values)])
 
 
 def exercise(decoder):
     """The numbers of a prompt, a step, a branch, a draft and each kind of look. The looks must change nothing."""
     go = Interrupt()
-    logits = [decoder.read(IDS[:70], go), decoder.step(IDS[70], go), decoder.read([*IDS[:50], 9, 8], go)]
-    logits += [*decoder.read_ahead(IDS[71:75], go)]
-    decoder.scratch.read(IDS[60:], go)
+    logits = [decoder.prefill(IDS[:70], go), decoder.step(IDS[70], go), decoder.prefill([*IDS[:50], 9, 8], go)]
+    logits += [*decoder.score_ahead(IDS[71:75], go)]
+    decoder.scratch.prefill(IDS[60:], go)
     before = cache_of(decoder)
     inspection = decoder.inspect(range(5, 45), go, lens=True)
-    logits += [*inspection.logits, *decoder.score(range(10, 50), go), decoder.peek(IDS[:3], go)]
+    logits += [*inspection.logits, *decoder.score(range(10, 50), go), decoder.logits_after(3, go)]
     assert np.array_equal(cache_of(decoder), before)
     logits.append(decoder.step(7, go))
     return {"logits": np.array(logits), "states": inspection.states, "qkv": inspection.qkv, "cache": before}

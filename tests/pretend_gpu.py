@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from tokenglass.engine import adapters, devices, gpu_loading, runtime
-from tokenglass.engine.adapters import Adapter
-from tokenglass.engine.device_graph import DeviceGraph
+from tokenglass.engine import devices, runtime
+from tokenglass.engine.gpu import adapters, loading
+from tokenglass.engine.gpu.adapters import Adapter
+from tokenglass.engine.gpu.device_graph import DeviceGraph
 
 
 @dataclass
@@ -28,7 +29,7 @@ class PretendGpu:
 
 def install(patch):
     gpu = PretendGpu(Adapter("cuda", "Pretend (CUDA)", "driver 1"))
-    real_trial = gpu_loading.run_trial
+    real_trial = loading.run_trial
 
     def search():
         gpu.on_search()
@@ -53,7 +54,9 @@ def install(patch):
     patch.setattr(adapters, "webgpu_expected", lambda: False)
     patch.setattr(adapters, "cuda_adapters", search)
     patch.setattr(runtime, "_open_on_gpu", open_on_gpu)
-    patch.setattr("tokenglass.engine.device_buffers.to_device", lambda s, _, array: runtime.to_device(s, "cpu", array))
-    patch.setattr(gpu_loading, "heavy_nodes_on_cpu", lambda session: [])
-    patch.setattr(gpu_loading, "run_trial", run_trial)
+    patch.setattr(
+        "tokenglass.engine.gpu.device_buffers.to_device", lambda s, _, array: runtime.to_device(s, "cpu", array)
+    )
+    patch.setattr(loading, "heavy_nodes_on_cpu", lambda session: [])
+    patch.setattr(loading, "run_trial", run_trial)
     return gpu

@@ -24,14 +24,14 @@ def ask(text, conversation=None, *, raw=False):
     return conversation, conversation.add([conversation.root, *conversation.path()][-1], Node("user", text))
 
 
-def answer(model, conversation, parent, steer=None, *, seed=1, tokens=8, inherited=(), stop_after=None, logits=None):
+def answer(model, conversation, parent, decide=None, *, seed=1, tokens=8, inherited=(), stop_after=None, logits=None):
     """Add a reply under `parent` and run it. Each step's logits are appended to `logits`, if it is given."""
     prompt = fit_conversation(model, parent.lineage(), conversation.settings.system, raw=conversation.raw)
     request = Request(prompt, ReplyOptions(seed, tokens), tuple(record.chosen.id for record in inherited))
     text = "".join(record.text for record in inherited)
     node = conversation.add(parent, Node("assistant", text, reply=Reply.start(model.info, request, inherited)))
     stop = Interrupt()
-    for event in reply_to(model, request, steer or steady(GREEDY), stop):
+    for event in reply_to(model, request, decide or steady(GREEDY), stop):
         node.apply(event)
         if isinstance(event, Step) and logits is not None:
             logits.append(event.logits)

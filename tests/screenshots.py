@@ -17,8 +17,8 @@ from PySide6.QtWidgets import QApplication
 
 from tests.benchmarks.figures import installed
 from tests.benchmarks.window import ask, opened
-from tokenglass.chat.model import ModelChoice
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import start_qt
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"

@@ -7,14 +7,18 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Progress:
-    """`done` of `total` bytes (download), tensors (convert), tokens (read) or runs (time). A total of 0 is unknown."""
+    """How far long work has come.
 
-    stage: Literal["wait", "download", "convert", "load", "read", "time"]
+    It is `done` of `total` bytes (download), tensors (convert), tokens (prefill) or runs (time).
+    An unknown total is 0.
+    """
+
+    activity: Literal["wait", "download", "convert", "load", "prefill", "time"]
     done: int = 0
     total: int = 0
 
     def __str__(self) -> str:
-        match self.stage:
+        match self.activity:
             case "wait":
                 return "Waiting for another Tokenglass that is installing this model"
             case "download" if self.total:
@@ -25,7 +29,7 @@ class Progress:
                 return f"Converting tensor {self.done:,} of {self.total:,}"
             case "load":
                 return "Loading the model"
-            case "read":
+            case "prefill":
                 return f"Reading {self.done:,} of {self.total:,} tokens"
             case "time":
                 return f"Timing run {self.done} of {self.total}"

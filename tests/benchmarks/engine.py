@@ -17,15 +17,15 @@ import onnx
 
 from tests.benchmarks.figures import DEPTH, MIB, installed, long_text, memory, report, seconds
 from tokenglass.chat.context import fit_raw
-from tokenglass.chat.model import load_model
 from tokenglass.chat.turn import ReplyOptions, Request, reply_to
-from tokenglass.engine.buffers import reserve
 from tokenglass.engine.decoder import CHUNK
 from tokenglass.engine.generation import Decision
+from tokenglass.engine.graphs.buffers import reserve
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.runtime import open_session
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import GRAPH, read_manifest
+from tokenglass.model.loading import load_model
 from tokenglass.progress import unreported
 
 ROUNDS, TOKENS = 9, 48
@@ -113,13 +113,13 @@ def main():
 
     report("Stop in a reply", [stop_delay(model, short, 0.3 + random.random() / 5) for _ in range(10)], "ms", "100")
     long = fit_raw(model, long_text(model.tokenizer, DEPTH))
-    model.decoder.cache.rewind(0)
+    model.decoder.rewind(0)
     ending = reply(model, long, Interrupt(), TOKENS)
     report(f"Reading {len(long.ids):,} tokens", [len(long.ids) / ending.first_token_seconds], "tokens/s")
     report("Decoding after them", [ending.tokens_per_second], "tokens/s")
     delays = []
     for _ in range(10):
-        model.decoder.cache.rewind(DEPTH - 512)
+        model.decoder.rewind(DEPTH - 512)
         delays.append(stop_delay(model, long, 0.1 + random.random() / 2))
     report("Stop in a prompt", delays, "ms", "100")
 

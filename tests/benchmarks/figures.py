@@ -6,9 +6,9 @@ from pathlib import Path
 
 import psutil
 
-from tokenglass.chat.model import ModelChoice
 from tokenglass.library import store
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.progress import unreported
 
 MIB = 2**20

@@ -17,14 +17,14 @@ from PySide6.QtWidgets import QApplication, QLineEdit
 from tests.benchmarks.figures import MIB, memory
 from tests.benchmarks.window import wait
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.model import ModelChoice
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.cli.main import main
 from tokenglass.engine.sampler import Sampling
 from tokenglass.folders import data_folder
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import make_window, start_qt
-from tokenglass.ui.text_box import TextBox
+from tokenglass.ui.widgets.text_box import TextBox
 
 
 def word(size):

@@ -1,4 +1,4 @@
-"""Drafting, and the wait for a first token in a long chat: `python -m tests.benchmarks.replies [MODEL]`."""
+"""Speculation, and the wait for a first token in a long chat: `python -m tests.benchmarks.replies [MODEL]`."""
 
 import os
 
@@ -8,11 +8,11 @@ import sys
 
 from tests.benchmarks.figures import installed, report
 from tokenglass.chat.context import fit_chat
-from tokenglass.chat.model import load_model
 from tokenglass.chat.turn import ReplyOptions, Request, reply_to
 from tokenglass.engine.generation import Decision
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
+from tokenglass.model.loading import load_model
 from tokenglass.progress import unreported
 from tokenglass.text.messages import Message
 
@@ -45,20 +45,20 @@ ORDINARY = (
 )
 
 
-def reply(model, messages, seed, tokens, draft=True):
-    request = Request(fit_chat(model, messages), ReplyOptions(seed, tokens, draft=draft))
+def reply(model, messages, seed, tokens, speculate=True):
+    request = Request(fit_chat(model, messages), ReplyOptions(seed, tokens, speculate=speculate))
     _, *steps, ending = reply_to(model, request, lambda *_: Decision(Sampling()), Interrupt())
     return [step.record for step in steps], ending
 
 
-def drafting(model, questions, seed):
-    """Tokens per second over all the replies, with drafting against without. The two take turns."""
+def speculation(model, questions, seed):
+    """Tokens per second over all the replies, with speculation against without. The two take turns."""
     totals = {True: [0, 0], False: [0, 0]}
     for index, question in enumerate(questions):
-        for draft in (True, False) if (index + seed) % 2 else (False, True):
-            records, ending = reply(model, [Message("user", question)], seed, TOKENS, draft)
-            totals[draft][0] += len(records) - 1
-            totals[draft][1] += (len(records) - 1) / (ending.tokens_per_second or 1)
+        for speculate in (True, False) if (index + seed) % 2 else (False, True):
+            records, ending = reply(model, [Message("user", question)], seed, TOKENS, speculate)
+            totals[speculate][0] += len(records) - 1
+            totals[speculate][1] += (len(records) - 1) / (ending.tokens_per_second or 1)
     return (totals[True][0] / totals[True][1]) / (totals[False][0] / totals[False][1])
 
 
@@ -76,8 +76,10 @@ def first_tokens(model, seed):
 
 def main():
     model = load_model(installed(*sys.argv[1:]), unreported)
-    report("Drafting, on replies that reuse the prompt", [drafting(model, REUSING, s) for s in SEEDS], "times", "1.4")
-    report("Drafting, on ordinary chat", [drafting(model, ORDINARY, s) for s in SEEDS], "times", "0.97")
+    report(
+        "Speculation, on replies that reuse the prompt", [speculation(model, REUSING, s) for s in SEEDS], "times", "1.4"
+    )
+    report("Speculation, on ordinary chat", [speculation(model, ORDINARY, s) for s in SEEDS], "times", "0.97")
     chats = [first_tokens(model, seed) for seed in SEEDS]
     report("First token of turn 2", [1000 * waits[1] for waits in chats], "ms")
     report("Turn 20 against turn 2", [waits[19] / waits[1] for waits in chats], "times", "at most 2")

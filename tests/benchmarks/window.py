@@ -16,9 +16,9 @@ from PySide6.QtWidgets import QApplication
 
 from tests.benchmarks.figures import DEPTH, installed, long_text, memory, report, seconds
 from tests.tiny_model import write_tiny_llama
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.settings import ChatSettings
+from tokenglass.storage.archive import Archive
 from tokenglass.ui.application import make_window, start_qt
 
 

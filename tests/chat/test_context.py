@@ -5,10 +5,10 @@ import pytest
 from tests.replies import answer, ask
 from tokenglass.chat.context import fit_chat, fit_conversation, fit_raw
 from tokenglass.chat.conversation import Conversation, Node
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import InputError
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import chat_prompt

@@ -20,8 +20,8 @@ def marked(comparison):
 def test_replies_with_records_differ_at_a_token_and_each_side_is_explained(int8_model, tokenizer):
     conversation, question = ask("one, two, three,", raw=True)
     left = answer(int8_model, conversation, question, tokens=3)
-    steer = steady(GREEDY, {2: tokenizer.encode(" banana")[0]})
-    right = answer(int8_model, conversation, question, steer, tokens=2, inherited=left.reply.records[:2])
+    decide = steady(GREEDY, {2: tokenizer.encode(" banana")[0]})
+    right = answer(int8_model, conversation, question, decide, tokens=2, inherited=left.reply.records[:2])
     comparison = compare(left, right)
     assert marked(comparison) == [" five", " banana"]
     verdict, details = explain_difference(comparison)

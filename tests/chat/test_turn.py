@@ -7,13 +7,13 @@ import pytest
 
 from tests.replies import GREEDY, WILD, answer, ask, steady
 from tokenglass.chat.context import fit_raw
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions, Request, Step, reply_to
 from tokenglass.engine.generation import Decision
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
 from tokenglass.library.folder import MANIFEST, seal
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 IM_END, END_OF_TEXT = 2, 0
@@ -72,11 +72,11 @@ def test_stop_during_the_prompt_gives_only_an_ending(int8_model):
 
 
 def test_a_moved_slider_counts_from_the_next_token(int8_model):
-    def steer(index, logits):
+    def decide(index, logits):
         return Decision(GREEDY if index < 4 else WILD)
 
     greedy = answer(int8_model, *ask(STORY)).reply
-    moved = answer(int8_model, *ask(STORY), steer).reply
+    moved = answer(int8_model, *ask(STORY), decide).reply
     assert [record.odds.sampling for record in moved.records] == [GREEDY] * 4 + [WILD] * 4
     assert [record.odds.kept for record in moved.records] == [1] * 4 + [49_152] * 4
     assert moved.records[:4] == greedy.records[:4]
@@ -93,7 +93,7 @@ def test_a_forced_token_is_marked_and_keeps_the_models_own_probability(int8_mode
 
 
 def test_the_same_seed_gives_the_same_reply_whatever_the_cache_holds(int8_model):
-    int8_model.decoder.cache.rewind(0)
+    int8_model.decoder.rewind(0)
     first, again, other = (answer(int8_model, *ask(STORY), steady(WILD), seed=seed).reply for seed in (7, 7, 8))
     assert first.begun.reused == 0 < again.begun.reused
     assert first.records == again.records
@@ -112,10 +112,10 @@ def test_the_next_turn_reuses_the_generated_ids_and_the_cache(int8_model, tokeni
 
 def test_a_branch_completes_the_half_character_that_it_inherits(int8_model, tokenizer):
     llama = tokenizer.encode("🦙")
-    steer = steady(GREEDY, enumerate(llama))
+    decide = steady(GREEDY, enumerate(llama))
     conversation, question = ask("An emoji:", raw=True)
-    half = answer(int8_model, conversation, question, steer, tokens=1)
-    whole = answer(int8_model, conversation, question, steer, tokens=len(llama) - 1, inherited=half.reply.records)
+    half = answer(int8_model, conversation, question, decide, tokens=1)
+    whole = answer(int8_model, conversation, question, decide, tokens=len(llama) - 1, inherited=half.reply.records)
     assert (half.text, whole.text) == ("", "🦙")
 
 
@@ -124,14 +124,14 @@ def test_a_branch_reuses_the_cache_and_has_the_logits_of_a_fresh_run(fp32_model,
     conversation, question = ask("The cat sat on the", raw=True)
     first = answer(fp32_model, conversation, question).reply
     logits = []
-    steer = steady(GREEDY, {3: dog})
-    branch = answer(fp32_model, conversation, question, steer, tokens=3, inherited=first.records[:3], logits=logits)
+    decide = steady(GREEDY, {3: dog})
+    branch = answer(fp32_model, conversation, question, decide, tokens=3, inherited=first.records[:3], logits=logits)
     start = len(first.prompt.ids) + 3
     assert branch.reply.ids[:4] == [*first.ids[:3], dog]
     assert branch.reply.begun.reused == start - 1
     for offset, seen in enumerate(logits):
-        fp32_model.decoder.cache.rewind(0)
-        fresh = fp32_model.decoder.read(branch.reply.context(start + offset), Interrupt())
+        fp32_model.decoder.rewind(0)
+        fresh = fp32_model.decoder.prefill(branch.reply.context(start + offset), Interrupt())
         assert np.abs(seen - fresh).max() < 1e-3
 
 
@@ -146,24 +146,24 @@ def test_peeking_gives_the_very_logits_of_each_step(int8_model):
     logits = []
     reply = answer(int8_model, *ask(STORY), steady(WILD), logits=logits).reply
     for index in (5, 0, 7, 1):
-        peeked = int8_model.decoder.peek(reply.context(len(reply.prompt.ids) + index), Interrupt())
+        peeked = int8_model.decoder.logits_after(len(reply.prompt.ids) + index, Interrupt())
         assert np.array_equal(peeked, logits[index])
-    assert int8_model.decoder.peek([*reply.prompt.ids, END_OF_TEXT], Interrupt()) is None
+    assert not int8_model.decoder.holds([*reply.prompt.ids, END_OF_TEXT])
 
 
 def test_peeking_changes_neither_the_running_reply_nor_a_later_one(int8_model):
     decoder = int8_model.decoder
 
     def peeking(index, logits):
-        for length in (3, len(decoder.cache.ids) - 1):
-            assert decoder.peek(decoder.cache.ids[:length], Interrupt()) is not None
+        for length in (3, len(decoder.ids) - 1):
+            assert decoder.logits_after(length, Interrupt()).shape == (decoder.vocabulary,)
         return Decision(WILD)
 
-    def two_turns(steer):
-        decoder.cache.rewind(0)
+    def two_turns(decide):
+        decoder.rewind(0)
         conversation, question = ask(STORY)
-        first = answer(int8_model, conversation, question, steer, tokens=5)
-        second = answer(int8_model, *ask("Go on.", conversation), steer, tokens=5)
+        first = answer(int8_model, conversation, question, decide, tokens=5)
+        second = answer(int8_model, *ask("Go on.", conversation), decide, tokens=5)
         return first.reply.records + second.reply.records
 
     assert two_turns(peeking) == two_turns(steady(WILD))

@@ -32,7 +32,7 @@ def test_a_text_that_fills_the_context_is_scored_across_chunks(cli, int8_folder,
     logits = np.load(path)
     assert (logits.shape, logits.dtype) == ((count, 49152), np.float32)
     for end in (CHUNK, CHUNK + 1):
-        assert np.array_equal(logits[end - 1], int8_model.decoder.scratch.read(printed["ids"][:end], Interrupt()))
+        assert np.array_equal(logits[end - 1], int8_model.decoder.scratch.prefill(printed["ids"][:end], Interrupt()))
         weights = np.exp(logits[end - 1].astype(float))
         assert printed["p_model"][end] == pytest.approx(weights[printed["ids"][end]] / weights.sum())
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from tests.replies import GREEDY, WILD, answer, ask, steady
-from tokenglass.chat.replay import replay_json, save_replay, shell_command
-from tokenglass.chat.replay_file import parse_replay
 from tokenglass.engine.generation import Decision
 from tokenglass.errors import TokenglassError
+from tokenglass.storage.replay_command import save_replay, shell_command
+from tokenglass.storage.replay_file import parse_replay, replay_json
 
 STORY = "Tell me a long story about a fox."
 
@@ -52,15 +52,15 @@ def assert_repeats(events, node, *, exact_from=0):
 
 
 def test_the_copied_command_repeats_a_steered_branch_of_a_second_turn_in_a_new_process(int8_model, tokenizer, home):
-    def steer(index, logits):
+    def decide(index, logits):
         return Decision(GREEDY if index == 6 else WILD, tokenizer.encode(" banana")[0] if index in (1, 4) else None)
 
     conversation, question = ask(STORY)
     answer(int8_model, conversation, question, steady(WILD), tokens=6)
     _, question = ask("Go on.", conversation)
-    trunk = answer(int8_model, conversation, question, steer, tokens=5).reply
-    branch = answer(int8_model, conversation, question, steer, seed=5, inherited=trunk.records[:4])
-    assert min(branch.reply.begun.stepped) < len(branch.reply.prompt.ids)
+    trunk = answer(int8_model, conversation, question, decide, tokens=5).reply
+    branch = answer(int8_model, conversation, question, decide, seed=5, inherited=trunk.records[:4])
+    assert min(branch.reply.begun.split.stepped()) < len(branch.reply.prompt.ids)
 
     command = save_replay(branch.reply) + " --json --threads 1"
     shell = ["powershell", "-Command"] if sys.platform == "win32" else ["sh", "-c"]
@@ -94,7 +94,7 @@ def test_a_reply_whose_process_died_before_a_new_token_gives_what_it_inherited(i
 def test_a_continuation_from_a_rebuilt_cache_is_repeated_whole(int8_model, replay):
     conversation, question = ask("Once upon a time", raw=True)
     cut = answer(int8_model, conversation, question, steady(WILD), tokens=4).reply
-    int8_model.decoder.cache.rewind(0)
+    int8_model.decoder.rewind(0)
     node = answer(int8_model, conversation, question, steady(WILD), seed=9, tokens=4, inherited=cut.records)
     assert_repeats(replay(node.reply).lines, node, exact_from=4)
 

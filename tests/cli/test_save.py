@@ -5,8 +5,8 @@ import subprocess
 import sys
 import time
 
-from tokenglass.chat.archive import Archive
 from tokenglass.errors import TokenglassError
+from tokenglass.storage.archive import Archive
 
 
 def load(chat_id):

@@ -5,10 +5,10 @@ from safetensors.numpy import load_file, save_file
 from tests.convert.graphs import convert, run
 from tests.convert.plain_llama import forward
 from tests.tiny_model import write_tiny_llama
+from tokenglass.convert.calibration import CalibratingWriter, calibration_ids
 from tokenglass.convert.mixing import balance, group_mixer, mix, mixer
 from tokenglass.convert.quantise import int4_blocks, int8_blocks, int8_rows
-from tokenglass.convert.sample import SampledWriter, sample_ids
-from tokenglass.engine.blockwise import with_block_products
+from tokenglass.engine.gpu.rewrites import with_block_products
 from tokenglass.engine.runtime import open_session
 
 IDS = [3, 299, 0, 17, 17, 128]
@@ -79,9 +79,11 @@ def test_the_balance_is_usable_whatever_the_sample_holds(value):
 
 def test_the_sample_follows_the_model_through_its_layers(tmp_path, checkpoint, monkeypatch):
     folder, seen = write_tiny_llama(tmp_path, checkpoint, vocab_size=300), []
-    monkeypatch.setattr(SampledWriter, "serialise", lambda graph: seen.append(graph.sample("final_state")) or b"")
+    monkeypatch.setattr(
+        CalibratingWriter, "serialise", lambda graph: seen.append(graph.activations("final_state")) or b""
+    )
     convert(folder, "int8")
-    np.testing.assert_allclose(seen[0][0], forward(folder, sample_ids(folder, 300, 512))[1][-1], atol=1e-3)
+    np.testing.assert_allclose(seen[0][0], forward(folder, calibration_ids(folder, 300, 512))[1][-1], atol=1e-3)
 
 
 @pytest.mark.parametrize("options", [{}, ODD])

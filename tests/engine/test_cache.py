@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from tests.convert.graphs import convert
 from tests.convert.plain_llama import forward
 from tests.tiny_model import write_tiny_llama
-from tokenglass.engine.buffers import preserving, reserve
 from tokenglass.engine.decoder import CHUNK
+from tokenglass.engine.graphs.buffers import preserving, reserve
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
 from tokenglass.errors import Cancelled, InputError
@@ -58,7 +58,7 @@ def perform(decoder, actions):
         interrupt = Interrupt()
         if kind == "rewind":
             ids = ids[: max(0, len(ids) - argument)]
-            decoder.cache.rewind(len(ids))
+            decoder.rewind(len(ids))
         elif kind == "step" and stop:
             interrupt.set()
             with pytest.raises(Cancelled):
@@ -70,10 +70,10 @@ def perform(decoder, actions):
             dropped, added = argument
             ids = (ids[: max(0, len(ids) - dropped)] + added)[: CONTEXT - 20] or [0]
             try:
-                yield ids, decoder.read(ids, interrupt, stop_after(stop, interrupt))
+                yield ids, decoder.prefill(ids, interrupt, stop_after(stop, interrupt))
             except Cancelled:
-                ids = ids[: len(decoder.cache.ids)]
-        assert decoder.cache.ids == ids
+                ids = ids[: len(decoder.ids)]
+        assert decoder.ids == ids
 
 
 def stop_after(passes, interrupt):
@@ -89,7 +89,7 @@ def stop_after(passes, interrupt):
 
 def pass_starts(decoder, ids):
     reports = []
-    decoder.read(ids, Interrupt(), reports.append)
+    decoder.prefill(ids, Interrupt(), reports.append)
     assert {report.total for report in reports} == {len(ids)}
     return [report.done for report in reports]
 
@@ -99,26 +99,26 @@ def pass_starts(decoder, ids):
 def test_fp32_logits_are_those_of_a_fresh_run_whatever_came_before(graphs, actions):
     used, fresh = (open_decoder(graphs["fp32"], CONTEXT, threads=1) for _ in range(2))
     for ids, logits in perform(used, actions):
-        fresh.cache.rewind(0)
-        np.testing.assert_allclose(logits, fresh.read(ids, Interrupt()), atol=1e-3)
+        fresh.rewind(0)
+        np.testing.assert_allclose(logits, fresh.prefill(ids, Interrupt()), atol=1e-3)
 
 
 @settings(max_examples=60)
 @given(actions, actions)
 def test_the_stepped_positions_repeat_an_8_bit_run_bit_for_bit(graphs, first, meanwhile):
     decoder = open_decoder(graphs["int8"], CONTEXT, threads=1)
-    runs = [(ids, set(decoder.cache.stepped), logits) for ids, logits in perform(decoder, first)]
-    decoder.cache.rewind(0)
+    runs = [(ids, decoder.split, logits) for ids, logits in perform(decoder, first)]
+    decoder.rewind(0)
     list(perform(decoder, meanwhile))
-    for ids, stepped, logits in runs:
-        decoder.read(ids, Interrupt())  # The same tokens, cached in other passes, must not be trusted.
-        np.testing.assert_array_equal(decoder.read(ids, Interrupt(), stepped=stepped), logits)
-        assert decoder.cache.stepped == stepped
+    for ids, split, logits in runs:
+        decoder.prefill(ids, Interrupt())  # The same tokens, cached in other passes, must not be trusted.
+        np.testing.assert_array_equal(decoder.prefill(ids, Interrupt(), split=split), logits)
+        assert decoder.split == split
 
 
 def test_chunks_and_steps_agree_with_a_plain_llama(decoder, folder):
     expected, _ = forward(folder, LONG[:140])
-    np.testing.assert_allclose(decoder.read(LONG[:135], Interrupt()), expected[134], atol=1e-3)
+    np.testing.assert_allclose(decoder.prefill(LONG[:135], Interrupt()), expected[134], atol=1e-3)
     for position in range(135, 140):
         np.testing.assert_allclose(decoder.step(LONG[position], Interrupt()), expected[position], atol=1e-3)
 
@@ -127,8 +127,8 @@ def test_chunks_and_steps_agree_with_a_plain_llama(decoder, folder):
 def test_8_bit_logits_do_not_depend_on_how_much_of_the_prompt_was_cached(graphs, cached):
     used, fresh = (open_decoder(graphs["int8"], CONTEXT, threads=1) for _ in range(2))
     ids = LONG[: 2 * CHUNK + 1]
-    used.read(ids[:cached], Interrupt())
-    np.testing.assert_array_equal(used.read(ids, Interrupt()), fresh.read(ids, Interrupt()))
+    used.prefill(ids[:cached], Interrupt())
+    np.testing.assert_array_equal(used.prefill(ids, Interrupt()), fresh.prefill(ids, Interrupt()))
 
 
 def test_a_prompt_is_read_in_chunks(decoder):
@@ -141,7 +141,7 @@ def test_a_prompt_is_read_in_chunks(decoder):
     ids=["longer", "same", "shorter", "edited", "unrelated"],
 )
 def test_only_what_follows_the_common_prefix_is_computed(decoder, ids, start):
-    decoder.read(LONG[:40], Interrupt())
+    decoder.prefill(LONG[:40], Interrupt())
     assert decoder.reusable(ids) == start
     assert pass_starts(decoder, ids) == [start]
 
@@ -149,7 +149,7 @@ def test_only_what_follows_the_common_prefix_is_computed(decoder, ids, start):
 def test_an_interrupted_read_keeps_its_finished_chunks(decoder):
     interrupt = Interrupt()
     with pytest.raises(Cancelled):
-        decoder.read(LONG[: 3 * CHUNK], interrupt, stop_after(2, interrupt))
+        decoder.prefill(LONG[: 3 * CHUNK], interrupt, stop_after(2, interrupt))
     assert pass_starts(decoder, LONG[: 3 * CHUNK]) == [2 * CHUNK]
 
 
@@ -159,15 +159,15 @@ def test_a_stop_from_another_thread_leaves_the_cache_sound(decoder, folder):
     stopper.start()
     with contextlib.suppress(Cancelled):
         while True:
-            decoder.cache.rewind(0)
-            decoder.read(LONG[:200], interrupt, lambda progress: started.set())
+            decoder.rewind(0)
+            decoder.prefill(LONG[:200], interrupt, lambda progress: started.set())
     stopper.join()
-    np.testing.assert_allclose(decoder.read(LONG[:200], Interrupt()), forward(folder, LONG[:200])[0][-1], atol=1e-3)
+    np.testing.assert_allclose(decoder.prefill(LONG[:200], Interrupt()), forward(folder, LONG[:200])[0][-1], atol=1e-3)
 
 
 def test_a_step_writes_one_row_of_buffers_that_never_move(decoder):
     addresses = [buffer.ctypes.data for buffer in decoder.graph.buffers]
-    decoder.read(LONG[:10], Interrupt())
+    decoder.prefill(LONG[:10], Interrupt())
     before = np.array(decoder.graph.buffers)
     decoder.step(1, Interrupt())
     changed = np.array(decoder.graph.buffers) != before
@@ -180,7 +180,7 @@ def test_buffers_take_memory_only_as_they_fill(tmp_path, checkpoint):
     graph = convert(write_tiny_llama(tmp_path, checkpoint, max_position_embeddings=32768, **sizes), "int8")
     before = psutil.Process().memory_info().rss
     decoder = open_decoder(graph, 32768, threads=1)
-    decoder.read(LONG[:100], Interrupt())
+    decoder.prefill(LONG[:100], Interrupt())
     decoder.step(1, Interrupt())
     assert sum(buffer.nbytes for buffer in decoder.graph.buffers) == 2**30
     assert psutil.Process().memory_info().rss - before < 2**27
@@ -188,7 +188,7 @@ def test_buffers_take_memory_only_as_they_fill(tmp_path, checkpoint):
 
 def test_the_context_fills_to_its_last_row_and_no_further(graphs, folder):
     decoder = open_decoder(graphs["fp32"], CHUNK + 2, threads=1)
-    decoder.read(LONG[: CHUNK + 1], Interrupt())
+    decoder.prefill(LONG[: CHUNK + 1], Interrupt())
     logits = decoder.step(LONG[CHUNK + 1], Interrupt())
     np.testing.assert_allclose(logits, forward(folder, LONG[: CHUNK + 2])[0][-1], atol=1e-3)
     with pytest.raises(InputError, match="full"):
@@ -197,10 +197,10 @@ def test_the_context_fills_to_its_last_row_and_no_further(graphs, folder):
 
 @pytest.mark.parametrize("ids", [[], LONG, [1, -1], [VOCABULARY]], ids=["empty", "too long", "negative", "unknown"])
 def test_a_prompt_that_cannot_be_read_leaves_the_cache_alone(decoder, ids):
-    decoder.read([7, 8], Interrupt())
+    decoder.prefill([7, 8], Interrupt())
     with pytest.raises(InputError):
-        decoder.read(ids, Interrupt())
-    assert decoder.cache.ids == [7, 8]
+        decoder.prefill(ids, Interrupt())
+    assert decoder.ids == [7, 8]
 
 
 def test_preserved_rows_come_back_even_after_a_stop():

@@ -8,13 +8,13 @@ from safetensors.numpy import load_file, save_file
 from tests.convert.graphs import convert
 from tests.device_checks import IDS, assert_close, softmax
 from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
-from tokenglass.engine import device_graph
 from tokenglass.engine.decoder import Decoder
-from tokenglass.engine.device_graph import DeviceGraph
-from tokenglass.engine.half import with_half_attention
+from tokenglass.engine.gpu import device_graph
+from tokenglass.engine.gpu.device_graph import DeviceGraph
+from tokenglass.engine.gpu.rewrites import with_half_attention
+from tokenglass.engine.gpu.trial import run_trial
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
-from tokenglass.engine.probe import run_trial
 from tokenglass.engine.runtime import open_session
 from tokenglass.progress import unreported
 
@@ -36,7 +36,7 @@ def test_cudas_graph_gives_the_cpus_numbers(tmp_path, checkpoint, write, precisi
     graph = convert(write(tmp_path / "Zoë 李", checkpoint), precision)
     decoder = as_for_cuda(graph)
     assert_close(decoder, on_cpu(graph), tolerance)
-    assert 2 * decoder.graph.bytes_per_token == on_cpu(graph).graph.bytes_per_token
+    assert 2 * decoder.cache_bytes_per_token == on_cpu(graph).graph.bytes_per_token
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.005), ("int8", 0.1)])
@@ -71,7 +71,7 @@ def test_a_cache_that_grows_and_passes_cut_in_pieces_give_the_same_numbers(tmp_p
     monkeypatch.setattr(device_graph, "FIRST_CAPACITY", 8)
     graph = convert(write_tiny_llama(tmp_path, checkpoint, vocab_size=300), "fp32")
     decoder = Decoder(DeviceGraph(open_session(graph, threads=1), 100, "cpu", longest_pass=13))
-    decoder.read(IDS[:10], Interrupt())
+    decoder.prefill(IDS[:10], Interrupt())
     assert decoder.graph.capacity == 16
     assert_close(decoder, on_cpu(graph), 1e-5)
     assert decoder.graph.capacity == 100

@@ -12,8 +12,9 @@ import pytest
 from tests import pretend_gpu
 from tests.convert.graphs import convert
 from tests.tiny_model import write_tiny_gemma
-from tokenglass.engine import adapters, attention_check, crashes, devices, runtime, vulkan
+from tokenglass.engine import devices, runtime
 from tokenglass.engine.devices import list_devices
+from tokenglass.engine.gpu import adapters, attention_check, crashes, vulkan
 from tokenglass.engine.opening import open_decoder
 from tokenglass.engine.placement import ON_CPU, DeviceError
 from tokenglass.engine.runtime import Hardware

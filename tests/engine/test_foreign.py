@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from tests.tiny_export import CONTEXT, SWITCH, VOCABULARY, WEIGHTS, true_logits, write_export
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import Cancelled, InputError
-from tokenglass.library.export_table import open_table
+from tokenglass.library.onnx.embedding_table import open_table
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 DIALECTS = {
@@ -34,12 +34,12 @@ def load(folder):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_edits_steps_drafts_and_looks_give_the_logits_of_a_fresh_run(tmp_path, dialect):
+def test_edits_steps_guessess_and_looks_give_the_logits_of_a_fresh_run(tmp_path, dialect):
     options = DIALECTS[dialect]
     model = load(write_export(tmp_path / "export", **options))
     decoder, interrupt, random = model.decoder, Interrupt(), np.random.default_rng(1)
     assert (model.info.precision, decoder.vocabulary) == ("fp16" if options.get("half") else "fp32", VOCABULARY)
-    assert decoder.graph.drafts is not any(words in dialect for words in SLOW_ROWS)
+    assert decoder.graph.speculates is not any(words in dialect for words in SLOW_ROWS)
 
     def check(logits, ids):
         expected = true_logits(ids, SWITCH if options.get("switches") else CONTEXT)[-1]
@@ -51,14 +51,14 @@ def test_edits_steps_drafts_and_looks_give_the_logits_of_a_fresh_run(tmp_path, d
     ids = []
     for keep, added in [(0, 1), (1, 70), (68, 1), (17, 1), (SWITCH - 1, 1), (SWITCH + 1, 3), (0, 9)]:
         ids = ids[:keep] + tokens(added)
-        check(decoder.read(ids, interrupt), ids)
-        decoder.scratch.read(tokens(5), interrupt)
-        check(decoder.peek(ids[: (len(ids) + 1) // 2], interrupt), ids[: (len(ids) + 1) // 2])
-        draft = tokens(4)
-        for row, logits in enumerate(decoder.read_ahead(draft, interrupt)):
-            check(logits, ids + draft[: row + 1])
-        decoder.cache.advance(draft[:2], stepped=False)
-        ids += draft[:2]
+        check(decoder.prefill(ids, interrupt), ids)
+        decoder.scratch.prefill(tokens(5), interrupt)
+        check(decoder.logits_after((len(ids) + 1) // 2, interrupt), ids[: (len(ids) + 1) // 2])
+        guesses = tokens(4)
+        for row, logits in enumerate(decoder.score_ahead(guesses, interrupt)):
+            check(logits, ids + guesses[: row + 1])
+        decoder.accept(guesses[:2])
+        ids += guesses[:2]
         for position, logits in enumerate(decoder.score(range(len(ids) - 3, len(ids)), interrupt), len(ids) - 3):
             check(logits, ids[: position + 1])
         ids += tokens(1)
@@ -67,8 +67,8 @@ def test_edits_steps_drafts_and_looks_give_the_logits_of_a_fresh_run(tmp_path, d
 
 def test_grouped_attention_writes_its_cache_in_place(tmp_path):
     decoder = load(write_export(tmp_path / "export", attention="grouped")).decoder
-    decoder.read([1, 2, 3], Interrupt())
-    keys = decoder.graph.keys(0, 4)
+    decoder.prefill([1, 2, 3], Interrupt())
+    keys = decoder.keys(0, 4)
     decoder.step(4, Interrupt())
     np.testing.assert_allclose(keys[0, 3], (WEIGHTS["table"][4] + WEIGHTS["near"][3]) @ WEIGHTS["wk0"], atol=1e-5)
 
@@ -76,7 +76,7 @@ def test_grouped_attention_writes_its_cache_in_place(tmp_path):
 @pytest.mark.parametrize("dialect", ["genai", "with past"])
 def test_stop_ends_a_pass_and_leaves_the_cache_usable(tmp_path, dialect):
     decoder, stopped = load(write_export(tmp_path / "export", **DIALECTS[dialect])).decoder, Interrupt()
-    decoder.read([1, 2, 3], Interrupt())
+    decoder.prefill([1, 2, 3], Interrupt())
     stopped.set()
     with pytest.raises(Cancelled):
         decoder.step(9, stopped)
@@ -86,7 +86,7 @@ def test_stop_ends_a_pass_and_leaves_the_cache_usable(tmp_path, dialect):
 def test_inspection_says_why_it_cannot_be_done_and_genai_names_the_end_tokens(tmp_path):
     model = load(write_export(tmp_path / "export", attention="grouped"))
     assert model.end_tokens == {7, 129}
-    model.decoder.read([1, 2], Interrupt())
+    model.decoder.prefill([1, 2], Interrupt())
     with pytest.raises(InputError, match="gives only its logits"):
         model.decoder.inspect(range(1), Interrupt())
 

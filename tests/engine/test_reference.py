@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.reference import REFERENCE
+from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling, distribute, draw
 
@@ -22,7 +23,7 @@ def assert_listed(probabilities, pairs, tolerance):
 @prompts
 def test_fp32_gives_the_reference_probabilities_and_greedy_tokens(fp32_model, case):
     decoder, interrupt = fp32_model.decoder, Interrupt()
-    distribution = distribute(decoder.read(case["ids"], interrupt), GREEDY)
+    distribution = distribute(decoder.prefill(case["ids"], interrupt), GREEDY)
     assert_listed(distribution.p_model, case["next"], 2e-4)
     reply = [draw(distribution, 0, 0)]
     while len(reply) < 24 and reply[-1] != END_TOKEN:
@@ -32,7 +33,7 @@ def test_fp32_gives_the_reference_probabilities_and_greedy_tokens(fp32_model, ca
 
 @prompts
 def test_8_bit_probabilities_are_within_six_points(int8_model, case):
-    logits = int8_model.decoder.read(case["ids"], Interrupt(), stepped=set())
+    logits = int8_model.decoder.prefill(case["ids"], Interrupt(), split=PassSplit())
     assert_listed(distribute(logits, GREEDY).p_model, case["next"], 0.06)
 
 
@@ -40,13 +41,13 @@ def test_8_bit_probabilities_are_within_six_points(int8_model, case):
 def test_the_sampler_keeps_and_weighs_what_transformers_does(fp32_model, tokenizer, case):
     ids = tokenizer.encode(case["text"])
     settings = {key: case[key] for key in ("temperature", "top_p", "top_k", "min_p", "repeat_penalty")}
-    distribution = distribute(fp32_model.decoder.read(ids, Interrupt()), Sampling(**settings), ids)
+    distribution = distribute(fp32_model.decoder.prefill(ids, Interrupt()), Sampling(**settings), ids)
     assert len(distribution.kept) == pytest.approx(case["kept"], rel=1e-3)
     assert_listed(distribution.p_sampled, case["p_sampled"], 2e-4)
 
 
 def test_20000_draws_fit_the_sampled_probabilities(fp32_model, tokenizer):
-    logits = fp32_model.decoder.read(tokenizer.encode("The cat sat on the"), Interrupt())
+    logits = fp32_model.decoder.prefill(tokenizer.encode("The cat sat on the"), Interrupt())
     distribution = distribute(logits, Sampling(temperature=1.5, top_p=0.9))
     counts = np.bincount([draw(distribution, 7, index) for index in range(20_000)], minlength=len(logits))
     expected = 20_000 * distribution.p_sampled
@@ -62,12 +63,12 @@ def test_20000_draws_fit_the_sampled_probabilities(fp32_model, tokenizer):
 
 def test_the_real_model_repeats_an_8_bit_run_bit_for_bit(int8_model):
     decoder, interrupt = int8_model.decoder, Interrupt()
-    decoder.read(REFERENCE["chats"][0]["ids"], interrupt, stepped=set())
+    decoder.prefill(REFERENCE["chats"][0]["ids"], interrupt, split=PassSplit())
     for token in REFERENCE["chats"][0]["greedy_ids"][:4]:
         decoder.step(token, interrupt)
-    ids = decoder.cache.ids + REFERENCE["chats"][1]["ids"]
-    logits, stepped = decoder.read(ids, interrupt), set(decoder.cache.stepped)
+    ids = decoder.ids + REFERENCE["chats"][1]["ids"]
+    logits, split = decoder.prefill(ids, interrupt), decoder.split
 
-    decoder.read([5, 6], interrupt)
-    decoder.read(ids[:7], interrupt)
-    np.testing.assert_array_equal(decoder.read(ids, interrupt, stepped=stepped), logits)
+    decoder.prefill([5, 6], interrupt)
+    decoder.prefill(ids[:7], interrupt)
+    np.testing.assert_array_equal(decoder.prefill(ids, interrupt, split=split), logits)

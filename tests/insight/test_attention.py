@@ -22,7 +22,7 @@ each_case = pytest.mark.parametrize("case", REFERENCE["inside"], ids=lambda case
 
 def having_read(model, ids):
     decoder = model.decoder.scratch
-    decoder.read(ids, Interrupt())
+    decoder.prefill(ids, Interrupt())
     return decoder, read_architecture(model.decoder, model.folder)
 
 
@@ -87,19 +87,19 @@ def test_in_8_bit_the_matrix_agrees_with_each_row_and_leaves_the_cache_as_it_was
         row = attention_row(decoder, model, position, Interrupt())
         np.testing.assert_allclose(table[:, :, position, : position + 1], row.table, atol=1e-5)
     assert all(np.array_equal(now[:, :, :9], then) for now, then in zip(decoder.graph.buffers, before, strict=True))
-    decoder.cache.rewind(0)
+    decoder.rewind(0)
 
 
 def test_a_row_of_a_long_context_copies_no_cache(int8_model):
     decoder, model = having_read(int8_model, CAT["ids"])
-    decoder.cache.advance([1] * (500 - len(CAT["ids"])), stepped=False)  # What the rows hold does not matter here.
+    decoder.accept([1] * (500 - len(CAT["ids"])))  # What the rows hold does not matter here.
     tracemalloc.start()
     try:
         attention_row(decoder, model, 499, Interrupt())
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-        decoder.cache.rewind(0)
+        decoder.rewind(0)
     assert peak < sum(buffer.nbytes for buffer in decoder.graph.buffers) / 10
 
 

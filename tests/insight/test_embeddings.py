@@ -5,7 +5,6 @@ import pytest
 
 from tests.reference import REFERENCE
 from tests.tiny_model import write_tiny_llama
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import Cancelled, InputError
 from tokenglass.insight.embeddings import Embeddings
@@ -14,6 +13,7 @@ from tokenglass.insight.projection import project, word_map
 from tokenglass.library import store
 from tokenglass.library.folder import GRAPH
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 
@@ -29,7 +29,7 @@ def int8(int8_folder, tokenizer):
 
 def assert_same_as_the_graph(model):
     ids, decoder = [0, 4197, 15731, 49151], model.decoder.scratch
-    decoder.read(ids, Interrupt())
+    decoder.prefill(ids, Interrupt())
     looked_up = decoder.inspect(range(len(ids)), Interrupt()).states[0]
     shown = Embeddings(model.graph_file, model.tokenizer).vectors([token_term(model.tokenizer, token) for token in ids])
     np.testing.assert_allclose(shown, looked_up, atol=1e-6)

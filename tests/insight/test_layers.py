@@ -3,14 +3,14 @@ import pytest
 
 from tests.depth_reference import DEPTH
 from tests.reference import REFERENCE
-from tokenglass.chat.bench import Bench
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
 from tokenglass.insight.layers import find_word, likeness, predictions, trace, vectors
+from tokenglass.model.access import ModelAccess
 
 
 def reading(model, ids):
-    return Bench(model, Interrupt()).scratch(ids)
+    return ModelAccess(model, Interrupt()).scratch(ids)
 
 
 @pytest.mark.parametrize("case", REFERENCE["inside"], ids=lambda case: case["text"])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.text.sentencepiece import STYLES, write_sentencepiece
 from tokenglass.errors import InputError
-from tokenglass.insight.merges import replay
+from tokenglass.insight.merges import trace_merges
 from tokenglass.text.tokenizer import Tokenizer
 
 WORDS = st.sampled_from(["the", " the", "ing", "aaaa", "  ", "\n\n", "1984", "'s", "é", "👋", "<|im_end|>", "\x04"])
@@ -31,7 +31,7 @@ def bpe(vocabulary, merges, **options):
 
 
 def assert_built_by_rules(tokenizer, ids):
-    replayed = replay(tokenizer, ids)
+    replayed = trace_merges(tokenizer, ids)
     steps = list(replayed.steps())
     assert steps[-1] == tokenizer.pieces(ids)
     assert list(replayed.ids) == ids
@@ -59,7 +59,7 @@ def test_a_sentencepiece_replay_ends_in_its_own_pieces(tmp_path, style):
         assert_built_by_rules(tokenizer, tokenizer.encode_raw(text))
 
     check()
-    steps = list(replay(tokenizer, tokenizer.encode("hié")).steps())
+    steps = list(trace_merges(tokenizer, tokenizer.encode("hié")).steps())
     assert steps == [(*start, b"\xc3", b"\xa9") for start in [(b" ", b"h", b"i"), (b" ", b"hi"), (b" hi",)]]
 
 
@@ -68,24 +68,24 @@ def test_a_step_is_what_the_tokenizer_gives_with_only_the_rules_up_to_its_rank(t
     text = "Multidisciplinary studies in 1984"
     fewer = description | {"model": description["model"] | {"merges": description["model"]["merges"][:rules]}}
     expected = tokenizers.Tokenizer.from_str(json.dumps(fewer)).compile().encode(text).ids
-    replayed = replay(tokenizer, tokenizer.encode(text))
+    replayed = trace_merges(tokenizer, tokenizer.encode(text))
     made = sum(merge.rank < rules for merge in replayed.merges)
     assert list(replayed.steps())[made] == tokenizer.pieces(expected)
 
 
 def test_a_rank_is_the_rules_place_in_the_tokenizers_file(tokenizer, description):
-    rules, replayed = description["model"]["merges"], replay(tokenizer, tokenizer.encode("Multidisciplinary"))
+    rules, replayed = description["model"]["merges"], trace_merges(tokenizer, tokenizer.encode("Multidisciplinary"))
     assert replayed.rules == len(rules)
     assert [rules[merge.rank] for merge in replayed.merges] == [b" ".join(m.parts).decode() for m in replayed.merges]
 
 
 def test_a_control_token_is_not_built_from_parts(tokenizer):
-    assert list(replay(tokenizer, tokenizer.encode_raw("<|im_end|>")).steps()) == [(b"<|im_end|>",)]
+    assert list(trace_merges(tokenizer, tokenizer.encode_raw("<|im_end|>")).steps()) == [(b"<|im_end|>",)]
 
 
 def test_a_word_that_is_looked_up_whole_has_no_rank(tmp_path):
     tokenizer = write_tokenizer(tmp_path, bpe(["a", "b", "c", "ab", "abcc"], [["a", "b"]], ignore_merges=True))
-    merges = replay(tokenizer, tokenizer.encode("abcc")).merges
+    merges = trace_merges(tokenizer, tokenizer.encode("abcc")).merges
     assert [(merge.piece, merge.rank) for merge in merges] == [(b"ab", 0), (b"abcc", None)]
 
 
@@ -93,16 +93,16 @@ def test_marks_for_the_rest_and_the_end_of_a_word_are_followed(tmp_path):
     vocabulary, merges = ["a", "##b", "##c</w>", "##bc</w>", "abc</w>"], [["##b", "##c</w>"], ["a", "##bc</w>"]]
     model = bpe(vocabulary, merges, continuing_subword_prefix="##", end_of_word_suffix="</w>")
     tokenizer = write_tokenizer(tmp_path, model)
-    assert [merge.rank for merge in replay(tokenizer, tokenizer.encode("abc")).merges] == [0, 1]
+    assert [merge.rank for merge in trace_merges(tokenizer, tokenizer.encode("abc")).merges] == [0, 1]
 
 
 def test_a_tokenizer_that_is_not_bpe_says_so(tmp_path):
     tokenizer = write_tokenizer(tmp_path, {"type": "WordLevel", "vocab": {"hi": 0, "?": 1}, "unk_token": "?"})
     with pytest.raises(InputError, match="uses WordLevel, not byte-pair encoding"):
-        replay(tokenizer, tokenizer.encode("hi"))
+        trace_merges(tokenizer, tokenizer.encode("hi"))
 
 
 @pytest.mark.parametrize(("text", "words"), [("", "nothing to merge"), ("word " * 300, "too long")])
 def test_no_text_and_too_long_a_text_are_refused(tokenizer, text, words):
     with pytest.raises(InputError, match=words):
-        replay(tokenizer, tokenizer.encode(text))
+        trace_merges(tokenizer, tokenizer.encode(text))

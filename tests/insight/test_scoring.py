@@ -2,17 +2,17 @@ import pytest
 
 from tests.depth_reference import DEPTH
 from tests.reference import REFERENCE
-from tokenglass.chat.bench import Bench
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
 from tokenglass.insight.scoring import continuations, contrast, scores, total
+from tokenglass.model.access import ModelAccess
 
 
 def test_two_continuations_score_as_in_transformers(fp32_model, tokenizer):
     plan = continuations(tokenizer, "The Eiffel Tower is", "324 meters tall", " 400 meters tall")
     assert (plan.start, list(plan.texts)) == (5, [case["ids"] for case in DEPTH["scores"]])
     for ids, case in zip(plan.texts, DEPTH["scores"], strict=True):
-        scored = scores(Bench(fp32_model, Interrupt()).scratch(ids), ids, plan.start, Interrupt())
+        scored = scores(ModelAccess(fp32_model, Interrupt()).scratch(ids), ids, plan.start, Interrupt())
         assert [score.log_p for score in scored] == pytest.approx(case["log_p"][4:], abs=1e-3)
         assert total(scored) == pytest.approx(sum(case["log_p"][4:]), abs=2e-3)
 
@@ -20,7 +20,7 @@ def test_two_continuations_score_as_in_transformers(fp32_model, tokenizer):
 def test_two_prompts_keep_their_own_odds_and_share_what_transformers_says(fp32_model):
     cases = REFERENCE["completions"][:2]
     assert [case["text"] for case in cases] == DEPTH["overlap"]["texts"]
-    found = contrast(*(fp32_model.decoder.scratch.read(case["ids"], Interrupt()) for case in cases), 10)
+    found = contrast(*(fp32_model.decoder.scratch.prefill(case["ids"], Interrupt()) for case in cases), 10)
     for side, case in zip(found.sides, cases, strict=True):
         assert {score.id: score.p for score in side.top} == pytest.approx(dict(case["next"]), abs=2e-4)
     the = found.sides[0].top[1].id

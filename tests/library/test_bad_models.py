@@ -13,10 +13,10 @@ import pytest
 from tests.mock_hub import MockHub
 from tests.tiny_export import VOCABULARY, write_export, write_json, write_text_files
 from tests.tiny_model import write_tiny_llama
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.errors import DamagedModelError, InputError, TokenglassError
 from tokenglass.library import store
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"

@@ -59,8 +59,8 @@ def test_a_model_is_downloaded_and_converted_with_progress(hub, published, home)
     folder = install(reports.append)
 
     assert verify(folder, unreported).name == NAME
-    downloaded = [report for report in reports if report.stage == "download"]
-    converted = [report for report in reports if report.stage == "convert"]
+    downloaded = [report for report in reports if report.activity == "download"]
+    converted = [report for report in reports if report.activity == "convert"]
     assert downloaded[-1].done == downloaded[-1].total == sum(file.stat().st_size for file in published.iterdir())
     assert reports.index(downloaded[-1]) < reports.index(converted[0])
     for stage in (downloaded, converted):
@@ -103,7 +103,7 @@ def test_the_tokenizer_is_fetched_once_and_without_the_weights(hub, home):
 @pytest.mark.parametrize("stage", ["download", "convert"])
 def test_cancel_leaves_no_model_and_the_next_try_works(hub, home, stage):
     with pytest.raises(Cancelled):
-        install(cancel_when(lambda progress: progress.stage == stage and progress.done > 0))
+        install(cancel_when(lambda progress: progress.activity == stage and progress.done > 0))
     assert_no_model(home)
     verify(install(), unreported)
     assert hub.starts.count(0) == 1
@@ -287,10 +287,10 @@ def test_a_second_install_waits_for_the_first_and_uses_its_result(hub):
         try:
             first = threads.submit(install)
             assert hub.stalled.wait(60)
-            second = threads.submit(install, lambda progress: progress.stage == "wait" and waiting.set())
+            second = threads.submit(install, lambda progress: progress.activity == "wait" and waiting.set())
             assert waiting.wait(60)
             with pytest.raises(Cancelled):
-                install(cancel_when(lambda progress: progress.stage == "wait"))
+                install(cancel_when(lambda progress: progress.activity == "wait"))
         finally:
             hub.resume()
     assert first.result() == second.result()

@@ -8,11 +8,12 @@ import pytest
 
 from tests.mock_hub import MockHub
 from tests.tiny_export import true_logits, write_export, write_json
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
-from tokenglass.library import layout, store
+from tokenglass.library import store
+from tokenglass.library.onnx import layout
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 COMMUNITY = [f"onnx/model{end}.onnx" for end in ("", "_bnb4", "_fp16", "_int8", "_q4", "_q4f16", "_uint8")]
@@ -25,7 +26,7 @@ def opened(name, precision="int8"):
     choice = ModelChoice(resolve(str(name)), precision, "cpu", 1)
     assert store.install(choice.source, precision, unreported) == choice.folder
     model = load_model(choice, unreported)
-    np.testing.assert_allclose(model.decoder.read([4, 5, 6], Interrupt()), true_logits([4, 5, 6])[-1], atol=0.2)
+    np.testing.assert_allclose(model.decoder.prefill([4, 5, 6], Interrupt()), true_logits([4, 5, 6])[-1], atol=0.2)
     return model
 
 

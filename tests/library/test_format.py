@@ -11,11 +11,11 @@ from onnx import numpy_helper
 
 from tests.mock_hub import MockHub
 from tests.tiny_export import CONTEXT, LAYERS, VOCABULARY, WEIGHTS, WIDTH, true_logits, write_json, write_text_files
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import TokenglassError
 from tokenglass.library import store
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 
@@ -61,7 +61,7 @@ def assert_opens_offline(source, folder):
         assert store.install(source, "fp32", unreported) == folder
         model = load_model(ModelChoice(source, "fp32", "cpu", 1), unreported)
     assert hub.requests == []
-    np.testing.assert_allclose(model.decoder.read([4, 5, 6], Interrupt()), true_logits([4, 5, 6])[-1], atol=1e-3)
+    np.testing.assert_allclose(model.decoder.prefill([4, 5, 6], Interrupt()), true_logits([4, 5, 6])[-1], atol=1e-3)
     assert model.info.name == source.name
 
 

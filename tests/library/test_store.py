@@ -18,7 +18,7 @@ def install(folder, precision="int8"):
     """The converted folder, and whether it had to be made."""
     reports = []
     converted = store.install(resolve(str(folder)), precision, reports.append)
-    return converted, any(report.stage == "convert" for report in reports)
+    return converted, any(report.activity == "convert" for report in reports)
 
 
 def weights_of(folder):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from PySide6.QtCore import QTimer
 
-from tokenglass.chat.model import ModelChoice
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import run_window, start_qt
 from tokenglass.ui.window import MainWindow
 

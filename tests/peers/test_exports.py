@@ -12,10 +12,10 @@ from tests.peers.environments import run_in
 from tests.reference import REFERENCE
 from tests.ui.conftest import launch  # noqa: F401 - a fixture
 from tests.ui.test_branching import click_bar, click_word
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 SKY = REFERENCE["chats"][0]
@@ -95,14 +95,14 @@ def test_every_reference_prompt_has_its_probabilities_when_read_over_the_one_bef
     decoder = load(request.getfixturevalue(export)).decoder
     for case in REFERENCE["completions"] + REFERENCE["chats"]:
         tokens, expected = zip(*case["next"], strict=True)
-        assert softmax(decoder.read(case["ids"], Interrupt()))[list(tokens)] == pytest.approx(expected, abs=2e-4)
+        assert softmax(decoder.prefill(case["ids"], Interrupt()))[list(tokens)] == pytest.approx(expected, abs=2e-4)
 
 
 @pytest.mark.parametrize(("export", "precision"), [("genai_q4f16", "int4"), ("community", "int8")])
 def test_a_quantised_export_keeps_most_of_the_reference_choices(request, export, precision):
     model = load(request.getfixturevalue(export))
-    assert (model.info.precision, model.decoder.graph.drafts) == (precision, export == "community")
-    logits, same = model.decoder.read(SKY["ids"], Interrupt()), 0
+    assert (model.info.precision, model.decoder.graph.speculates) == (precision, export == "community")
+    logits, same = model.decoder.prefill(SKY["ids"], Interrupt()), 0
     for token in SKY["greedy_ids"]:
         same += logits.argmax() == token
         logits = model.decoder.step(token, Interrupt())
@@ -130,7 +130,7 @@ def test_the_window_chats_explains_a_token_and_branches(request, launch, fp32_mo
     click_word(app, app.card(first).text, "because")
     app.until(lambda: app.bars() and app.bars()[0].candidate.piece == b" because")
     kept = SKY["greedy_ids"][: SKY["greedy_ids"].index(app.bars()[0].candidate.id)]
-    truth = softmax(fp32_model.decoder.read(SKY["ids"] + kept, Interrupt()))
+    truth = softmax(fp32_model.decoder.prefill(SKY["ids"] + kept, Interrupt()))
     assert [bar.candidate.p_model for bar in app.bars()[:3]] == pytest.approx(np.sort(truth)[:-4:-1], abs=1e-3)
 
     runner_up = click_bar(app, 1)
@@ -138,6 +138,6 @@ def test_the_window_chats_explains_a_token_and_branches(request, launch, fp32_mo
     branch = list(app.finish().reply.ids)
     assert branch[: len(kept) + 1] == [*kept, runner_up.id]
     for index in range(len(kept) + 1, len(branch)):
-        assert branch[index] == fp32_model.decoder.read(SKY["ids"] + branch[:index], Interrupt()).argmax()
+        assert branch[index] == fp32_model.decoder.prefill(SKY["ids"] + branch[:index], Interrupt()).argmax()
     assert len(branch) > len(kept) + 1
     assert app.notice == ""

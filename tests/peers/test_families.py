@@ -103,7 +103,7 @@ def case(request, written):
 
 
 def having_read(case):
-    case.decoder.read(case.ids, Interrupt())
+    case.decoder.prefill(case.ids, Interrupt())
     return case.decoder
 
 
@@ -117,7 +117,7 @@ def test_every_family_has_a_case():
 
 def test_log_probabilities_match_when_read_in_chunks(case):
     decoder = case.decoder.twin(case.decoder.context)
-    np.testing.assert_allclose(log_softmax(decoder.read(case.ids, Interrupt())), case.log_p[-1], atol=1e-3, rtol=0)
+    np.testing.assert_allclose(log_softmax(decoder.prefill(case.ids, Interrupt())), case.log_p[-1], atol=1e-3, rtol=0)
     for positions in (range(30), range(30, len(case.ids))):
         np.testing.assert_allclose(
             log_p(decoder.score(positions, Interrupt())), case.log_p[positions], atol=1e-3, rtol=0
@@ -126,7 +126,7 @@ def test_log_probabilities_match_when_read_in_chunks(case):
 
 def test_log_probabilities_match_step_by_step(case):
     decoder = case.decoder.twin(case.decoder.context)
-    logits = [decoder.read(case.ids[:1], Interrupt()), *(decoder.step(token, Interrupt()) for token in case.ids[1:])]
+    logits = [decoder.prefill(case.ids[:1], Interrupt()), *(decoder.step(token, Interrupt()) for token in case.ids[1:])]
     np.testing.assert_allclose(log_p(logits), case.log_p, atol=1e-3, rtol=0)
 
 
@@ -152,13 +152,13 @@ def test_each_layers_state_and_prediction_match(case):
 def test_the_embeddings_and_the_sizes_match(case):
     np.testing.assert_array_equal(StoredTable(case.graph).look_up(case.ids), case.embeddings)
     assert case.model.parameters == case.parameters
-    assert case.model.cache_bytes_per_token == case.decoder.graph.bytes_per_token
+    assert case.model.cache_bytes_per_token == case.decoder.cache_bytes_per_token
 
 
 def test_8_bit_stays_close(case):
     steps = []
     decoder = open_decoder(convert(case.folder, "int8", steps.append), len(case.ids) + 1, "cpu", 1)
-    decoder.read(case.ids, Interrupt())
+    decoder.prefill(case.ids, Interrupt())
     ours = log_p(decoder.score(range(len(case.ids)), Interrupt()))
     assert (np.exp(case.log_p) * (case.log_p - ours)).sum(axis=1).mean() < 0.02
     assert steps[-1].done == steps[-1].total

@@ -25,12 +25,12 @@ from tests.mock_hub import MockHub
 from tests.storage.samples import branched_chat, contents, query
 from tests.tiny_model import write_tiny_llama
 from tests.ui.driver import PATIENCE, Driver
-from tokenglass.chat.archive import Archive
-from tokenglass.chat.model import ModelChoice
 from tokenglass.library import store
 from tokenglass.library.folder import verify
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.progress import unreported
+from tokenglass.storage.archive import Archive
 from tokenglass.ui.application import make_window, start_qt
 
 KILLS = int(os.environ.get("TOKENGLASS_TEST_KILLS", "2"))

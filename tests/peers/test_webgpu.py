@@ -16,14 +16,15 @@ from tests.peers import lavapipe
 from tests.replies import GREEDY, answer, ask, steady
 from tests.tiny_export import true_logits, write_export, write_text_files
 from tests.tiny_model import CONFIG, write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
-from tokenglass.chat.model import ModelChoice, load_model
-from tokenglass.engine import device_graph, devices
+from tokenglass.engine import devices
+from tokenglass.engine.gpu import device_graph
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
 from tokenglass.engine.runtime import heavy_nodes_on_cpu
 from tokenglass.errors import Cancelled
 from tokenglass.insight.attention import attention_row, read_architecture
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 
@@ -61,8 +62,8 @@ def chat(model, forced):
     row = attention_row(model.decoder, architecture, len(reply.prompt.ids) - 2, Interrupt())
     assert np.array_equal(cache_of(model.decoder), before)
     (word,) = model.tokenizer.encode(" city")
-    steer = steady(GREEDY, {1: word})
-    answer(model, conversation, question, steer, tokens=2, inherited=reply.records[:1], logits=logits)
+    decide = steady(GREEDY, {1: word})
+    answer(model, conversation, question, decide, tokens=2, inherited=reply.records[:1], logits=logits)
     return reply.ids, softmax(np.array(logits)), row.weights
 
 
@@ -90,27 +91,27 @@ def test_each_kind_of_graph_gives_the_cpus_numbers_as_its_cache_grows(
     graph = convert(write(tmp_path / "Zoë 李", checkpoint), precision)
     decoder = open_decoder(graph, 100, "webgpu")
     assert_on_the_device(decoder)
-    decoder.read(IDS[:20], Interrupt())
+    decoder.prefill(IDS[:20], Interrupt())
     assert_close(decoder, open_decoder(graph, 100, "cpu"), tolerance)
 
 
 def test_a_stopped_look_changes_nothing_and_the_model_goes_on(tmp_path, checkpoint):
     graph = convert(write_tiny_llama(tmp_path, checkpoint, vocab_size=300), "fp32")
     decoder, on_cpu = (open_decoder(graph, 100, device) for device in ("webgpu", "cpu"))
-    decoder.read(IDS[:20], Interrupt())
+    decoder.prefill(IDS[:20], Interrupt())
     before, stop = cache_of(decoder), Interrupt()
     stop.set()
     with pytest.raises(Cancelled):
         decoder.score(range(4, 9), stop)
     assert np.array_equal(cache_of(decoder), before)
-    np.testing.assert_allclose(decoder.read(IDS, Interrupt()), on_cpu.read(IDS, Interrupt()), atol=1e-3)
+    np.testing.assert_allclose(decoder.prefill(IDS, Interrupt()), on_cpu.prefill(IDS, Interrupt()), atol=1e-3)
 
 
 def test_someone_elses_export_runs_there_too(tmp_path):
     write_export(tmp_path / "export")
     decoder = load_model(ModelChoice(resolve(str(tmp_path / "export")), device="webgpu"), unreported).decoder
     ids = [token % 128 for token in IDS]
-    decoder.read(ids[:-1], Interrupt())
+    decoder.prefill(ids[:-1], Interrupt())
     assert decoder.device == "webgpu"
     np.testing.assert_allclose(decoder.step(ids[-1], Interrupt()), true_logits(ids)[-1], atol=1e-3)
 

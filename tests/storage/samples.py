@@ -8,12 +8,13 @@ from pathlib import Path
 
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.conversation import Conversation, Node
-from tokenglass.chat.model import ModelInfo
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions, Request, Step
+from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.records import Candidate, Odds, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED, Sampling
+from tokenglass.model.loaded import ModelInfo
 from tokenglass.text.prompt import Prompt, Segment
 
 DATA = Path(__file__).parent.parent / "data"
@@ -41,7 +42,7 @@ def record(text, piece=None, *, forced=False, temperature=0.7, logit=None):
 
 def begin_reply(chat, parent):
     node = chat.add(parent, Node("assistant", reply=Reply.start(MODEL, Request(PROMPT, ReplyOptions(MAX_SEED, 9)))))
-    node.apply(Begun(frozenset({0, 2, 3}), 1))
+    node.apply(Begun(PassSplit.of({0, 2, 3}), 1))
     return node
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.storage.samples import DATA, Disk, branched_chat, chat_of, contents, query
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Node
 from tokenglass.errors import TokenglassError
 from tokenglass.storage import database, schema
+from tokenglass.storage.archive import Archive
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.storage.samples import begin_reply, chat_of, stream
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.conversation import Node
+from tokenglass.storage.archive import Archive
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
 from tests.ui.driver import Driver
-from tokenglass.chat.model import ModelChoice
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import make_window, start_qt
 
 

@@ -9,15 +9,15 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QLabel, QPlainTextEdit
 
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Node
 from tokenglass.log import log_file, open_log
-from tokenglass.ui.about import AboutDialog, show_about
-from tokenglass.ui.faults import Faults
+from tokenglass.storage.archive import Archive
+from tokenglass.ui.shell.about import AboutDialog, show_about
+from tokenglass.ui.shell.faults import Faults
 
 FAULT_WHILE_CLOSING = """
 from PySide6.QtCore import QTimer
-from tokenglass.chat.model import ModelChoice
+from tokenglass.model.loading import ModelChoice
 from tokenglass.library.source import resolve
 from tokenglass.ui import application
 

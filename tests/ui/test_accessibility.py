@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from tokenglass.ui.about import show_about
+from tokenglass.ui.shell.about import show_about
 
 Key, CTRL, Role = Qt.Key, Qt.KeyboardModifier.ControlModifier, QAccessible.Role
 ROLES = {

@@ -195,7 +195,7 @@ def test_a_hidden_panel_computes_nothing(app, looks):
 def test_a_long_chat_that_left_the_cache_is_read_again_only_on_request(app, looks):
     app.configure(max_tokens=3)
     node = app.ask("cat " * 130)
-    app.host.worker.submit(lambda: app.host.model.decoder.cache.rewind(0))
+    app.host.worker.submit(lambda: app.host.model.decoder.rewind(0))
     panel = opened(app)
     assert answered(app) is None and not looks
     assert "Click a word" in panel.empty.text()

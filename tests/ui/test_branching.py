@@ -118,8 +118,8 @@ def test_another_candidate_starts_a_branch_that_reuses_the_cache(sky, fp32_model
     assert reply.begun.reused == position - 1
     assert reply.records[-1].odds.sampling.temperature == 0.3
     assert sky.session.conversation.settings.sampling.temperature == 0
-    fp32_model.decoder.cache.rewind(0)
-    fresh = fp32_model.decoder.read(reply.context(reply.length - 1), Interrupt())
+    fp32_model.decoder.rewind(0)
+    fresh = fp32_model.decoder.prefill(reply.context(reply.length - 1), Interrupt())
     top = reply.records[-1].odds.top
     np.testing.assert_allclose([c.logit for c in top], fresh[[c.id for c in top]], atol=1e-3)
 
@@ -310,7 +310,7 @@ def test_stop_interrupts_a_panels_question_and_it_is_answered_afterwards(app):
     app.selection.select(app.path[-1], 600)
     app.until(lambda: "when the running reply ends" in app.window.next_token.empty.text())
     app.selection.select(app.path[-1], 500)
-    scratch = app.host.model.decoder.scratch.cache
+    scratch = app.host.model.decoder.scratch
     app.until(lambda: scratch.ids)
     read_when_stopped = []
     app.session.run.finished.connect(lambda _: read_when_stopped.append(len(scratch.ids)))

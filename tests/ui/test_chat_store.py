@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from tests.storage.samples import Disk, begin_reply, branched_chat, chat_of, contents, finish, query, record, stream
-from tokenglass.chat import export
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Conversation, Node
-from tokenglass.chat.importing import read_import
-from tokenglass.ui.chat_store import ChatStore
+from tokenglass.storage import export
+from tokenglass.storage.archive import Archive
+from tokenglass.storage.importing import read_import
+from tokenglass.ui.state.chat_store import ChatStore
 
 PATIENCE = 20_000
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from tests.storage.samples import Disk, chat_of
-from tokenglass.chat.archive import Archive
+from tokenglass.storage.archive import Archive
 
 Button = QMessageBox.StandardButton
 DRAFT = "word " * 20_000
@@ -79,9 +79,9 @@ def test_a_known_failure_can_cancel_the_closing_and_is_asked_about_only_once(app
 
 def test_an_export_that_fails_while_the_window_closes_is_reported(app, tmp_path, monkeypatch):
     store, closing = app.workspace.store, threading.Event()
-    archivist, finish = store._archivist, store._archivist.close
-    archivist.ask(closing.wait)
-    monkeypatch.setattr(archivist, "close", lambda: (closing.set(), finish()))
+    background, finish = store._background, store._background.close
+    background.ask(closing.wait)
+    monkeypatch.setattr(background, "close", lambda: (closing.set(), finish()))
     store.export_file(chat_of("Hello"), tmp_path / "absent" / "chat.md", pytest.fail)
     [text] = close(app, lambda: Button.Ok)
     assert "Cannot write" in text and "chat.md" in text

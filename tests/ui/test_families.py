@@ -80,7 +80,7 @@ def test_gpt2_is_said_to_add_its_positions_and_not_to_rotate(open_tiny):
 def test_a_graph_that_hides_its_insides_has_the_reason_shown_in_place(open_tiny, monkeypatch):
     app = open_tiny(write_tiny_gpt2)
     model, reason = app.host.model, "This graph gives only logits."
-    monkeypatch.setattr(type(model.decoder.graph), "opaque", reason)
+    monkeypatch.setattr(model.decoder, "opaque", reason)
     (model.folder / "config.json").unlink()
     for name, panel in (("Attention", app.window.attention), ("Layers", app.window.layers)):
         app.window.show_view(name)

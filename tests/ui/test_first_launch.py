@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 from tests.mock_hub import MockHub
-from tokenglass.chat.model import ModelChoice
 from tokenglass.library import store
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import make_window
 
 MODEL = "smollm2-135m"
@@ -37,7 +37,7 @@ def test_a_download_can_fail_be_cancelled_and_then_succeed_and_later_launches_st
 
         hub.fail, hub.stall = None, True
         app.click(setup.start)
-        app.until(lambda: hub.stalled.is_set() and 300 < setup.bar.value() < 700)
+        app.until(lambda: hub.stalled.is_set() and 400 < setup.bar.value() < 700)
         assert re.fullmatch(r"Downloading 1\d\d MiB of 25\d MiB…", setup.status.text())
         app.click(setup.cancel)
         app.until(setup.start.isVisible)

@@ -10,15 +10,15 @@ from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from tests.ui.driver import LEFT
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.storage.archive import Archive
 
 Key, Control, Shift = Qt.Key, Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 
 KILLED_WINDOW = """
 import sys
 from PySide6.QtCore import QTimer
-from tokenglass.chat.model import ModelChoice
+from tokenglass.model.loading import ModelChoice
 from tokenglass.library.source import resolve
 from tokenglass.ui.application import make_window, start_qt
 
@@ -86,7 +86,7 @@ def test_an_old_chats_tokens_show_their_saved_candidates_and_then_the_whole_dist
 
     app = launch()
     app.until(lambda: app.path)
-    assert app.host.model.decoder.scratch.cache.ids == []
+    assert app.host.model.decoder.scratch.ids == []
     app.selection.select(app.path[-1], node.reply.length - 1)
     app.window.sampler.sliders["temperature"].setValue(150)
     app.until(lambda: "Recomputed" in app.window.next_token.note.text())

@@ -8,11 +8,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QWidget
 
 from tests.tiny_model import write_tiny_llama
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.library import store
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
+from tokenglass.storage.archive import Archive
 
 NO_SYSTEM = (
     "{% if messages[0].role == 'system' %}{{ raise_exception('System role not supported') }}{% endif %}"

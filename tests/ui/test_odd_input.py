@@ -11,16 +11,16 @@ from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
 from tests.odd_texts import DROPPED, NUL, ODD_TEXTS, OPERATORS, SURROGATE
 from tests.tiny_model import write_tiny_llama
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.export import export_text
 from tokenglass.library import store
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
+from tokenglass.storage.archive import Archive
+from tokenglass.storage.export import export_text
 from tokenglass.ui.pane.settings_dialog import SettingsDialog
 from tokenglass.ui.panels.saving import csv_bytes
-from tokenglass.ui.text_box import TextBox
+from tokenglass.ui.widgets.text_box import TextBox
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 ANYWHERE = QTextOption.WrapMode.WrapAnywhere

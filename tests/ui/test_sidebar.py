@@ -8,13 +8,13 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLineEdit, QMenu
 
-from tokenglass.chat.archive import Archive, ChatSummary
 from tokenglass.chat.conversation import Conversation, Node
-from tokenglass.ui.chat_list import ChatList
-from tokenglass.ui.chat_rows import ChatPainter, grouped
-from tokenglass.ui.chat_store import ChatStore
-from tokenglass.ui.sidebar import Sidebar
-from tokenglass.ui.theme import Theme
+from tokenglass.storage.archive import Archive, ChatSummary
+from tokenglass.ui.sidebar.chat_list import ChatList
+from tokenglass.ui.sidebar.chat_rows import ChatPainter, grouped
+from tokenglass.ui.sidebar.sidebar import Sidebar
+from tokenglass.ui.state.chat_store import ChatStore
+from tokenglass.ui.widgets.theme import Theme
 
 Key = Qt.Key
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtNetwork import QLocalServer
 
-from tokenglass.ui.single_instance import SingleInstance
+from tokenglass.ui.shell.single_instance import SingleInstance
 
 LAUNCH = """
 import sys

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QPushButton
 
-from tokenglass.ui.fitting import show_within_screen
+from tokenglass.ui.shell.fitting import show_within_screen
 
 SCREEN = (1280, 800)
 

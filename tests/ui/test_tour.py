@@ -12,10 +12,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QTextDocumentFragment
 
 from tests.reference import REFERENCE
-from tokenglass.chat.preferences import load_preferences
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
 from tokenglass.insight.cost import measure
+from tokenglass.storage.preferences import load_preferences
 from tokenglass.ui.tour.figures import FIGURES
 from tokenglass.ui.tour.lessons import load_lessons
 
@@ -43,7 +43,7 @@ def take(app, name, *arguments, **changes):
         changes["figures"] = [name, *arguments]
     tour.lessons[index] = replace(tour.lessons[index], **{"max_tokens": 1} | changes)
     tour.index = index
-    if tour.stage:
+    if tour.panels:
         tour.turn_to(index)
     else:
         tour.start()
@@ -66,8 +66,8 @@ def saved_chats(app):
 def cached(app):
     """Read in the model's thread, where no panel is halfway through borrowing a row."""
     decoder, found = app.host.model.decoder, []
-    cache, buffer = decoder.cache, decoder.graph.buffers[-1]
-    app.host.worker.fetch(lambda: (list(cache.ids), buffer[:, :, : len(cache.ids)].tobytes()), found.append)
+    buffer = decoder.graph.buffers[-1]
+    app.host.worker.fetch(lambda: (list(decoder.ids), buffer[:, :, : len(decoder.ids)].tobytes()), found.append)
     app.until(lambda: found)
     return found[0]
 
@@ -85,7 +85,7 @@ def test_every_lesson_runs_beside_its_chat_and_panels(launch, tmp_path):
         assert not re.search("[{}]", lesson.idea + lesson.task)
         for name, cases in lesson.cases.items():  # The outcomes that this model did not have can be told as well.
             assert all("{" not in lesson.told(figures | {name: case}) for case in cases)
-        shown = [dock for dock in (*window.views.docks, tour.stage.compare) if dock.isVisible()]
+        shown = [dock for dock in (*window.views.docks, tour.panels.compare) if dock.isVisible()]
         assert [dock.windowTitle() for dock in shown] == lesson.panels
         assert window.size().toTuple() == (1280, 800) and not window.sidebar.isVisible()
         assert column.width() >= 270 and app.pane.width() >= 340 and shown[0].width() >= 480
@@ -193,7 +193,7 @@ def test_closing_gives_back_everything_that_the_user_had(app):
     window.pipeline_bar.hide()
     app.settle()
 
-    def belongings():
+    def saved():
         preferences, stored = app.workspace.preferences, (cached(app), saved_chats(app))
         return (
             (session.conversation, session.conversation.settings, app.box.text(), replace(session.pace)),
@@ -205,7 +205,7 @@ def test_closing_gives_back_everything_that_the_user_had(app):
             stored,
         )
 
-    before = belongings()
+    before = saved()
     for name in ("training", "attention", "softmax"):
         take(app, name)
     app.configure(sampling=Sampling(2))
@@ -213,7 +213,7 @@ def test_closing_gives_back_everything_that_the_user_had(app):
     app.ask(" and")
     app.box.setPlainText("Typed in the tour")
     app.click(tour.column.leave)
-    assert belongings() == before
+    assert saved() == before
 
 
 def test_at_a_large_zoom_the_window_does_not_grow_and_compare_takes_the_chats_room(app):
@@ -223,7 +223,7 @@ def test_at_a_large_zoom_the_window_does_not_grow_and_compare_takes_the_chats_ro
     size = window.size()
     take(app, "prompts")
     take(app, "truth")
-    assert window.size() == size and tour.stage.compare.width() > 900 and not app.pane.isVisible()
+    assert window.size() == size and tour.panels.compare.width() > 900 and not app.pane.isVisible()
     take(app, "layers")
     assert window.size() == size and app.pane.isVisible()
     assert tour.column.scroller.horizontalScrollBar().maximum() == 0
@@ -324,10 +324,10 @@ def test_what_a_model_wrote_is_never_read_as_markup():
 
 def test_measuring_keeps_the_quickest_step_and_leaves_the_cache_alone(int8_model):
     decoder, interrupt = int8_model.decoder.scratch, Interrupt()
-    decoder.read(range(100, 116), interrupt)
-    before = [buffer[:, :, :16].copy() for buffer in decoder.graph.buffers], set(decoder.cache.stepped)
+    decoder.prefill(range(100, 116), interrupt)
+    before = [buffer[:, :, :16].copy() for buffer in decoder.graph.buffers], decoder.split
     ticks = count()
     costs = measure(decoder, interrupt, clock=lambda: next(ticks) ** 2)  # Every step seems slower than the last.
     assert [(cost.length, cost.seconds) for cost in costs] == [(1, 1), (4, 5), (8, 9), (12, 13), (16, 17)]
-    assert decoder.cache.ids == list(range(100, 116)) and decoder.cache.stepped == before[1]
+    assert decoder.ids == list(range(100, 116)) and decoder.split == before[1]
     assert all(np.array_equal(now[:, :, :16], then) for now, then in zip(decoder.graph.buffers, before[0], strict=True))

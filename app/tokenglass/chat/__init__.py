@@ -1,1 +1,1 @@
-"""Conversations, and one turn from message to reply."""
+"""The conversation tree, and how a turn is planned and generated."""

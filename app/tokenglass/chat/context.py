@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.model import Model
 from tokenglass.errors import InputError
+from tokenglass.model.loaded import Model
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import Prompt, chat_prompt, raw_prompt
 

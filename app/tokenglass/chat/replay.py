@@ -1,65 +1,43 @@
 """Generates a reply again, bit for bit, from a file that holds everything it depended on."""
 
-import hashlib
-import os
-import re
-import shlex
-import shutil
-import sys
-import sysconfig
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from tokenglass.atomic import write_private
-from tokenglass.chat.model import Model
-from tokenglass.chat.replay_file import Replay, replay_json
-from tokenglass.chat.reply import Reply
-from tokenglass.chat.turn import Ending, Event, Request, Step, reply_to
-from tokenglass.engine.generation import Decision, Rules, Steer, generate
+from tokenglass.chat.turn import Ending, Event, ReplyOptions, Request, Step, reply_to
+from tokenglass.engine.cache import PassSplit
+from tokenglass.engine.generation import Decide, Decision, Reason, generate
 from tokenglass.engine.interrupt import Interrupt
-from tokenglass.errors import Cancelled, InputError, TokenglassError
-from tokenglass.folders import data_folder
+from tokenglass.engine.sampler import Sampling
+from tokenglass.errors import Cancelled, InputError
+from tokenglass.model.loaded import Model, ModelInfo
 from tokenglass.progress import Report, unreported
 from tokenglass.text.detokenizer import Detokenizer
 from tokenglass.text.prompt import Prompt, Segment
 
-__all__ = ["replay_events", "replay_json", "replay_prompt", "save_replay", "shell_command"]
 
+@dataclass(frozen=True)
+class Replay:
+    """All that a reply depended on.
 
-def save_replay(reply: Reply) -> str:
-    """Write the reply's file, and return the shell command that replays it. Raises `TokenglassError`."""
-    text = replay_json(reply)
-    # Named by its content, so that a command copied earlier still gives what it gave.
-    path = data_folder() / "replays" / f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
-    try:
-        write_private(path, text)
-    except OSError as error:
-        raise TokenglassError(f"The replay could not be saved in {path.parent}: {error.strerror or error}.") from error
-    home = data_folder() if os.environ.get("TOKENGLASS_HOME") else None
-    return shell_command([*_program(), "run", "--replay", str(path)], home, windows=sys.platform == "win32")
+    `ids` is the whole reply, and the indices count in it. Each of `settings` is in force from its index
+    until the next one's.
+    """
 
+    model: ModelInfo
+    prompt_text: str
+    prompt_ids: tuple[int, ...]
+    dropped: int
+    split: PassSplit
+    options: ReplyOptions
+    ids: tuple[int, ...]
+    inherited: int
+    forced: frozenset[int]
+    settings: tuple[tuple[int, Sampling], ...]
+    reason: Reason
 
-def shell_command(words: Sequence[str], home: Path | None, *, windows: bool) -> str:
-    """For PowerShell or a POSIX shell. A terminal knows nothing of the window's `home`, where the model is."""
-    if not windows:
-        return shlex.join([*(["env", f"TOKENGLASS_HOME={home}"] if home else []), *words])
-
-    def quoted(word: str) -> str:
-        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"  # PowerShell takes curly quotes for straight ones.
-
-    command = " ".join(word if re.fullmatch("[a-z-]+", word) else quoted(word) for word in words)
-    return (f"$env:TOKENGLASS_HOME = {quoted(str(home))}; " if home else "") + f"& {command}"
-
-
-def _program() -> list[str]:
-    """By its full path, since an app that was started with a click is seldom on a terminal's PATH."""
-    if script := shutil.which("tokenglass", path=sysconfig.get_path("scripts")):
-        return [str(Path(script).absolute())]
-    python = Path(sys.executable)
-    if python.stem.lower() in ("tokenglass", "tokenglassw"):  # An installer's launcher.
-        return [str(python.with_stem("tokenglass"))]
-    return [str(python.with_name(python.name.replace("pythonw", "python"))), "-m", "tokenglass"]
+    def sampling_at(self, index: int) -> Sampling:
+        return self.settings[bisect_right(self.settings, index, key=lambda change: change[0]) - 1][1]
 
 
 def replay_prompt(model: Model, replay: Replay) -> Prompt:
@@ -90,14 +68,14 @@ def replay_events(model: Model, replay: Replay, stop: Interrupt, report: Report 
     # A reply that was cut is cut at the same token. One that ended by itself has to do so again.
     cut = replay.reason != "eos"
     options = replace(replay.options, max_tokens=remaining) if cut else replay.options
-    request = Request(prompt, options, replay.ids[: replay.inherited], replay.stepped)
-    for event in reply_to(model, request, _steer(replay), stop, report):
+    request = Request(prompt, options, replay.ids[: replay.inherited], replay.split)
+    for event in reply_to(model, request, _decider(replay), stop, report):
         if cut and isinstance(event, Ending) and event.reason == "length":
             event = replace(event, reason=replay.reason)
         yield event
 
 
-def _steer(replay: Replay) -> Steer:
+def _decider(replay: Replay) -> Decide:
     def decide(index: int, logits: object) -> Decision:
         given = index < replay.inherited or index in replay.forced
         return Decision(replay.sampling_at(index), replay.ids[index] if given else None)
@@ -110,7 +88,21 @@ def _inherited_steps(model: Model, replay: Replay, stop: Interrupt, report: Repo
     detokenizer = Detokenizer(model.tokenizer.piece, silent=model.end_tokens)
     for index in range(replay.inherited):
         given = replay.prompt_ids + replay.ids[:index]
-        logits = model.decoder.read(given, stop, unreported if index else report, replay.stepped)
-        rules = Rules(_steer(replay), replay.options.seed, index, frozenset(), 1, replay.options.listed)
-        record, _ = next(generate(model.decoder, detokenizer, given, logits, rules, stop))
+        logits = model.decoder.prefill(given, stop, unreported if index else report, replay.split)
+        record, _ = next(
+            generate(
+                model.decoder,
+                detokenizer,
+                given,
+                logits,
+                decide=_decider(replay),
+                stop=stop,
+                seed=replay.options.seed,
+                first_index=index,
+                end_tokens=frozenset(),
+                max_tokens=1,
+                listed=replay.options.listed,
+                speculate=False,
+            )
+        )
         yield Step(replace(record, forced=index in replay.forced), logits)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-from tokenglass.chat.model import ModelInfo
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions, Request
 from tokenglass.engine.records import TokenRecord
+from tokenglass.model.loaded import ModelInfo
 from tokenglass.text.prompt import Prompt
 
 

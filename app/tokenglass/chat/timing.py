@@ -2,27 +2,27 @@
 
 from collections.abc import Sequence
 
-from tokenglass.chat.model import Model
 from tokenglass.chat.turn import Ending, ReplyOptions, Request, reply_to
 from tokenglass.engine.generation import Decision
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
+from tokenglass.model.loaded import Model
 from tokenglass.text.prompt import Prompt
 
 
-def reading_speed(model: Model, ids: Sequence[int]) -> float:
+def prefill_speed(model: Model, ids: Sequence[int]) -> float:
     """Prompt tokens a second, from an empty cache to the first token of the reply."""
-    model.decoder.cache.rewind(0)
+    model.decoder.rewind(0)
     return len(ids) / _reply(model, ids, 1).first_token_seconds
 
 
 def decoding_speed(model: Model, ids: Sequence[int], steps: int) -> float:
-    """Reply tokens a second after `ids`. Drafting is off, since its gain depends on the text."""
+    """Reply tokens a second after `ids`. Speculation is off, since its gain depends on the text."""
     return _reply(model, ids, steps + 1).tokens_per_second
 
 
 def _reply(model: Model, ids: Sequence[int], tokens: int) -> Ending:
     prompt = Prompt((), tuple(ids), tuple(model.tokenizer.pieces(ids)))
-    request = Request(prompt, ReplyOptions(1, tokens, ignore_eos=True, draft=False))
+    request = Request(prompt, ReplyOptions(1, tokens, ignore_eos=True, speculate=False))
     events = reply_to(model, request, lambda *_: Decision(Sampling()), Interrupt())
     return next(event for event in events if isinstance(event, Ending))

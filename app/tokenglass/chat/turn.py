@@ -4,14 +4,15 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tokenglass.chat.model import Model
+from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.decoder import Logits
-from tokenglass.engine.drafting import alone
-from tokenglass.engine.generation import Decision, Reason, Rules, Steer, generate
+from tokenglass.engine.generation import Decide, Decision, Reason, generate
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.records import LISTED, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED
+from tokenglass.engine.speculation import split_for_branch
 from tokenglass.errors import Cancelled, InputError
+from tokenglass.model.loaded import Model
 from tokenglass.progress import Report, unreported
 from tokenglass.text.detokenizer import Detokenizer
 from tokenglass.text.prompt import Prompt
@@ -21,13 +22,16 @@ MAX_COUNT = 1_000_000
 
 @dataclass(frozen=True)
 class ReplyOptions:
-    """`max_tokens` counts the tokens of one run, so a continued reply gets as many again. None is no limit."""
+    """What a reply is generated with, apart from the sampler's settings, which can change at each token.
+
+    `max_tokens` counts the tokens of one run, so a continued reply gets as many again. None is no limit.
+    """
 
     seed: int
     max_tokens: int | None = None
     ignore_eos: bool = False
     listed: int = LISTED
-    draft: bool = True
+    speculate: bool = True
 
     def __post_init__(self) -> None:
         check_whole("seed", self.seed, 0, MAX_SEED)
@@ -42,23 +46,23 @@ def check_whole(name: str, value: int | None, low: int, high: int) -> None:
 
 @dataclass(frozen=True)
 class Request:
-    """`inherited` are the tokens that the reply starts with, when it branches from another or continues one.
+    """All that the model is asked for in one run.
 
-    `stepped` is an earlier run's `Begun.stepped`, to repeat that run bit for bit. Without it, whatever the cache
-    holds is reused.
+    `inherited` are the tokens that the reply starts with, when it branches from another or continues one. `split` is
+    an earlier run's, to repeat that run bit for bit. Without it, whatever the cache holds is reused.
     """
 
     prompt: Prompt
     options: ReplyOptions
     inherited: tuple[int, ...] = ()
-    stepped: frozenset[int] | None = None
+    split: PassSplit | None = None
 
 
 @dataclass(frozen=True)
 class Begun:
-    """The prompt and the inherited tokens are read: `stepped` in one-token passes, and `reused` not at all."""
+    """The end of the prefill. `reused` counts the tokens that were in the cache already."""
 
-    stepped: frozenset[int]
+    split: PassSplit
     reused: int
 
 
@@ -72,7 +76,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Ending:
-    """The speed leaves out pauses, and the first token, whose time goes to the prompt. With one token it is 0."""
+    """Why a reply ended, and how fast it was.
+
+    The speed leaves out pauses, and the first token, whose time goes to the prompt. With one token it is 0.
+    """
 
     reason: Reason
     first_token_seconds: float = 0.0
@@ -83,7 +90,7 @@ Event = Begun | Step | Ending
 
 
 def reply_to(
-    model: Model, request: Request, steer: Steer, stop: Interrupt, report: Report = unreported
+    model: Model, request: Request, decide: Decide, stop: Interrupt, report: Report = unreported
 ) -> Iterator[Event]:
     """`Begun` (unless Stop comes first), a `Step` for each token, then the `Ending`."""
     decoder, options = model.decoder, request.options
@@ -91,24 +98,31 @@ def reply_to(
     detokenizer = Detokenizer(model.tokenizer.piece, silent=model.end_tokens)
     for token in request.inherited:  # They may end in half a character, which the next token completes.
         detokenizer.add(token)
-    stepped = request.stepped
-    if stepped is None and request.inherited:
-        # The last of them runs as it would in the reply. That gives the very odds that the user branched from.
-        cached = range(min(decoder.cache.common_prefix(given), len(given) - 1))
-        last = alone(decoder, given, len(given) - 1, enabled=options.draft)
-        stepped = frozenset(decoder.cache.stepped.intersection(cached) | last)
-    reused = decoder.reusable(given, stepped)
+    split = request.split
+    if split is None and request.inherited:
+        split = split_for_branch(decoder, given, speculate=options.speculate)
+    reused = decoder.reusable(given, split)
 
     clock = _Clock()
-    end_tokens = frozenset() if options.ignore_eos else model.end_tokens
-    steer, first = clock.excluding(steer), len(request.inherited)
-    rules = Rules(steer, options.seed, first, end_tokens, options.max_tokens, options.listed, options.draft)
     times: list[float] = []
     reason: Reason
     try:
-        logits = decoder.read(given, stop, report, stepped)
-        yield Begun(frozenset(decoder.cache.stepped), reused)
-        steps = generate(decoder, detokenizer, given, logits, rules, stop)
+        logits = decoder.prefill(given, stop, report, split)
+        yield Begun(decoder.split, reused)
+        steps = generate(
+            decoder,
+            detokenizer,
+            given,
+            logits,
+            decide=clock.excluding(decide),
+            stop=stop,
+            seed=options.seed,
+            first_index=len(request.inherited),
+            end_tokens=frozenset() if options.ignore_eos else model.end_tokens,
+            max_tokens=options.max_tokens,
+            listed=options.listed,
+            speculate=options.speculate,
+        )
         while True:
             step = Step(*next(steps))
             times.append(clock.seconds)
@@ -131,10 +145,10 @@ class _Clock:
     def seconds(self) -> float:
         return time.perf_counter() - self._origin
 
-    def excluding(self, steer: Steer) -> Steer:
+    def excluding(self, decide: Decide) -> Decide:
         def timed(index: int, logits: Logits) -> Decision:
             before = self.seconds
-            decision = steer(index, logits)
+            decision = decide(index, logits)
             self._origin += self.seconds - before
             return decision
 

@@ -8,7 +8,7 @@ from itertools import count, cycle, islice
 
 import psutil
 
-from tokenglass.chat.timing import decoding_speed, reading_speed
+from tokenglass.chat.timing import decoding_speed, prefill_speed
 from tokenglass.cli.inputs import chosen_model
 from tokenglass.cli.loading import ensure_installed, loaded
 from tokenglass.cli.output import ProgressLine, print_json
@@ -40,9 +40,9 @@ def bench(arguments: Namespace) -> None:
             return {"median": statistics.median(speeds), "min": min(speeds), "max": max(speeds)}
 
         decoding = rounds(lambda: decoding_speed(model, ids[:_SHORT_PROMPT], steps))
-        reading = rounds(lambda: reading_speed(model, ids))
+        reading = rounds(lambda: prefill_speed(model, ids))
         after_prompt = rounds(lambda: decoding_speed(model, ids, steps))
-    memory, per_token = psutil.Process().memory_info().rss, model.decoder.graph.bytes_per_token
+    memory, per_token = psutil.Process().memory_info().rss, model.decoder.cache_bytes_per_token
 
     if arguments.json:
         print_json(
@@ -71,7 +71,7 @@ def bench(arguments: Namespace) -> None:
     print(f"{info.title}, {PRECISION_NAMES.get(info.precision, info.precision)}, {model.decoder.placement.title}")
     for label, value in rows.items():
         print(f"{label:<24}{value}")
-    print(f"Speeds are medians of {_ROUNDS} runs, with their range. They include sampling, and no drafting.")
+    print(f"Speeds are medians of {_ROUNDS} runs, with their range. They include sampling, and no speculation.")
 
 
 def _speed(speeds: dict[str, float]) -> str:

@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 
-from tokenglass.chat.model import ModelChoice, ModelInfo
-from tokenglass.chat.preferences import last_model
 from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.files import MAX_BYTES, parse_json, read_stream, read_text
 from tokenglass.library.source import resolve
+from tokenglass.model.loaded import ModelInfo
+from tokenglass.model.loading import ModelChoice
+from tokenglass.storage.preferences import last_model
 from tokenglass.text.messages import Message, check_length, parse_messages
 
 MAX_TEXT_BYTES = 8 * 2**20

@@ -3,12 +3,13 @@
 import shlex
 from argparse import Namespace
 
-from tokenglass.chat.model import Model, ModelChoice, load_model
 from tokenglass.cli.inputs import chosen_model
 from tokenglass.cli.output import ProgressLine, warn
 from tokenglass.engine.placement import DeviceError
 from tokenglass.errors import DamagedModelError
 from tokenglass.library import store
+from tokenglass.model.loaded import Model
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import size_text
 
 

@@ -5,10 +5,8 @@ from argparse import Namespace
 from dataclasses import replace
 from functools import partial
 
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.context import fit_chat, fit_raw
-from tokenglass.chat.replay import replay_events, replay_prompt
-from tokenglass.chat.replay_file import Replay, parse_replay
+from tokenglass.chat.replay import Replay, replay_events, replay_prompt
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import ReplyOptions, Request, reply_to
@@ -21,6 +19,8 @@ from tokenglass.engine.generation import Decision
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.files import read_json
+from tokenglass.storage.archive import Archive
+from tokenglass.storage.replay_file import parse_replay
 from tokenglass.text.messages import Message
 from tokenglass.text.tokenizer import well_formed
 
@@ -36,7 +36,10 @@ def run(arguments: Namespace) -> None:
 def _new_reply(arguments: Namespace) -> None:
     settings = ChatSettings("", given_sampling(arguments, Sampling()), arguments.seed, arguments.max_tokens)
     options = replace(
-        settings.reply_options(), ignore_eos=arguments.ignore_eos, listed=arguments.top, draft=not arguments.no_draft
+        settings.reply_options(),
+        ignore_eos=arguments.ignore_eos,
+        listed=arguments.top,
+        speculate=not arguments.no_draft,
     )
     if arguments.raw and (arguments.messages or arguments.system is not None):
         raise InputError("--raw uses no template, so it cannot be combined with --messages or --system.")
@@ -87,7 +90,7 @@ def _overridden(replay: Replay, arguments: Namespace) -> Replay:
         saved.max_tokens if arguments.max_tokens is None else arguments.max_tokens,
         saved.ignore_eos or arguments.ignore_eos,
         arguments.top,
-        saved.draft and not arguments.no_draft,
+        saved.speculate and not arguments.no_draft,
     )
     settings = tuple((start, given_sampling(arguments, sampling)) for start, sampling in replay.settings)
     if (limit := arguments.max_tokens) is not None and limit < len(replay.ids):

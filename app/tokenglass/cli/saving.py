@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tokenglass.chat.archive import Archive
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Event
 from tokenglass.cli.output import warn
 from tokenglass.errors import TokenglassError
+from tokenglass.storage.archive import Archive
 from tokenglass.text.messages import Message
 from tokenglass.text.tokenizer import well_formed
 

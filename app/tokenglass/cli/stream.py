@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-from tokenglass.chat.model import Model
 from tokenglass.chat.turn import Ending, Event, Step
 from tokenglass.cli.output import ProgressLine, print_json, warn
 from tokenglass.cli.saving import SavedChat
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.records import Candidate, TokenRecord
+from tokenglass.model.loaded import Model
 from tokenglass.progress import Report
 from tokenglass.text.pieces import piece_text
 from tokenglass.text.prompt import Prompt

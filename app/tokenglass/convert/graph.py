@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from tokenglass.convert.architecture import Architecture
+from tokenglass.convert.calibration import CalibratingWriter, calibration_ids
 from tokenglass.convert.checkpoint import Checkpoint
 from tokenglass.convert.matrices import MATRICES, Precision, Table
 from tokenglass.convert.rotary import Rotary
-from tokenglass.convert.sample import SampledWriter, sample_ids
 from tokenglass.convert.tensors import Tensors
 from tokenglass.progress import Report
 
@@ -32,15 +32,15 @@ def write_graph(source: Path, architecture: Architecture, precision: str, target
     tensors = Tensors(Checkpoint(source), architecture, report)
     weights_path = target.with_name(f"{target.name}.data")
     with weights_path.open("w+b") as weights:
-        graph = SampledWriter(
-            weights, weights_path.name, sample_ids(source, architecture.vocabulary, architecture.positions)
+        graph = CalibratingWriter(
+            weights, weights_path.name, calibration_ids(source, architecture.vocabulary, architecture.positions)
         )
         _Builder(graph, architecture, tensors, MATRICES[precision]).build()
     target.write_bytes(graph.serialise())
 
 
 class _Builder:
-    def __init__(self, graph: SampledWriter, model: Architecture, tensors: Tensors, precision: Precision) -> None:
+    def __init__(self, graph: CalibratingWriter, model: Architecture, tensors: Tensors, precision: Precision) -> None:
         self._graph, self._model, self._tensors, self._precision = graph, model, tensors, precision
         self._names = model.family.names
         self._rotary_tables: dict[Rotary, list[str]] = {}

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
+from tokenglass.convert.calibration import CalibratingWriter
 from tokenglass.convert.mixing import WIDE_GROUP, Floats, balance, group_mixer, mix, mixer
 from tokenglass.convert.quantise import BLOCK, LARGEST, ZERO_POINT, int4_blocks, int8_blocks, int8_rows
-from tokenglass.convert.sample import SampledWriter
 
 # The range of an 8-bit input, in standard deviations. Less would clip too often, and more would round too coarsely.
 _DEVIATIONS = 4.1
@@ -20,7 +20,7 @@ _DEVIATIONS = 4.1
 class Matrix(Protocol):
     """Weights `[outputs, inputs]`."""
 
-    def __init__(self, graph: SampledWriter, name: str, weights: NDArray[Any]) -> None: ...
+    def __init__(self, graph: CalibratingWriter, name: str, weights: NDArray[Any]) -> None: ...
 
     def multiply(self, vectors: str, output: str) -> str:
         """`[1, tokens, inputs]` to `[1, tokens, outputs]`. It is called once."""
@@ -34,7 +34,7 @@ class Table(Matrix, Protocol):
 
 
 class Float32Matrix:
-    def __init__(self, graph: SampledWriter, name: str, weights: NDArray[Any]) -> None:
+    def __init__(self, graph: CalibratingWriter, name: str, weights: NDArray[Any]) -> None:
         self._graph, self._name = graph, graph.weight(name, weights.T, np.float32)
 
     def multiply(self, vectors: str, output: str) -> str:
@@ -42,7 +42,7 @@ class Float32Matrix:
 
 
 class Float32Table:
-    def __init__(self, graph: SampledWriter, name: str, weights: NDArray[Any]) -> None:
+    def __init__(self, graph: CalibratingWriter, name: str, weights: NDArray[Any]) -> None:
         self._graph, self._name = graph, graph.weight(name, weights, np.float32)
 
     def multiply(self, vectors: str, output: str) -> str:
@@ -62,11 +62,11 @@ class Int8Table:
     Its rows are stored mixed, so inputs are mixed on the way in and looked-up rows on the way out.
     """
 
-    def __init__(self, graph: SampledWriter, name: str, weights: NDArray[Any]) -> None:
+    def __init__(self, graph: CalibratingWriter, name: str, weights: NDArray[Any]) -> None:
         self._graph, self._shape, self._mixer = graph, weights.shape, mixer(weights.shape[1])
         codes, scales = int8_blocks(weights, partial(mix, within=self._mixer))
         self._codes, self._scales = graph.weight(f"{name}.codes", codes), graph.weight(f"{name}.scales", scales)
-        self._sampled = weights[graph.sample("input_ids")].astype(np.float32)
+        self._calibration_rows = weights[graph.activations("input_ids")].astype(np.float32)
 
     def multiply(self, vectors: str, output: str) -> str:
         mixed = _mixed(self._graph, vectors, f"{vectors}.mixed", self._shape[1], self._mixer)
@@ -83,19 +83,19 @@ class Int8Table:
         scales = node("Unsqueeze", node("Gather", self._scales, ids), last_axis)
         padded = node("Reshape", node("Mul", node("Sub", codes, zero_point), scales), graph.integers(0, 0, -1))
         rows = node("Slice", padded, graph.integers(0), graph.integers(width), last_axis)
-        graph.supply(output, self._sampled)
+        graph.supply(output, self._calibration_rows)
         return _mixed(graph, rows, output, width, self._mixer)
 
 
 class _BalancedMatrix:
     """It is rounded only in `multiply`, when its inputs are known."""
 
-    def __init__(self, graph: SampledWriter, name: str, weights: NDArray[Any]) -> None:
+    def __init__(self, graph: CalibratingWriter, name: str, weights: NDArray[Any]) -> None:
         self._graph, self._name, self._weights = graph, name, weights.astype(np.float32, copy=False)
 
     def _balance(self, vectors: str, output: str) -> tuple[str, Floats]:
         """The inputs balanced, and the factors to divide the weights by. Matrices with one input share them."""
-        graph, inputs = self._graph, self._graph.sample(vectors)[0]
+        graph, inputs = self._graph, self._graph.activations(vectors)[0]
         with np.errstate(all="ignore"):
             graph.supply(output, (inputs @ self._weights.T)[None])
         if vectors not in graph.balanced:
@@ -154,7 +154,7 @@ class Int4Matrix(_BalancedMatrix):
 
 
 def _mixed(
-    graph: SampledWriter, vectors: str, output: str, width: int, within: Floats, across: Floats | None = None
+    graph: CalibratingWriter, vectors: str, output: str, width: int, within: Floats, across: Floats | None = None
 ) -> str:
     """The nodes that do what `mix` does. Matrices with one input share them."""
     if output in graph:
@@ -167,7 +167,9 @@ def _mixed(
     return graph.node("Reshape", [groups, graph.integers(1, -1, width)], output)
 
 
-def _multiply_blocks(graph: SampledWriter, inputs: list[str], output: str, shape: tuple[int, ...], bits: int) -> str:
+def _multiply_blocks(
+    graph: CalibratingWriter, inputs: list[str], output: str, shape: tuple[int, ...], bits: int
+) -> str:
     # Accuracy level 4 rounds the activations to 8 bits, which selects the integer kernels.
     return graph.node(
         "MatMulNBits", inputs, output, N=shape[0], K=shape[1], bits=bits, block_size=BLOCK, accuracy_level=4

@@ -1,13 +1,14 @@
 """Runs the graph over a cache: token IDs in, next-token logits out."""
 
-from collections.abc import Sequence, Set
+import contextlib
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenglass.engine.cache import Cache
-from tokenglass.engine.graph import Graph, Inspection
+from tokenglass.engine.cache import Cache, PassSplit, passes
+from tokenglass.engine.graphs.protocol import Floats, Graph, Inspection
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.placement import ON_CPU, Placement
 from tokenglass.errors import InputError, TokenglassError
@@ -22,12 +23,17 @@ SCRATCH_CONTEXT = 512
 
 
 class Decoder:
-    """One thread at a time may use it. Any method that runs the model raises `Cancelled` when interrupted."""
+    """A model's graph and its key-value cache, which nothing else touches.
+
+    One thread at a time may use it. Any method that runs the model raises `Cancelled` when interrupted. `opaque` says
+    why the graph cannot give its states and queries, or is None if it can.
+    """
 
     def __init__(self, graph: Graph, placement: Placement = ON_CPU) -> None:
         self.graph, self.placement, self.device = graph, placement, placement.device
         self.vocabulary, self.context = graph.vocabulary, graph.context
-        self.cache = Cache()
+        self.opaque, self.cache_bytes_per_token = graph.opaque, graph.bytes_per_token
+        self._cache = Cache()
 
     def twin(self, context: int) -> "Decoder":
         """The same weights with a cache of their own."""
@@ -38,57 +44,97 @@ class Decoder:
         """A twin with a small cache, so that a side question never evicts the chat."""
         return self.twin(min(self.context, SCRATCH_CONTEXT + 1))
 
+    @property
+    def ids(self) -> list[int]:
+        """The tokens in the cache."""
+        return list(self._cache.ids)
+
+    @property
+    def split(self) -> PassSplit:
+        """How the cached tokens were split into passes."""
+        return PassSplit.of(self._cache.stepped)
+
+    def cached(self, ids: Sequence[int], split: PassSplit | None = None) -> int:
+        """How many of `ids`, from the first on, are in the cache. With `split`, they must have been split so."""
+        return self._cache.common_prefix(ids, split)
+
     def holds(self, ids: Sequence[int]) -> bool:
-        return 0 < len(ids) == self.cache.common_prefix(ids)
+        return 0 < len(ids) == self.cached(ids)
 
-    def reusable(self, ids: Sequence[int], stepped: Set[int] | None = None) -> int:
-        """How many tokens `read` would not compute. The last one always runs, since logits are not cached."""
-        return min(self.cache.common_prefix(ids, stepped), len(ids) - 1)
+    def reusable(self, ids: Sequence[int], split: PassSplit | None = None) -> int:
+        """How many tokens `prefill` would not compute. The last one always runs, since logits are not cached."""
+        return min(self.cached(ids, split), len(ids) - 1)
 
-    def read(
-        self, ids: Sequence[int], interrupt: Interrupt, report: Report = unreported, stepped: Set[int] | None = None
+    def rewind(self, length: int) -> None:
+        """Keep only the first tokens of the cache."""
+        self._cache.rewind(length)
+
+    def prefill(
+        self, ids: Sequence[int], interrupt: Interrupt, report: Report = unreported, split: PassSplit | None = None
     ) -> Logits:
-        """Make the cache hold `ids`, computing only what follows the longest common prefix.
+        """Make the cache hold `ids`, computing only what follows the longest common prefix. Gives the next logits.
 
-        Give `stepped`, an earlier value of `cache.stepped`, to get that run's numbers again bit for bit.
+        Give an earlier value of `split` to get that run's numbers again bit for bit.
         """
         self._check(ids)
-        self.cache.rewind(self.reusable(ids, stepped))
-        alone = stepped or frozenset()
-        while True:
-            start = len(self.cache.ids)
-            report(Progress("read", start, len(ids)))
-            if start in alone:
-                end = start + 1
-            else:
-                limit = min(start + CHUNK, len(ids))
-                end = next((position for position in range(start, limit) if position in alone), limit)
-            last = [end - start - 1] if end == len(ids) else []
-            logits = self._pass(ids[start:end], start, interrupt, stepped=start in alone, logit_rows=last).logits
-            self.cache.advance(ids[start:end], stepped=start in alone)
-            if last:
-                return logits.reshape(-1)
+        self.rewind(self.reusable(ids, split))
+        alone = split.stepped() if split else set()
+        for run in passes(range(len(self._cache.ids), len(ids)), CHUNK, alone):
+            report(Progress("prefill", run.start, len(ids)))
+            tokens, stepped = ids[run.start : run.stop], run.start in alone
+            last = [len(run) - 1] if run.stop == len(ids) else []
+            logits = self._pass(tokens, run.start, interrupt, stepped=stepped, logit_rows=last).logits
+            self._cache.advance(tokens, stepped=stepped)
+        return logits.reshape(-1)
 
     def step(self, token: int, interrupt: Interrupt) -> Logits:
         """Append one token to the cache."""
         self._check([token])
-        if len(self.cache.ids) >= self.context:
+        if len(self._cache.ids) >= self.context:
             raise InputError(f"The context of {self.context:,} tokens is full.")
-        logits = self._pass([token], len(self.cache.ids), interrupt, stepped=True, logit_rows=[0]).logits
-        self.cache.advance([token], stepped=True)
+        logits = self._pass([token], len(self._cache.ids), interrupt, stepped=True, logit_rows=[0]).logits
+        self._cache.advance([token], stepped=True)
         return logits.reshape(-1)
 
-    def read_ahead(self, tokens: Sequence[int], interrupt: Interrupt) -> NDArray[np.float32]:
-        """The logits after each of `tokens`, were they appended. `cache.advance` then accepts their rows in turn."""
+    def score_ahead(self, tokens: Sequence[int], interrupt: Interrupt) -> NDArray[np.float32]:
+        """The logits after each of `tokens`, were they appended. `accept` then takes their rows in turn."""
         self._check(tokens)
         rows = range(len(tokens))
-        return self._pass(tokens, len(self.cache.ids), interrupt, stepped=False, logit_rows=rows).logits
+        return self._pass(tokens, len(self._cache.ids), interrupt, stepped=False, logit_rows=rows).logits
 
-    # Looking changes nothing: these three run cached positions again, and leave the cache exactly as it was.
+    def accept(self, tokens: Sequence[int]) -> None:
+        """Append the next of the tokens that `score_ahead` has just computed. The model does not run."""
+        self._cache.advance(tokens, stepped=False)
 
-    def peek(self, ids: Sequence[int], interrupt: Interrupt) -> Logits | None:
-        """The logits that followed `ids`, or None if they are not all cached."""
-        return self.score(range(len(ids) - 1, len(ids)), interrupt).reshape(-1) if self.holds(ids) else None
+    # Looking changes nothing: the rest leaves the cache exactly as it was.
+
+    def keys(self, layer: int, length: int) -> Floats:
+        """The first cached keys, `[kv_heads, length, head_size]`. It may be a view of the cache."""
+        return self.graph.keys(layer, length)
+
+    def values(self, layer: int, length: int) -> Floats:
+        """As `keys`."""
+        return self.graph.values(layer, length)
+
+    def passes(self, length: int, longest: int) -> Iterator[range]:
+        """Runs of the first cached positions that `inspect` rounds just as they were first computed."""
+        return passes(range(length), longest, self._cache.stepped)
+
+    @contextlib.contextmanager
+    def before(self, position: int) -> Iterator[None]:
+        """Rewind to a cached position for one `step`, and then put everything back."""
+        cache = self._cache
+        ids, stepped = list(cache.ids), set(cache.stepped)
+        with self.graph.preserving(slice(position, position + 1)):
+            cache.rewind(position)
+            try:
+                yield
+            finally:
+                cache.ids, cache.stepped = ids, stepped
+
+    def logits_after(self, length: int, interrupt: Interrupt) -> Logits:
+        """The logits that followed this many of the cached tokens."""
+        return self.score(range(length - 1, length), interrupt).reshape(-1)
 
     def score(self, positions: range, interrupt: Interrupt) -> NDArray[np.float32]:
         """The logits that followed each of these positions, `[positions, vocabulary]`."""
@@ -96,8 +142,8 @@ class Decoder:
 
     def inspect(self, positions: range, interrupt: Interrupt, *, lens: bool = False) -> Inspection:
         """With `lens`, the logits are the last position's after each layer, through the final norm and the head."""
-        if self.graph.opaque:
-            raise InputError(self.graph.opaque)
+        if self.opaque:
+            raise InputError(self.opaque)
         count, layers = len(positions), self.graph.layers
         # The graph offers each layer's inspected states after the pass's own rows, so they count from the end.
         lens_rows = [(layer + 1 - layers) * count - 1 for layer in range(layers)] if lens else []
@@ -107,11 +153,11 @@ class Decoder:
         self, positions: range, interrupt: Interrupt, logit_rows: Sequence[int], inspect_rows: Sequence[int]
     ) -> Inspection:
         start, end = positions.start, positions.stop
-        if not 0 <= start < end <= len(self.cache.ids):
-            raise InputError(f"Position {end - 1:,} is outside the {len(self.cache.ids):,} tokens that were read.")
-        stepped = len(positions) == 1 and start in self.cache.stepped
+        if not 0 <= start < end <= len(self._cache.ids):
+            raise InputError(f"Position {end - 1:,} is outside the {len(self._cache.ids):,} tokens that were read.")
+        stepped = len(positions) == 1 and start in self._cache.stepped
         with self.graph.preserving(slice(start, end + 1)):
-            ids = self.cache.ids[start:end]
+            ids = self._cache.ids[start:end]
             return self._pass(ids, start, interrupt, stepped=stepped, logit_rows=logit_rows, inspect_rows=inspect_rows)
 
     def _check(self, ids: Sequence[int]) -> None:

@@ -4,8 +4,9 @@ import sys
 import threading
 from dataclasses import dataclass
 
-from tokenglass.engine import adapters, crashes, runtime
-from tokenglass.engine.adapters import Adapter
+from tokenglass.engine import runtime
+from tokenglass.engine.gpu import adapters, crashes
+from tokenglass.engine.gpu.adapters import Adapter
 from tokenglass.engine.placement import ON_CPU, DeviceError
 
 CUDA_ADVICE = "CUDA is not installed; in a clone of Tokenglass's source, `python3 packaging/start.py cuda` adds it."

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenglass.engine.decoder import Decoder, Logits
-from tokenglass.engine.drafting import Drafter
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.records import TokenRecord, candidate, summarise
 from tokenglass.engine.sampler import Sampling, distribute, draw
+from tokenglass.engine.speculation import Speculator
 from tokenglass.text.detokenizer import Detokenizer
 
 Reason = Literal["eos", "length", "context", "stopped"]
@@ -22,41 +22,42 @@ class Decision:
     token: int | None = None
 
 
-Steer = Callable[[int, Logits], Decision]
+Decide = Callable[[int, Logits], Decision]
 """Asked before each token, with its index in the reply. So a moved slider counts at once, and a pause can wait here."""
 
 
-@dataclass(frozen=True)
-class Rules:
-    steer: Steer
-    seed: int
-    first_index: int
-    end_tokens: Set[int]
-    max_tokens: int | None
-    listed: int
-    draft: bool = False
-
-
 def generate(
-    decoder: Decoder, detokenizer: Detokenizer, given: Sequence[int], logits: Logits, rules: Rules, stop: Interrupt
+    decoder: Decoder,
+    detokenizer: Detokenizer,
+    given: Sequence[int],
+    logits: Logits,
+    *,
+    decide: Decide,
+    stop: Interrupt,
+    seed: int,
+    first_index: int,
+    end_tokens: Set[int],
+    max_tokens: int | None,
+    listed: int,
+    speculate: bool,
 ) -> Generator[tuple[TokenRecord, Logits], None, Reason]:
     """Continue the tokens `given`, which the decoder has just read and scored as `logits`. Stop raises `Cancelled`."""
-    context, drafter = list(given), Drafter(decoder, enabled=rules.draft)
+    context, speculator = list(given), Speculator(decoder, enabled=speculate)
     while True:
-        index = rules.first_index + len(context) - len(given)
-        decision = rules.steer(index, logits)
+        index = first_index + len(context) - len(given)
+        decision = decide(index, logits)
         distribution = distribute(logits, decision.sampling, context)  # The model's odds, and the sampler's.
-        token = draw(distribution, rules.seed, index) if decision.token is None else decision.token
+        token = draw(distribution, seed, index) if decision.token is None else decision.token
         context.append(token)  # The choice becomes input.
 
         chosen = candidate(distribution, token, detokenizer.piece(token))
-        odds = summarise(distribution, detokenizer.piece, rules.listed)
+        odds = summarise(distribution, detokenizer.piece, listed)
         yield TokenRecord(chosen, detokenizer.add(token), odds, forced=decision.token is not None), logits
 
-        if token in rules.end_tokens:
+        if token in end_tokens:
             return "eos"
-        if len(context) - len(given) == rules.max_tokens:
+        if len(context) - len(given) == max_tokens:
             return "length"
         if len(context) >= decoder.context:
             return "context"
-        logits = drafter.step(context, stop)  # Only the new token runs: the rest is in the cache.
+        logits = speculator.step(context, stop)  # Only the new token runs: the rest is in the cache.

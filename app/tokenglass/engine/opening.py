@@ -6,16 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tokenglass.engine import crashes, devices
-from tokenglass.engine.converted import ConvertedGraph
+from tokenglass.engine import devices
 from tokenglass.engine.decoder import Decoder
-from tokenglass.engine.graph import Dialect
+from tokenglass.engine.gpu import crashes
+from tokenglass.engine.graphs.converted import ConvertedGraph
+from tokenglass.engine.graphs.protocol import Dialect
 from tokenglass.engine.placement import DeviceError, Placement
 from tokenglass.engine.runtime import check_device, open_session, split_device
 from tokenglass.progress import Report, unreported
 
 if TYPE_CHECKING:
-    from tokenglass.engine.gpu_loading import GpuLoader
+    from tokenglass.engine.gpu.loading import GpuLoader
 
 
 def open_decoder(
@@ -31,7 +32,7 @@ def open_decoder(
 
     def loader() -> "GpuLoader":
         # Imported here, because onnx takes time and memory that the CPU does not need.
-        from tokenglass.engine.gpu_loading import GpuLoader
+        from tokenglass.engine.gpu.loading import GpuLoader
 
         return GpuLoader(path, context, threads, dialect, report)
 

@@ -4,7 +4,6 @@ The products use `einsum`, which reads the cache in place and starts no BLAS thr
 """
 
 import math
-from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,8 +76,8 @@ class Pair:
 
 
 def read_architecture(decoder: Decoder, folder: Path) -> Architecture:
-    if decoder.graph.opaque:
-        raise InputError(decoder.graph.opaque)
+    if decoder.opaque:
+        raise InputError(decoder.opaque)
     try:
         return describe(read_json_object(folder / "config.json"))
     except InputError as error:
@@ -113,7 +112,7 @@ def attention_matrix(decoder: Decoder, model: Architecture, length: int, interru
     if length > MATRIX_TOKENS:
         raise InputError(f"The whole matrix is drawn for up to {MATRIX_TOKENS} tokens, and this text has {length:,}.")
     table = np.zeros((model.layers + 1, model.heads + 1, length, length), np.float32)
-    for run in _runs(length, decoder.cache.stepped):
+    for run in decoder.passes(length, _MATRIX_CHUNK):
         queries = _queries(decoder, model, run, interrupt)
         for layer in range(model.layers):
             table[layer, :-1, run.start : run.stop, : run.stop] = _weights(decoder, model, layer, queries[layer], run)
@@ -127,7 +126,7 @@ def attention_pair(decoder: Decoder, model: Architecture, row: Row, layer: int, 
     if not 0 <= key <= row.position:
         raise InputError(f"Position {row.position:,} sees only positions 0 to {row.position:,}, not {key:,}.")
     shared = head // (model.heads // model.kv_heads)
-    keys, values = (read(layer, row.position + 1)[shared] for read in (decoder.graph.keys, decoder.graph.values))
+    keys, values = (read(layer, row.position + 1)[shared] for read in (decoder.keys, decoder.values))
     query = row.queries[layer, head]
     products = np.einsum("d,kd->k", query, keys)
     scores, first = products / math.sqrt(model.query_scalar), row.first_seen[layer]
@@ -148,16 +147,6 @@ def attention_pair(decoder: Decoder, model: Architecture, row: Row, layer: int, 
     )
 
 
-def _runs(length: int, stepped: Set[int]) -> Iterator[range]:
-    """A token that was first read alone runs alone again, since in 8-bit it would round differently in a chunk."""
-    start = 0
-    while start < length:
-        limit = start + 1 if start in stepped else min(start + _MATRIX_CHUNK, length)
-        end = next((position for position in range(start + 1, limit) if position in stepped), limit)
-        yield range(start, end)
-        start = end
-
-
 def _queries(decoder: Decoder, model: Architecture, positions: range, interrupt: Interrupt) -> Floats:
     """`[layers, heads, positions, head_size]`, turned by position as the graph turns the keys that it caches."""
     packed = decoder.inspect(positions, interrupt).qkv[:, :, : model.heads * model.head_size]
@@ -168,7 +157,7 @@ def _queries(decoder: Decoder, model: Architecture, positions: range, interrupt:
 
 def _weights(decoder: Decoder, model: Architecture, layer: int, queries: Floats, positions: range) -> Floats:
     """`[heads, positions, positions.stop]`. Neighbouring heads share one set of keys."""
-    keys = decoder.graph.keys(layer, positions.stop)
+    keys = decoder.keys(layer, positions.stop)
     grouped = queries.reshape(model.kv_heads, -1, model.head_size)
     scores = np.einsum("gqd,gkd->gqk", grouped, keys).reshape(model.heads, len(positions), -1)
     scores /= math.sqrt(model.query_scalar)

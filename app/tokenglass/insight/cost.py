@@ -26,7 +26,7 @@ def measure(decoder: Decoder, interrupt: Interrupt, clock: Callable[[], float] =
     Other programs can only slow a step, so each length keeps its quickest. The lengths take turns, so that a busy
     moment does not fall on one of them alone.
     """
-    ids = list(decoder.cache.ids)
+    ids = decoder.ids
     if len(ids) < 2 * _POINTS:
         raise InputError(f"Measuring needs a context of at least {2 * _POINTS} tokens.")
     lengths = [1, *(len(ids) * point // _POINTS for point in range(1, _POINTS + 1))]
@@ -39,18 +39,13 @@ def measure(decoder: Decoder, interrupt: Interrupt, clock: Callable[[], float] =
 
 def cache_bytes(decoder: Decoder, length: int) -> int:
     """The keys and values of this many tokens, in every layer."""
-    return length * decoder.graph.bytes_per_token
+    return length * decoder.cache_bytes_per_token
 
 
 def _time_step(
     decoder: Decoder, ids: Sequence[int], length: int, interrupt: Interrupt, clock: Callable[[], float]
 ) -> float:
-    cache, stepped = decoder.cache, set(decoder.cache.stepped)
-    with decoder.graph.preserving(slice(length - 1, length)):
-        cache.rewind(length - 1)
-        try:
-            began = clock()
-            decoder.step(ids[length - 1], interrupt)
-            return clock() - began
-        finally:
-            cache.ids, cache.stepped = list(ids), stepped
+    with decoder.before(length - 1):
+        began = clock()
+        decoder.step(ids[length - 1], interrupt)
+        return clock() - began

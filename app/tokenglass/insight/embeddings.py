@@ -51,7 +51,7 @@ class Embeddings:
     def __init__(self, graph_file: Path, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         # Imported here, because onnx takes time and memory that a launch does not need.
-        from tokenglass.library.export_table import open_table
+        from tokenglass.library.onnx.embedding_table import open_table
 
         self._table = open_table(graph_file)
         self.dimension = self._table.dimension

@@ -56,7 +56,7 @@ class Movement:
 
 
 @dataclass(frozen=True)
-class Passage:
+class LayerTrace:
     predictions: Predictions
     movement: Movement
 
@@ -72,10 +72,10 @@ class Occurrence:
 
 def trace(
     decoder: Decoder, position: int, interrupt: Interrupt, followed: int | None = None, listed: int = LISTED
-) -> Passage:
+) -> LayerTrace:
     """The step that reads a cached `position`. With no token to follow, the last layer's likeliest is followed."""
     inspection = decoder.inspect(range(position, position + 1), interrupt, lens=True)
-    return Passage(predictions(inspection.logits, followed, listed), movement(inspection.states[:, 0]))
+    return LayerTrace(predictions(inspection.logits, followed, listed), movement(inspection.states[:, 0]))
 
 
 def predictions(logits: NDArray[np.float32], followed: int | None = None, listed: int = LISTED) -> Predictions:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
-from tokenglass.insight.memo import per_tokenizer
+from tokenglass.insight.vocabulary import per_tokenizer
 from tokenglass.text.tokenizer import Tokenizer
 
 # Every step lists all its pieces, so a replay grows with the square of its length.
@@ -31,7 +31,7 @@ class Merge:
 
 
 @dataclass(frozen=True)
-class Replay:
+class MergeTrace:
     """`merges` lead from the pieces in `start` to the tokens `ids`. The tokenizer has `rules` rules in all."""
 
     start: tuple[bytes, ...]
@@ -48,7 +48,7 @@ class Replay:
             yield tuple(pieces)
 
 
-def replay(tokenizer: Tokenizer, ids: Sequence[int], limit: int = MAX_PIECES) -> Replay:
+def trace_merges(tokenizer: Tokenizer, ids: Sequence[int], limit: int = MAX_PIECES) -> MergeTrace:
     """How `ids`, which the tokenizer made from some text, were built.
 
     No merge ever crossed the edge of a finished token. So the rules, applied from the lowest rank up within those
@@ -87,7 +87,7 @@ def replay(tokenizer: Tokenizer, ids: Sequence[int], limit: int = MAX_PIECES) ->
     for owner, token in enumerate(ids):
         if (count := owners.count(owner)) > 1:
             join(owners.index(owner), count, token, None)
-    return Replay(start, tuple(merges), tuple(symbols), len(rules.results))
+    return MergeTrace(start, tuple(merges), tuple(symbols), len(rules.results))
 
 
 class _Rules:

@@ -1,6 +1,7 @@
 """How likely the model finds a given text, token by token, and how two predictions differ."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from tokenglass.engine.decoder import CHUNK, Decoder
 from tokenglass.engine.interrupt import Interrupt
-from tokenglass.engine.sampler import leaders, rank_of
+from tokenglass.engine.sampler import Distribution, leaders, rank_of
 from tokenglass.errors import InputError
 from tokenglass.text.tokenizer import Tokenizer
 
@@ -114,6 +115,12 @@ def contrast(first: NDArray[np.float32], second: NDArray[np.float32], listed: in
 
     overlap = 1 - float(np.abs(np.exp(logs[0]) - np.exp(logs[1])).sum()) / 2
     return Contrast((forecast(first, *logs), forecast(second, *logs[::-1])), overlap, len(first))
+
+
+def tally(distribution: Distribution, draws: int, seed: int) -> Counter[int]:
+    """How often each token comes up in many draws, to set beside its probability."""
+    kept = distribution.kept
+    return Counter(np.random.default_rng(seed).choice(kept, draws, p=distribution.p_sampled[kept]).tolist())
 
 
 def _joined(start: str, ending: str) -> str:

@@ -20,10 +20,10 @@ _WORD = re.compile(r" ?\w+| ?[^\w\s]+|\s+(?!\S)|\s")
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainingState:
     """The text after some merges: each word's `pieces`, and the commonest `pairs` of them with their counts.
 
-    The first pair is the next merge, if there is a next stage.
+    The first pair is the next merge, if there is a next state.
     """
 
     pieces: Mapping[str, tuple[str, ...]]
@@ -34,15 +34,15 @@ class Stage:
 
 @dataclass(frozen=True)
 class Training:
-    """`words` join to the text. The first stage is its characters, and each later one follows one merge."""
+    """`words` join to the text. The first state is its characters, and each later one follows one merge."""
 
     words: tuple[str, ...]
-    stages: tuple[Stage, ...]
+    states: tuple[TrainingState, ...]
 
     @property
     def exhausted(self) -> bool:
         """Whether it ended because no pair occurs twice, and not at MAX_MERGES."""
-        return not _repeats(self.stages[-1])
+        return not _repeats(self.states[-1])
 
 
 def train(text: str, check: Callable[[], object] = lambda: None) -> Training:
@@ -57,27 +57,27 @@ def train(text: str, check: Callable[[], object] = lambda: None) -> Training:
     words = tuple(_WORD.findall(text))
     uses = Counter(words)
     vocabulary = set(text)
-    stages = [_stage({word: tuple(word) for word in uses}, uses, len(vocabulary))]
-    while len(stages) <= MAX_MERGES and _repeats(stages[-1]):
+    states = [_state({word: tuple(word) for word in uses}, uses, len(vocabulary))]
+    while len(states) <= MAX_MERGES and _repeats(states[-1]):
         check()
-        pair = stages[-1].pairs[0][0]
+        pair = states[-1].pairs[0][0]
         vocabulary.add(made := "".join(pair))
-        pieces = {word: _merged(parts, pair) if made in word else parts for word, parts in stages[-1].pieces.items()}
-        stages.append(_stage(pieces, uses, len(vocabulary)))
-    return Training(words, tuple(stages))
+        pieces = {word: _merged(parts, pair) if made in word else parts for word, parts in states[-1].pieces.items()}
+        states.append(_state(pieces, uses, len(vocabulary)))
+    return Training(words, tuple(states))
 
 
-def _repeats(stage: Stage) -> bool:
-    return bool(stage.pairs) and stage.pairs[0][1] > 1
+def _repeats(state: TrainingState) -> bool:
+    return bool(state.pairs) and state.pairs[0][1] > 1
 
 
-def _stage(pieces: dict[str, tuple[str, ...]], uses: Counter[str], vocabulary: int) -> Stage:
+def _state(pieces: dict[str, tuple[str, ...]], uses: Counter[str], vocabulary: int) -> TrainingState:
     pairs: Counter[Pair] = Counter()
     for word, parts in pieces.items():
         for pair in pairwise(parts):
             pairs[pair] += uses[word]
     tokens = sum(len(parts) * uses[word] for word, parts in pieces.items())
-    return Stage(pieces, tuple(pairs.most_common(LISTED_PAIRS)), tokens, vocabulary)
+    return TrainingState(pieces, tuple(pairs.most_common(LISTED_PAIRS)), tokens, vocabulary)
 
 
 def _merged(parts: tuple[str, ...], pair: Pair) -> tuple[str, ...]:

@@ -1,13 +1,16 @@
 """Looks tokens up by text or ID, turns IDs back into text, and counts a text's tokens."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from tokenglass.errors import InputError
-from tokenglass.insight.memo import per_tokenizer
 from tokenglass.text.pieces import piece_text
 from tokenglass.text.tokenizer import Tokenizer, well_formed
+
+T = TypeVar("T")
 
 MAX_CHARACTERS = 200_000
 MAX_IDS = 2000
@@ -107,6 +110,18 @@ def joined_text(tokens: Iterable[Token]) -> str:
 def abridged(text: str, most: int = 24) -> str:
     """Someone's input, short enough to quote in a message."""
     return well_formed(text if len(text) <= most else f"{text[:most]}…")
+
+
+def per_tokenizer(make: Callable[[Tokenizer], T]) -> Callable[[Tokenizer], T]:
+    """Keep a table that is made from a tokenizer for as long as that tokenizer lives, and no longer."""
+    made: WeakKeyDictionary[Tokenizer, T] = WeakKeyDictionary()
+
+    def get(tokenizer: Tokenizer) -> T:
+        if tokenizer not in made:
+            made[tokenizer] = make(tokenizer)
+        return made[tokenizer]
+
+    return get
 
 
 @per_tokenizer

@@ -5,10 +5,10 @@ from pathlib import Path
 from tokenglass.convert.architecture import Architecture, describe
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
-from tokenglass.library import layout
 from tokenglass.library.confinement import check_links
-from tokenglass.library.export import Export
 from tokenglass.library.folder import TEXT_FILES
+from tokenglass.library.onnx import layout
+from tokenglass.library.onnx.description import ForeignModel
 from tokenglass.library.precisions import bits_per_weight
 from tokenglass.library.refusals import refuse_by_content, refuse_by_name, refuse_encoder
 from tokenglass.library.source import Source
@@ -90,8 +90,8 @@ def chosen_graph(source: Source, precision: str) -> str:
     raise InputError(f"{source.folder} no longer has an ONNX graph. Put it back, or choose another model.")
 
 
-def open_export(root: Path, chosen: str, *, whole: bool = True) -> Export:
+def open_foreign(root: Path, chosen: str, *, whole: bool = True) -> ForeignModel:
     # Imported here, because onnx takes time and memory that a converted model does not need.
-    from tokenglass.library.export_reader import read_export
+    from tokenglass.library.onnx.reader import read_foreign
 
-    return read_export(root, chosen, whole=whole)
+    return read_foreign(root, chosen, whole=whole)

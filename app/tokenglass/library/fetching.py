@@ -6,10 +6,11 @@ from pathlib import Path, PurePosixPath
 from tokenglass.convert.checkpoint import INDEX_FILE, weight_files
 from tokenglass.errors import InputError
 from tokenglass.folders import data_folder
-from tokenglass.library import examination, layout
+from tokenglass.library import examination
 from tokenglass.library.download import Download
-from tokenglass.library.export_config import ExportConfig, locate
 from tokenglass.library.folder import PRECISION_NAMES, TEXT_FILES
+from tokenglass.library.onnx import layout
+from tokenglass.library.onnx.config import ForeignConfig, locate
 from tokenglass.library.refusals import refuse_by_name
 from tokenglass.library.room import check_disk, check_memory
 from tokenglass.library.source import Source
@@ -41,7 +42,7 @@ class Repository:
         chosen = self._choose(precision)
         if chosen and (self._source.graph or not layout.has_safetensors(self._names) or not self._convertible()):
             serves = tuple(other for other in PRECISION_NAMES if self._choose(other) == chosen)
-            return Fetched(self._fetch_export(chosen), chosen, serves)
+            return Fetched(self._fetch_foreign(chosen), chosen, serves)
         return Fetched(self._fetch_checkpoint(precision))
 
     def _choose(self, precision: str) -> str | None:
@@ -68,15 +69,15 @@ class Repository:
         check_disk(self._source.title, data_folder(), self._download.remaining(weights) + size)
         return self._download.fetch(weights)
 
-    def _fetch_export(self, chosen: str) -> Path:
+    def _fetch_foreign(self, chosen: str) -> Path:
         place, beside = self._text_place(chosen), PurePosixPath(chosen).parent
         root = self._fetch_text(place, str(beside / layout.GENAI_CONFIG))
         graph = locate(root, chosen)[1]
-        ExportConfig(root / place, root / beside)  # It refuses an encoder.
+        ForeignConfig(root / place, root / beside)  # It refuses an encoder.
         self._fetch_large([graph], [graph])
-        export = examination.open_export(root, chosen, whole=False)
-        examination.read_text_files(export.folder, export.vocabulary)
-        weights = [path.relative_to(root).as_posix() for path in export.weights]
+        foreign = examination.open_foreign(root, chosen, whole=False)
+        examination.read_text_files(foreign.folder, foreign.vocabulary)
+        weights = [path.relative_to(root).as_posix() for path in foreign.weights]
         return self._fetch_large(weights, [graph, *weights])
 
     def _fetch_large(self, names: list[str], model: list[str]) -> Path:

@@ -32,7 +32,7 @@ PRECISION_NAMES = PRECISIONS | {"fp16": "fp16"}
 class Manifest:
     """`files` gives each file's size and CRC-32.
 
-    In a downloaded ONNX export, `export` is the graph or its genai_config.json, and `serves` lists the precisions
+    In a downloaded ONNX export, `foreign` is the graph or its genai_config.json, and `serves` lists the precisions
     for which its repository has no better file.
     """
 
@@ -41,7 +41,7 @@ class Manifest:
     precision: str
     context: int
     files: dict[str, list[int]]
-    export: str = ""
+    foreign: str = ""
     serves: tuple[str, ...] = ()
 
     @property
@@ -57,13 +57,14 @@ def seal(
     context: int,
     report: Report,
     *,
-    export: str = "",
+    foreign: str = "",
     serves: tuple[str, ...] = (),
 ) -> None:
     """Record the folder's files in a manifest, and flush them all, so that a power cut cannot leave half a model."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     files = {path.relative_to(folder).as_posix(): _measure(path, report) for path in paths}
-    data = {"format": FORMAT, **asdict(Manifest(name, title, precision, context, files, export, serves))}
+    data = {"format": FORMAT, **asdict(Manifest(name, title, precision, context, files, foreign, serves))}
+    data["export"] = data.pop("foreign")
     (folder / MANIFEST).write_text(json.dumps(data, indent=1), encoding="utf-8")
     for path in (*paths, folder / MANIFEST):
         with path.open("rb+") as file:
@@ -81,7 +82,7 @@ def read_manifest(folder: Path) -> Manifest:
             precision=str(data["precision"]),
             context=int(data["context"]),
             files={relative(name, MANIFEST): [int(size), int(crc)] for name, (size, crc) in data["files"].items()},
-            export=relative(data["export"], MANIFEST) if data.get("export") else "",
+            foreign=relative(data["export"], MANIFEST) if data.get("export") else "",
             serves=tuple(map(str, data.get("serves", ()))),
         )
     except (InputError, KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:

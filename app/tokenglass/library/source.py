@@ -10,9 +10,10 @@ from pathlib import Path
 from tokenglass.convert.architecture import describe
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
-from tokenglass.library import catalogue, layout
+from tokenglass.library import catalogue
 from tokenglass.library.confinement import check_links, folder_title
 from tokenglass.library.folder import MANIFEST
+from tokenglass.library.onnx import layout
 from tokenglass.library.refusals import refuse_by_content, refuse_by_name
 
 FOLDER_KEY = "folder-"
@@ -23,7 +24,7 @@ _HUB_ID = re.compile(r"(\w[\w.-]*/(\w[\w.-]*))(?:/((?:\w[\w.-]*/)*\w[\w.-]*\.onn
 class Source:
     """`key` names the model's folders in the data folder. A source has a `folder` or a `repository`.
 
-    `export` marks a folder of ONNX graphs, which open where they are. `graph` is the one that the name picked.
+    `foreign` marks a folder of ONNX graphs, which open where they are. `graph` is the one that the name picked.
     """
 
     name: str
@@ -32,7 +33,7 @@ class Source:
     folder: Path | None = None
     repository: str | None = None
     entry: catalogue.Entry | None = None
-    export: bool = False
+    foreign: bool = False
     graph: str | None = None
 
 
@@ -71,11 +72,11 @@ def _local(given: Path, file: str | None = None) -> Source:
         return Source(str(folder), title, key, folder=folder)
     if file:
         graph = (given / file).relative_to(folder).as_posix()
-        return Source(str(given / file), title, key, folder=folder, export=True, graph=graph)
+        return Source(str(given / file), title, key, folder=folder, foreign=True, graph=graph)
     names = layout.list_files(folder)
     converts = folder == given and layout.has_safetensors(names)
-    export = layout.choose(names, "fp32") is not None and not (converts and _convertible(folder))
-    return Source(str(given), title, key, folder=folder, export=export)
+    foreign = layout.choose(names, "fp32") is not None and not (converts and _convertible(folder))
+    return Source(str(given), title, key, folder=folder, foreign=foreign)
 
 
 def _convertible(folder: Path) -> bool:

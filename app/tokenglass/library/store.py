@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 from tokenglass.errors import DamagedModelError, InputError, TokenglassError
 from tokenglass.folders import bundled, data_folder
 from tokenglass.library import examination
-from tokenglass.library.export_config import locate
 from tokenglass.library.folder import GRAPH, MANIFEST, PRECISIONS, TEXT_FILES, Manifest, read_manifest, seal, verify
-from tokenglass.library.layout import GENAI_CONFIG
+from tokenglass.library.onnx.config import locate
+from tokenglass.library.onnx.layout import GENAI_CONFIG
 from tokenglass.library.refusals import AccessError
 from tokenglass.library.room import check_disk, check_memory
 from tokenglass.library.source import FOLDER_KEY, Source, hub_key
@@ -35,7 +35,7 @@ class Summary:
 
 def location(source: Source, precision: str) -> Path:
     """Where the model is once it is ready to load. A converted folder or an ONNX export is used where it is."""
-    if source.folder and (source.export or (source.folder / MANIFEST).exists()):
+    if source.folder and (source.foreign or (source.folder / MANIFEST).exists()):
         return source.folder
     name = f"models/{source.key}.{precision}"
     if (bundled(name) / MANIFEST).is_file():
@@ -64,10 +64,10 @@ def installed() -> list[tuple[Path, Manifest]]:
 def examine(source: Source, precision: str) -> Summary:
     """Check a folder or an installed model, and raise what `install` would. Nothing is converted or written."""
     folder = location(source, precision)
-    if source.export:
-        export = examination.open_export(folder, examination.chosen_graph(source, precision))
-        examination.read_text_files(export.folder, export.vocabulary)
-        return Summary(source.title, export.precision, export.context, export.size)
+    if source.foreign:
+        foreign = examination.open_foreign(folder, examination.chosen_graph(source, precision))
+        examination.read_text_files(foreign.folder, foreign.vocabulary)
+        return Summary(source.title, foreign.precision, foreign.context, foreign.size)
     if source.folder and not folder.is_dir():
         architecture = examination.examine_checkpoint(source.folder)
         size = examination.converted_size(architecture, precision)
@@ -79,7 +79,7 @@ def examine(source: Source, precision: str) -> Summary:
 def install(source: Source, precision: str, report: Report) -> Path:
     """Download and convert, unless a sound copy is there. A damaged copy is replaced."""
     target = location(source, precision)
-    if source.export:
+    if source.foreign:
         check_memory(source.title, examine(source, precision).bytes, now=False)
         return target
     if target == source.folder or is_bundled(target):
@@ -89,21 +89,21 @@ def install(source: Source, precision: str, report: Report) -> Path:
         with contextlib.suppress(DamagedModelError):
             verify(target, report)
             return target
-        downloads, staging = workshop / "downloads", workshop / "converting"
-        shutil.rmtree(staging, ignore_errors=True)  # What a killed conversion left.
+        downloads, building = workshop / "downloads", workshop / "converting"
+        shutil.rmtree(building, ignore_errors=True)  # What a killed conversion left.
         try:
-            _prepare(source, precision, downloads, staging, report)
+            _prepare(source, precision, downloads, building, report)
             target.parent.mkdir(parents=True, exist_ok=True)
             if target.exists():
                 _discard(target, workshop)
-            staging.rename(target)
+            building.rename(target)
         except AccessError:
             raise  # With a token, the download goes on where it stopped.
         except (DamagedModelError, InputError):
             shutil.rmtree(downloads, ignore_errors=True)  # These files would fail the same way again.
             raise
         finally:
-            shutil.rmtree(staging, ignore_errors=True)
+            shutil.rmtree(building, ignore_errors=True)
         _remove_superseded(source, precision, target, workshop)
         shutil.rmtree(workshop, ignore_errors=True)
     return target
@@ -112,7 +112,7 @@ def install(source: Source, precision: str, report: Report) -> Path:
 def text_folder(source: Source, report: Report) -> Path:
     """A folder with the model's tokenizer and template. The weights are never downloaded for this."""
     if folder := source.folder:
-        if source.export:
+        if source.foreign:
             folder /= locate(folder, examination.chosen_graph(source, "int8"))[0]
         examination.check_text_files(folder)
         return folder
@@ -124,9 +124,9 @@ def text_folder(source: Source, report: Report) -> Path:
         if not folder.is_dir():
             from tokenglass.library.fetching import Repository
 
-            staging = workshop / "copying"
-            _copy_text_files(Repository(source, workshop / "downloads", report).fetch_text(), staging)
-            staging.rename(folder)
+            building = workshop / "copying"
+            _copy_text_files(Repository(source, workshop / "downloads", report).fetch_text(), building)
+            building.rename(folder)
         return folder
 
 
@@ -167,25 +167,25 @@ def _workshop(source: Source, report: Report) -> Iterator[Path]:
         raise TokenglassError(f"{source.title} could not be installed in {data_folder()}: {cause}.{advice}") from error
 
 
-def _prepare(source: Source, precision: str, downloads: Path, staging: Path, report: Report) -> None:
+def _prepare(source: Source, precision: str, downloads: Path, building: Path, report: Report) -> None:
     if source.folder:
-        return _convert(source, source.folder, precision, staging, report)
+        return _convert(source, source.folder, precision, building, report)
     # Imported here, so that a launch with the model installed loads no network code.
     from tokenglass.library.fetching import Repository
 
     fetched = Repository(source, downloads, report).fetch_model(precision)
     if fetched.chosen is None:
-        return _convert(source, fetched.folder, precision, staging, report)
-    export, chosen = examination.open_export(fetched.folder, fetched.chosen), PurePosixPath(fetched.chosen)
-    _copy_text_files(export.folder, staging)
+        return _convert(source, fetched.folder, precision, building, report)
+    foreign, chosen = examination.open_foreign(fetched.folder, fetched.chosen), PurePosixPath(fetched.chosen)
+    _copy_text_files(foreign.folder, building)
     beside = fetched.folder / chosen.parent
-    for path in filter(Path.exists, {export.graph, *export.weights, beside / GENAI_CONFIG}):
-        _link(path, staging / path.relative_to(beside))
-    facts = source.name, source.title, export.precision, export.context
-    return seal(staging, *facts, report, export=chosen.name, serves=fetched.serves)
+    for path in filter(Path.exists, {foreign.graph, *foreign.weights, beside / GENAI_CONFIG}):
+        _link(path, building / path.relative_to(beside))
+    facts = source.name, source.title, foreign.precision, foreign.context
+    return seal(building, *facts, report, foreign=chosen.name, serves=fetched.serves)
 
 
-def _convert(source: Source, checkpoint: Path, precision: str, staging: Path, report: Report) -> None:
+def _convert(source: Source, checkpoint: Path, precision: str, building: Path, report: Report) -> None:
     # Imported here, because onnx takes time and memory that chatting does not need.
     from tokenglass.convert.graph import write_graph
 
@@ -193,9 +193,9 @@ def _convert(source: Source, checkpoint: Path, precision: str, staging: Path, re
     size = examination.converted_size(architecture, precision)
     check_memory(source.title, size, now=False)
     check_disk(source.title, data_folder(), size)
-    _copy_text_files(checkpoint, staging)
-    write_graph(checkpoint, architecture, precision, staging / GRAPH, report)
-    seal(staging, source.name, source.title, precision, architecture.positions, report)
+    _copy_text_files(checkpoint, building)
+    write_graph(checkpoint, architecture, precision, building / GRAPH, report)
+    seal(building, source.name, source.title, precision, architecture.positions, report)
 
 
 def _link(download: Path, target: Path) -> None:

@@ -1,1 +1,1 @@
-"""What is kept between launches."""
+"""What is kept on disk: the database of chats, imports and exports, replays and preferences."""

@@ -91,8 +91,8 @@ class Database:
         if 0 < size < _HEADER_BYTES:
             raise _Damaged("it is cut short")
         # A connection that can write would fold a newer release's write-ahead log into the file when it closes.
-        with contextlib.suppress(sqlite3.Error), contextlib.closing(self._connect("ro")) as probe:
-            self._version(probe)
+        with contextlib.suppress(sqlite3.Error), contextlib.closing(self._connect("ro")) as query:
+            self._version(query)
         connection = self._connect("rw")
         try:
             self._prepare(connection, size)

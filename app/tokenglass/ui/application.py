@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QStandardPaths, QTimer
 from PySide6.QtWidgets import QApplication
 
-from tokenglass.chat.model import ModelChoice
-from tokenglass.chat.preferences import load_preferences
 from tokenglass.errors import logger
 from tokenglass.log import open_log
-from tokenglass.ui.diagnostics import model_line, system_line
-from tokenglass.ui.faults import Faults
-from tokenglass.ui.fitting import show_within_screen
-from tokenglass.ui.single_instance import SingleInstance
+from tokenglass.model.loading import ModelChoice
+from tokenglass.storage.preferences import load_preferences
+from tokenglass.ui.shell.diagnostics import model_line, system_line
+from tokenglass.ui.shell.faults import Faults
+from tokenglass.ui.shell.fitting import show_within_screen
+from tokenglass.ui.shell.single_instance import SingleInstance
 from tokenglass.ui.state.workspace import Workspace
 
 if TYPE_CHECKING:

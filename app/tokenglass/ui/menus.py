@@ -8,9 +8,9 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from tokenglass.chat.conversation import Node
-from tokenglass.ui.about import show_about
-from tokenglass.ui.theme import SCHEMES
-from tokenglass.ui.transfer import export_chat, import_chat
+from tokenglass.ui.shell.about import show_about
+from tokenglass.ui.shell.transfer import export_chat, import_chat
+from tokenglass.ui.widgets.theme import SCHEMES
 
 if TYPE_CHECKING:
     from tokenglass.ui.window import MainWindow

@@ -11,10 +11,10 @@ from PySide6.QtCore import QDeadlineTimer, QEvent, QEventLoop, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from tokenglass.chat.model import ModelChoice
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import TokenglassError
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import make_window, start_qt
 from tokenglass.ui.panels.odds_chart import Bar
 from tokenglass.ui.window import MainWindow

@@ -6,9 +6,6 @@ from PySide6.QtCore import QByteArray, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSizePolicy, QSplitter, QToolBar, QWidget
 
-from tokenglass.ui.closing import confirm_loss, report_last_writes
-from tokenglass.ui.controls import STRETCH, frame, row
-from tokenglass.ui.fitting import Fitting
 from tokenglass.ui.menus import build_menus
 from tokenglass.ui.models.dialog import ModelsDialog
 from tokenglass.ui.models.progress import ModelsButton
@@ -22,11 +19,14 @@ from tokenglass.ui.panels.sampler import SamplerPanel
 from tokenglass.ui.panels.template import TemplatePanel
 from tokenglass.ui.panels.token_ids import TokenIdsPanel
 from tokenglass.ui.panels.tokenizer.panel import TokenizerPanel
-from tokenglass.ui.sidebar import Sidebar
+from tokenglass.ui.shell.closing import confirm_loss, report_last_writes
+from tokenglass.ui.shell.fitting import Fitting
+from tokenglass.ui.shell.views import Views
+from tokenglass.ui.sidebar.sidebar import Sidebar
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.theme import application_icon
 from tokenglass.ui.tour.guide import Tour
-from tokenglass.ui.views import Views
+from tokenglass.ui.widgets.controls import STRETCH, frame, row
+from tokenglass.ui.widgets.theme import application_icon
 
 SIZE = (1280, 800)
 _SIDEBAR_WIDTH, _PANEL_WIDTH, _PANEL_SHARE = 200, 500, 0.54

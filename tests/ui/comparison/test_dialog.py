@@ -45,7 +45,7 @@ def test_prompts_go_through_the_template_unless_they_are_raw(app):
     dialog = app.pane.comparison()
     tab = dialog.prompts
     app.settle()
-    assert tab.answer is None and not tab.probe.pending
+    assert tab.answer is None and not tab.model_query.pending
     app.qtbot.keyClick(dialog.tabs, Qt.Key.Key_Right)
     assert "like I'm 5" in answered(app, tab, "Explain recursion")[1].title
 

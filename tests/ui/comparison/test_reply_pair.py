@@ -5,7 +5,7 @@ from tests.replies import GREEDY, answer, ask, steady
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.reply import Reply
 from tokenglass.ui.comparison.reply_pair import ReplyPair
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.theme import Theme
 
 
 @pytest.fixture

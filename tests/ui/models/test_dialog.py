@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QWidge
 from tests.mock_hub import MockHub
 from tokenglass.engine.devices import Device
 from tokenglass.library import store
-from tokenglass.ui.state import shelf
+from tokenglass.ui.state import library
 
 Key = Qt.Key
 
@@ -183,14 +183,14 @@ def test_a_dropped_file_or_folder_that_is_no_model_is_refused_and_not_listed(app
     for name, cause in (("model.gguf", "GGUF"), ("empty", "safetensors")):
         drop(app.window, tmp_path / name)
         app.until(lambda cause=cause: cause in dialog.notice.text.text())
-    app.workspace.shelf.refresh()
+    app.workspace.library.refresh()
     app.settle()
     assert (list(rows(page)), app.host.state) == (before, "ready")
 
 
 def test_the_device_picker_gives_reasons_and_keeps_the_device_that_works(app, monkeypatch):
     listed = [Device("cpu", "CPU", True), Device("webgpu", "WebGPU", False, "No GPU."), Device("cuda:7", "Gone", True)]
-    monkeypatch.setattr(shelf, "list_devices", lambda: listed)
+    monkeypatch.setattr(library, "list_devices", lambda: listed)
     dialog = app.window.models()
     dialog.show_devices()
     page, cards = dialog.devices, dialog.devices.options.cards

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import pytest
 
-from tokenglass.chat.preferences import last_model
 from tokenglass.library import fit, store
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
+from tokenglass.storage.preferences import last_model
 
 
 def switch(app, folder=None, **changes):
@@ -40,7 +40,7 @@ def test_the_old_model_is_freed_at_once_after_every_panel_and_the_tour_have_used
     window.tour.start()
     app.until(lambda: app.session.run is None)
     model = app.host.model
-    parts = [weakref.ref(part) for part in (model.decoder.graph, model.tokenizer, window.tour._belongings._model)]
+    parts = [weakref.ref(part) for part in (model.decoder.graph, model.tokenizer, window.tour._saved._model)]
     del model
     gc.disable()  # The collector may not come by for a long time, and the weights should not wait for it.
     try:
@@ -48,7 +48,7 @@ def test_the_old_model_is_freed_at_once_after_every_panel_and_the_tour_have_used
         assert [part() for part in parts] == [None] * 3
     finally:
         gc.enable()
-    assert (window.tour.stage, app.path[-1], app.host.model.info.title) == (None, node, "second")
+    assert (window.tour.panels, app.path[-1], app.host.model.info.title) == (None, node, "second")
 
 
 def test_a_running_reply_is_stopped_and_kept_and_each_reply_names_its_model(app, converted):
@@ -87,7 +87,7 @@ def test_another_models_reply_shows_its_saved_candidates_and_nothing_is_computed
     assert show(app, window.embeddings).page.message.text() == reason
     app.session.branch(node, 1, (5,), None)
     assert (app.finish(), app.notice.startswith(reason)) == (node, True)
-    assert app.host.model.decoder.cache.ids == app.host.model.decoder.scratch.cache.ids == []
+    assert app.host.model.decoder.ids == app.host.model.decoder.scratch.ids == []
 
     switch(app, converted["first"])
     app.until(lambda: show(app, window.layers).step)
@@ -124,11 +124,11 @@ def test_removing_the_loaded_copy_of_a_folder_that_has_changed_unloads_it(launch
     own = shutil.copytree(checkpoints / "first", tmp_path / "own")
     store.install(resolve(str(own)), "int8", unreported)
     app = launch(own, threads=1)
-    shelf = app.workspace.shelf
+    library = app.workspace.library
     os.utime(own / "model.safetensors", (1, 1))
-    shelf.refresh()
-    app.until(lambda: shelf.stock)
-    shelf.remove(next(listing for listing in shelf.stock.listings if listing.name == str(own)), None)
+    library.refresh()
+    app.until(lambda: library.contents)
+    library.remove(next(listing for listing in library.contents.listings if listing.name == str(own)), None)
     app.until(lambda: not store.installed() and app.host.state != "loading")
     assert app.host.model is None
 

@@ -28,10 +28,10 @@ SEED = int(os.environ.get("TOKENGLASS_TEST_SEED", "0"))
 CONTEXT = 256
 # The window's pauses are cut, so that what follows them happens among the user's actions.
 HASTE = {
-    "state.head_start._PAUSE_MILLISECONDS": 10,
-    "state.pilot.SLOW_SECONDS": 0.02,
-    "panels.subject._FOLLOW_MILLISECONDS": 50,
-    "panels.vocabulary.pages._FOLLOW_MILLISECONDS": 50,
+    "ui.state.prefill._PAUSE_MILLISECONDS": 10,
+    "service.controls.SLOW_SECONDS": 0.02,
+    "ui.panels.subject._FOLLOW_MILLISECONDS": 50,
+    "ui.panels.vocabulary.pages._FOLLOW_MILLISECONDS": 50,
 }
 
 
@@ -58,7 +58,7 @@ def reported():
 
 def test_no_order_of_actions_shows_or_saves_the_wrong_thing(qtbot, folders, reported, monkeypatch):
     for name, value in HASTE.items():
-        monkeypatch.setattr(f"tokenglass.ui.{name}", value)
+        monkeypatch.setattr(f"tokenglass.{name}", value)
     if not QApplication.instance().styleSheet():
         start_qt()
     # Apart from the user's own choices, which depend on what the window offers at that moment.

@@ -5,13 +5,13 @@ import json
 
 import numpy as np
 
-from tokenglass.chat.archive import Archive
-from tokenglass.chat.export import export_text
-from tokenglass.chat.model import load_model
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.insight.attention import attention_row, read_architecture
+from tokenglass.model.loading import load_model
 from tokenglass.progress import unreported
-from tokenglass.ui.state.probe import Probe
+from tokenglass.storage.archive import Archive
+from tokenglass.storage.export import export_text
+from tokenglass.ui.state.query import ModelQuery
 
 CLOSE = {"atol": 1e-3, "rtol": 1e-3}
 
@@ -49,7 +49,7 @@ class Truth:
         user, window, session = self.user, self.user.window, self.user.session
         assert user.app.host.state == "ready"
         assert session.run is None or (session.pace.paused and session.run.waiting and not session.run.decided)
-        assert not [probe for probe in session.findChildren(Probe) if probe.pending]
+        assert not [query for query in session.findChildren(ModelQuery) if query.pending]
         assert set(user.listed()) == self._kept().keys()
         cards = window.pane.transcript.cards
         assert list(session.conversation.path()[-1:]) == [node for node in cards if not node.shown]
@@ -110,7 +110,7 @@ class Truth:
         return {key: chat for key, chat in chats if key not in self.user.deleted and (chat.root.children or chat.draft)}
 
     def _read(self, name, ids):
-        return self._models[name].decoder.read(ids, Interrupt())
+        return self._models[name].decoder.prefill(ids, Interrupt())
 
     def _after(self, reply, position):
         return self._logits(reply.model.name, tuple(reply.context(position)))
@@ -142,7 +142,7 @@ class Truth:
         if scene.row is not self._row:
             self._row = scene.row
             model = self._models[scene.subject.made_by.name]
-            model.decoder.read(scene.subject.ids[: scene.query + 1], Interrupt())
+            model.decoder.prefill(scene.subject.ids[: scene.query + 1], Interrupt())
             architecture = read_architecture(model.decoder, model.folder)
             expected = attention_row(model.decoder, architecture, scene.query, Interrupt())
             np.testing.assert_allclose(scene.row.table, expected.table, **CLOSE)

@@ -9,8 +9,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication
 
 from tests.ui.driver import PATIENCE, Driver
-from tokenglass.chat.model import ModelChoice
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import make_window
 from tokenglass.ui.window import SIZE
 

@@ -37,7 +37,7 @@ def saved(app, panel, folder):
 def questions(app, monkeypatch, *panels):
     """A list that grows by one whenever these panels ask the worker for something."""
     asked, ask = [], app.host.worker.ask
-    probes = [page.probe for panel in panels for page in panel.pages]
+    probes = [page.model_query for panel in panels for page in panel.pages]
 
     def counting(asker, work, done):
         if asker in probes:

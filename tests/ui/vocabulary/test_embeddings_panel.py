@@ -121,7 +121,7 @@ def test_hidden_panels_and_pages_compute_nothing(app, monkeypatch):
     app.settle()
     assert not asked
     opened(app, embeddings)
-    assert asked == [embeddings.vector.probe]
+    assert asked == [embeddings.vector.model_query]
 
 
 def test_a_streaming_reply_is_followed_only_when_the_pace_allows_and_a_click_at_once(app, panel, monkeypatch):

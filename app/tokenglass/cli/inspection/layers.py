@@ -9,7 +9,7 @@ from tokenglass.cli.loading import ready_model
 from tokenglass.cli.output import print_json
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
-from tokenglass.insight.layers import LISTED, Passage, trace
+from tokenglass.insight.layers import LISTED, LayerTrace, trace
 from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.text.tokenizer import Tokenizer
 
@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> None:
         _print_table(passage, model.tokenizer, ids[position], position)
 
 
-def _layers(passage: Passage, tokenizer: Tokenizer) -> list[dict[str, Any]]:
+def _layers(passage: LayerTrace, tokenizer: Tokenizer) -> list[dict[str, Any]]:
     seen, moved = passage.predictions, passage.movement
     return [
         {
@@ -54,7 +54,7 @@ def _layers(passage: Passage, tokenizer: Tokenizer) -> list[dict[str, Any]]:
     ]
 
 
-def _print_table(passage: Passage, tokenizer: Tokenizer, token: int, position: int) -> None:
+def _print_table(passage: LayerTrace, tokenizer: Tokenizer, token: int, position: int) -> None:
     def name(token: int) -> str:
         return piece_label(tokenizer.piece(token))
 

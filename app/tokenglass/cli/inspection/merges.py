@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from tokenglass.cli.inputs import given_text
 from tokenglass.cli.output import ProgressLine, print_json, warn
-from tokenglass.insight.merges import replay
+from tokenglass.insight.merges import trace_merges
 from tokenglass.library import store
 from tokenglass.library.source import resolve
 from tokenglass.text.pieces import piece_label, piece_text
@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> None:
     with ProgressLine() as progress:
         tokenizer = Tokenizer(store.text_folder(resolve(arguments.model), progress))
     warn(tokenizer.warning(text))
-    replayed = replay(tokenizer, tokenizer.encode_raw(text) if text else [])
+    replayed = trace_merges(tokenizer, tokenizer.encode_raw(text) if text else [])
     ranks = [merge.rank for merge in replayed.merges]
     if arguments.json:
         steps = [[piece_text(piece) for piece in pieces] for pieces in replayed.steps()]

@@ -46,7 +46,7 @@ def _score(decoder: Decoder, ids: Sequence[int], file: BinaryIO | None) -> list[
     scored = []
     with ProgressLine() as progress:
         for following, logits in enumerate(logits_after(decoder, range(len(ids)), Interrupt()), 1):
-            progress(Progress("read", following, len(ids)))
+            progress(Progress("prefill", following, len(ids)))
             if file:
                 file.write(logits.astype("<f4").tobytes())
             if following < len(ids):

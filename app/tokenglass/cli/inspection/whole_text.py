@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tokenglass.chat.model import Model
 from tokenglass.cli.output import ProgressLine, warn
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
+from tokenglass.model.loaded import Model
 
 
 def text_ids(model: Model, text: str) -> list[int]:
@@ -24,6 +24,6 @@ def read_whole(decoder: Decoder, ids: Sequence[int]) -> None:
             f"{decoder.context:,}. Shorten it."
         )
     with ProgressLine() as progress:
-        decoder.read(ids[: decoder.context - 1], Interrupt(), progress)
+        decoder.prefill(ids[: decoder.context - 1], Interrupt(), progress)
     if len(ids) == decoder.context:  # A prompt must leave room for a reply, so the last place is reached by a step.
         decoder.step(ids[-1], Interrupt())

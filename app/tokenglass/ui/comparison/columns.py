@@ -6,8 +6,8 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from tokenglass.ui.controls import LEFT, RIGHT, fitted
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import LEFT, RIGHT, fitted
+from tokenglass.ui.widgets.theme import Theme
 
 _ROW, _NAME, _PERCENT, _FIGURE, _GAP = 22, 112, 52, 84, 32
 

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
-from tokenglass.chat.bench import Bench
 from tokenglass.insight.scoring import Score, continuations, scores, total
+from tokenglass.model.access import ModelAccess
 from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.text.tokenizer import Tokenizer
 from tokenglass.ui.comparison.columns import Column, Line
 from tokenglass.ui.comparison.question import Answer, QuestionTab, captioned
-from tokenglass.ui.controls import column, row
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted, percent, signed
+from tokenglass.ui.widgets.controls import column, row
+from tokenglass.ui.widgets.wording import counted, percent, signed
 
 EXAMPLE = ("The Eiffel Tower is", "324 meters tall", "400 meters tall")
 _CAUTION = (
@@ -38,15 +38,15 @@ class ContinuationsTab(QuestionTab):
             box.setText(text)
         self.invalidate()
 
-    def question(self) -> tuple[Hashable, Callable[[Bench], Answer]]:
+    def question(self) -> tuple[Hashable, Callable[[ModelAccess], Answer]]:
         texts = self.start.text(), self.first.text(), self.second.text()
         return texts, partial(_answer, *texts)
 
 
-def _answer(start: str, first: str, second: str, bench: Bench) -> Answer:
-    tokenizer = bench.model.tokenizer
+def _answer(start: str, first: str, second: str, access: ModelAccess) -> Answer:
+    tokenizer = access.model.tokenizer
     plan = continuations(tokenizer, start, first, second)
-    one, other = (scores(bench.scratch(ids), ids, plan.start, bench.interrupt) for ids in plan.texts)
+    one, other = (scores(access.scratch(ids), ids, plan.start, access.interrupt) for ids in plan.texts)
     notes = [_CAUTION, tokenizer.warning(start + first + second)]
     if len(one) != len(other):
         notes.insert(1, f"These have {len(one):,} and {len(other):,} tokens, so see the average too.")

@@ -7,8 +7,8 @@ from tokenglass.chat.conversation import Node
 from tokenglass.ui.comparison.continuations import ContinuationsTab
 from tokenglass.ui.comparison.prompts import PromptsTab
 from tokenglass.ui.comparison.replies import RepliesTab, with_partner
-from tokenglass.ui.controls import STRETCH, button, column, row
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, button, column, row
 
 _SIZE = (920, 640)
 

@@ -5,20 +5,20 @@ from functools import partial
 
 from PySide6.QtWidgets import QButtonGroup
 
-from tokenglass.chat.bench import Bench
 from tokenglass.chat.context import fit_chat, fit_raw
 from tokenglass.engine.decoder import Logits
 from tokenglass.errors import InputError
 from tokenglass.insight.scoring import Contrast, Forecast, contrast
+from tokenglass.model.access import ModelAccess
 from tokenglass.text.messages import Message
 from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.text.tokenizer import Tokenizer
 from tokenglass.ui.comparison.columns import Column, Line
 from tokenglass.ui.comparison.question import Answer, QuestionTab, captioned
-from tokenglass.ui.controls import button, frame, row
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import percent, quoted
+from tokenglass.ui.widgets.controls import button, frame, row
+from tokenglass.ui.widgets.wording import percent, quoted
 
 EXAMPLE = ("Explain recursion", "Explain recursion like I'm 5")
 _LISTED = 10
@@ -54,17 +54,17 @@ class PromptsTab(QuestionTab):
         (self.raw if raw else self.templated).setChecked(True)
         self.invalidate()
 
-    def question(self) -> tuple[Hashable, Callable[[Bench], Answer]]:
+    def question(self) -> tuple[Hashable, Callable[[ModelAccess], Answer]]:
         texts, raw = (self.first.text(), self.second.text()), self.raw.isChecked()
         return (texts, raw), partial(_answer, texts, raw)
 
 
-def _answer(texts: tuple[str, str], raw: bool, bench: Bench) -> Answer:
+def _answer(texts: tuple[str, str], raw: bool, access: ModelAccess) -> Answer:
     for side, text in zip(_SIDES, texts, strict=True):
         if not text.strip():
             raise InputError(f"Type the {side} prompt.")
-    tokenizer, templated = bench.model.tokenizer, not raw and bench.model.template is not None
-    found = contrast(_logits(bench, texts[0], templated), _logits(bench, texts[1], templated), _LISTED)
+    tokenizer, templated = access.model.tokenizer, not raw and access.model.template is not None
+    found = contrast(_logits(access, texts[0], templated), _logits(access, texts[1], templated), _LISTED)
     one, other = (side.top[0] for side in found.sides)
     names = [quoted(tokenizer.piece(score.id)) for score in (one, other)]
     verdict = f"The likeliest next token changes from {names[0]} to {names[1]}."
@@ -81,11 +81,9 @@ def _answer(texts: tuple[str, str], raw: bool, bench: Bench) -> Answer:
     return Answer(verdict, details, (first, second), list(_table(texts, found, tokenizer)))
 
 
-def _logits(bench: Bench, text: str, templated: bool) -> Logits:
-    ids = (fit_chat(bench.model, [Message("user", text)]) if templated else fit_raw(bench.model, text)).ids
-    logits = bench.scratch(ids).peek(ids, bench.interrupt)
-    assert logits is not None
-    return logits
+def _logits(access: ModelAccess, text: str, templated: bool) -> Logits:
+    ids = (fit_chat(access.model, [Message("user", text)]) if templated else fit_raw(access.model, text)).ids
+    return access.logits_after(ids)
 
 
 def _column(text: str, forecast: Forecast, vocabulary: int, tokenizer: Tokenizer) -> Column:

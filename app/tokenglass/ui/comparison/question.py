@@ -7,13 +7,13 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLayout, QLineEdit, QScrollArea, QWidget
 
-from tokenglass.chat.bench import Bench
+from tokenglass.model.access import ModelAccess
 from tokenglass.ui.comparison.columns import Column, TokenColumns
-from tokenglass.ui.controls import STRETCH, column, frame, label, row, styled
 from tokenglass.ui.panels.panel import empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
-from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, column, frame, label, row, styled
 
 _TYPING_MILLISECONDS = 400
 
@@ -32,7 +32,7 @@ class QuestionTab(QWidget):
     def __init__(self, workspace: Workspace, name: str) -> None:
         super().__init__()
         self.answer: Answer | None = None
-        self.probe = Probe[Answer](workspace.session)
+        self.model_query = ModelQuery[Answer](workspace.session)
         self.chart = TokenColumns(workspace.theme, f"The two {name}, token by token")
         self.save = SaveButton(workspace, name, lambda: self.chart, lambda: self.answer.table if self.answer else ())
         self.verdict, self.details = label(look="heading", wrap=True), label(wrap=True)
@@ -44,12 +44,12 @@ class QuestionTab(QWidget):
         self._scroll.setWidget(frame(column(self.chart, STRETCH), "surface"))
         self._due = QTimer(self, singleShot=True)
         self._due.timeout.connect(self._refresh)
-        self.probe.changed.connect(self.invalidate)
+        self.model_query.changed.connect(self.invalidate)
         workspace.theme.changed.connect(self.invalidate)
         for answered in (self._notice, self._scroll):
             workspace.host.leaving.connect(answered.hide)
 
-    def question(self) -> tuple[Hashable, Callable[[Bench], Answer]]:
+    def question(self) -> tuple[Hashable, Callable[[ModelAccess], Answer]]:
         """What the boxes say, and the work that answers it in the model's thread."""
         raise NotImplementedError
 
@@ -75,23 +75,23 @@ class QuestionTab(QWidget):
         self.invalidate()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        if self.probe.pending:
-            self.probe.cancel()
+        if self.model_query.pending:
+            self.model_query.cancel()
 
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        self.answer = answer = self.probe.get(*self.question())
+        self.answer = answer = self.model_query.get(*self.question())
         self.save.setEnabled(answer is not None)
         if answer:
             self.verdict.setText(answer.verdict)
             self.details.setText(answer.details)
             self.chart.show_columns(*answer.columns)
-        elif self.probe.pending and self.chart.isVisible():
+        elif self.model_query.pending and self.chart.isVisible():
             # The columns name their own texts, so they can stay, and nothing jumps while someone types.
-            self.verdict.setText(self.probe.status)
+            self.verdict.setText(self.model_query.status)
             return
-        styled(self.empty, "error" if self.probe.failed else "muted").setText(self.probe.status)
+        styled(self.empty, "error" if self.model_query.failed else "muted").setText(self.model_query.status)
         self.empty.setVisible(answer is None)
         self._notice.setVisible(answer is not None)
         self._scroll.setVisible(answer is not None)

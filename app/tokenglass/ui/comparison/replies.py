@@ -5,9 +5,9 @@ from PySide6.QtWidgets import QWidget
 
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.ui.comparison.reply_pair import ReplyPair
-from tokenglass.ui.controls import STRETCH, button, column, frame, row
 from tokenglass.ui.panels.panel import empty_state
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, row
 
 _NONE = (
     "This chat has no replies yet.\nSend a message and regenerate its reply, and the two will stand here side by side."

@@ -15,9 +15,9 @@ from PySide6.QtWidgets import (
 
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.difference import Mark, compare, describe_settings, explain_difference, labelled_replies
-from tokenglass.ui.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 from tokenglass.ui.richtext.view import MessageText
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.theme import Theme
 
 # A branch can hold a thousand messages, and each one shown is a widget.
 _PAGE = 12

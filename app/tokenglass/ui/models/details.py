@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QLabel, QScrollArea
 
 from tokenglass.library import fit, removal
 from tokenglass.library.inventory import Listing
-from tokenglass.ui.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 from tokenglass.ui.models import words
 from tokenglass.ui.models.options import Options
 from tokenglass.ui.models.progress import InstallBar
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 
 _FACTS = ("Download", "Licence", "Memory", "Untested", "On disk")
 
@@ -22,7 +22,7 @@ class Details(QFrame):
         super().__init__()
         styled(self, "card")
         self.setAccessibleName("The selected model")
-        self._theme, self._host, self._shelf = workspace.theme, workspace.host, workspace.shelf
+        self._theme, self._host, self._library = workspace.theme, workspace.host, workspace.library
         self.listing: Listing | None = None
         self.precision = ""
         self._picked: dict[str, str] = {}
@@ -69,27 +69,27 @@ class Details(QFrame):
         self.setLayout(column(scroll, foot, spacing=0, margins=(0, 12, 0, 0)))
 
     def _refresh(self) -> None:
-        listing, stock, shelf = self.listing, self._shelf.stock, self._shelf
-        assert listing and stock
+        listing, contents, library = self.listing, self._library.contents, self._library
+        assert listing and contents
         options = words.precisions(listing)
         self.precision = precision = self._precision_among(listing, [option.name for option in options])
         self.title.setText(listing.title)
         self.origin.setText(words.origin(listing))
         self.caution.setText(listing.entry.caution if listing.entry else "")
         self.caution.setVisible(listing.entry is not None)
-        facts, needed = words.facts(listing, precision, stock.memory), fit.memory_needed(listing, precision)
+        facts, needed = words.facts(listing, precision, contents.memory), fit.memory_needed(listing, precision)
         self._grid.setColumnMinimumWidth(0, self._theme.px(76))
         for name, fact in self.facts.items():
             fact.setText(facts.get(name, ""))
             fact.setVisible(name in facts)
             self._names[name].setVisible(name in facts)
-        styled(self.facts["Memory"], "error" if needed and stock.memory.verdict(needed) == "no" else "")
+        styled(self.facts["Memory"], "error" if needed and contents.memory.verdict(needed) == "no" else "")
         self.precisions.show_options(options, precision)
         self.precisions.lead_to(self.remove, self.cancel, self.keep, self.confirm, self.action)
         self._choice.setVisible(bool(options))
 
-        fault, installing = shelf.fault(listing, precision), listing.name in self._host.installs.running
-        loading = self._host.state == "loading" and shelf.is_chosen(listing)
+        fault, installing = library.fault(listing, precision), listing.name in self._host.installs.running
+        loading = self._host.state == "loading" and library.is_chosen(listing)
         busy, asking = installing or loading, self._asking and not installing and not loading
         self.problem.setText(fault.message if fault else listing.problem)
         self._alert.setVisible(bool(self.problem.text()) and not busy and not asking)
@@ -120,24 +120,24 @@ class Details(QFrame):
         wishes = [
             install and install.choice.precision,
             self._picked.get(listing.name),
-            self._shelf.is_chosen(listing) and self._host.choice.precision,
+            self._library.is_chosen(listing) and self._host.choice.precision,
             *(copy.precision for copy in listing.copies),
             *offered,
         ]
         return next((str(wish) for wish in wishes if wish in offered), "int8")
 
     def _offer(self, listing: Listing, *, damaged: bool) -> None:
-        host, shelf, copy = self._host, self._shelf, listing.copy(self.precision)
+        host, library, copy = self._host, self._library, listing.copy(self.precision)
         verb = "Download" if listing.source and listing.source.repository else "Convert"
-        act, enabled = shelf.install, True
+        act, enabled = library.install, True
         if copy is None:
             text = "Resume download" if listing.unfinished and verb == "Download" else verb
         elif damaged and copy.owner == "tokenglass":
             text = f"{verb} again"
-        elif host.state == "ready" and shelf.is_chosen(listing, self.precision):
+        elif host.state == "ready" and library.is_chosen(listing, self.precision):
             text, enabled = "In use", False
         else:
-            text, act, enabled = "Use this model", shelf.use, host.state != "loading"
+            text, act, enabled = "Use this model", library.use, host.state != "loading"
         self.action.setText(text)
         self.action.setEnabled(enabled)
         self._next = partial(act, listing, self.precision)
@@ -145,7 +145,7 @@ class Details(QFrame):
     def _show_progress(self) -> None:
         if listing := self.listing:
             install = self._host.installs.running.get(listing.name)
-            loading = self._host.state == "loading" and self._shelf.is_chosen(listing)
+            loading = self._host.state == "loading" and self._library.is_chosen(listing)
             self.status.setText(install.status if install else "Loading…" if loading else "")
             self.bar.show_install(install)
 
@@ -181,7 +181,7 @@ class Details(QFrame):
 
     def _remove(self) -> None:
         assert self.listing
-        self._shelf.remove(self.listing, self._doomed(self.listing))
+        self._library.remove(self.listing, self._doomed(self.listing))
         self._picked.pop(self.listing.name, None)
         self._ask(False)
 

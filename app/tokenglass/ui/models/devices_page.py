@@ -6,10 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QScrollArea
 
-from tokenglass.ui.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
+from tokenglass.service.model_host import Outcome
 from tokenglass.ui.models.options import Option, Options
-from tokenglass.ui.state.model_host import Outcome
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 
 _AUTO = Option(
     "auto",
@@ -23,7 +23,7 @@ class DevicesPage(QFrame):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         styled(self, "card")
-        self._host, self._shelf = workspace.host, workspace.shelf
+        self._host, self._library = workspace.host, workspace.library
         self._picked = ""
         self._asked = False
         self.title, self.note = ElidedLabel(look="display"), label(look="muted", wrap=True)
@@ -47,7 +47,7 @@ class DevicesPage(QFrame):
         self.options.picked.connect(self._pick)
         self._host.refused.connect(self._show_refusal)
         self._host.leaving.connect(self._alert.hide)
-        for signal in (self._shelf.changed, self._host.changed, workspace.theme.changed):
+        for signal in (self._library.changed, self._host.changed, workspace.theme.changed):
             signal.connect(self._refresh)
         self._refresh()
 
@@ -55,10 +55,10 @@ class DevicesPage(QFrame):
         """Looking for GPUs loads their drivers, so it waits until someone wants to know."""
         if not self._asked:
             self._asked = True
-            self._shelf.find_devices()
+            self._library.find_devices()
 
     def _refresh(self) -> None:
-        host, devices, loading = self._host, self._shelf.devices, self._host.state == "loading"
+        host, devices, loading = self._host, self._library.devices, self._host.state == "loading"
         model, title = host.model, host.choice.source.title
         placement = model.decoder.placement if model else None
         self.title.setText(

@@ -5,12 +5,12 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QFileDialog, QStackedWidget, QTabBar, QWidget
 
 from tokenglass.progress import size_text
-from tokenglass.ui.controls import RIGHT, ElidedLabel, button, column, plain_tooltip, row
 from tokenglass.ui.models.devices_page import DevicesPage
 from tokenglass.ui.models.models_page import ModelsPage
-from tokenglass.ui.pane.message_box import local_files
-from tokenglass.ui.pane.notice import Notice
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import RIGHT, ElidedLabel, button, column, plain_tooltip, row
+from tokenglass.ui.widgets.files import local_files
+from tokenglass.ui.widgets.notice import Notice
 
 _SIZE = (920, 660)
 
@@ -18,7 +18,7 @@ _SIZE = (920, 660)
 class ModelsDialog(QDialog):
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__(parent)
-        self._theme, self._shelf = workspace.theme, workspace.shelf
+        self._theme, self._library = workspace.theme, workspace.library
         self.setWindowTitle("Models")
         self.setAccessibleName("Models")
         self.setAcceptDrops(True)
@@ -37,9 +37,9 @@ class ModelsDialog(QDialog):
         self.setLayout(self._layout)
 
         self.tabs.currentChanged.connect(self._turn_to)
-        self._shelf.changed.connect(self._show_disk)
-        self._shelf.problem.connect(self.notice.warn)
-        self._shelf.notice.connect(self.notice.tell)
+        self._library.changed.connect(self._show_disk)
+        self._library.problem.connect(self.notice.warn)
+        self._library.notice.connect(self.notice.tell)
         workspace.session.closing.connect(self.reject)
         self._theme.changed.connect(self._restyle)
         self._restyle()
@@ -62,7 +62,7 @@ class ModelsDialog(QDialog):
     def add(self, name: str) -> None:
         self.notice.hide()
         self.show_models()
-        self._shelf.add(name)
+        self._library.add(name)
 
     def choose_folder(self) -> None:
         dialog = QFileDialog(self, "Add a model’s folder")
@@ -74,7 +74,7 @@ class ModelsDialog(QDialog):
     def showEvent(self, event: QShowEvent) -> None:
         """The command line may have added or removed a model meanwhile."""
         super().showEvent(event)
-        self._shelf.refresh()
+        self._library.refresh()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if local_files(event.mimeData()):
@@ -90,9 +90,11 @@ class ModelsDialog(QDialog):
         self._pages.setCurrentIndex(index)
 
     def _show_disk(self) -> None:
-        if stock := self._shelf.stock:
-            self.disk.setText(f"Models use {size_text(stock.disk.used)} of disk · {size_text(stock.disk.free)} free")
-            self.disk.setToolTip(plain_tooltip(f"In {stock.disk.folder}"))
+        if contents := self._library.contents:
+            self.disk.setText(
+                f"Models use {size_text(contents.disk.used)} of disk · {size_text(contents.disk.free)} free"
+            )
+            self.disk.setToolTip(plain_tooltip(f"In {contents.disk.folder}"))
 
     def _restyle(self) -> None:
         px = self._theme.px

@@ -7,8 +7,8 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QS
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from tokenglass.ui.controls import steady_scroll_bar
-from tokenglass.ui.theme import Theme, TypeSize
+from tokenglass.ui.widgets.controls import steady_scroll_bar
+from tokenglass.ui.widgets.theme import Theme, TypeSize
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole

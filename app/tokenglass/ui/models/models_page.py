@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from tokenglass.library import fit
 from tokenglass.library.inventory import Listing
-from tokenglass.ui.controls import button, column, frame, row
 from tokenglass.ui.models import words
 from tokenglass.ui.models.details import Details
 from tokenglass.ui.models.model_list import ModelList, Row
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import button, column, frame, row
 
 _LIST_WIDTH = 280
 
@@ -19,7 +19,7 @@ _LIST_WIDTH = 280
 class ModelsPage(QWidget):
     def __init__(self, workspace: Workspace, add: Callable[[str], object], choose_folder: Callable[[], object]) -> None:
         super().__init__()
-        self._theme, self._host, self._shelf, self._add = workspace.theme, workspace.host, workspace.shelf, add
+        self._theme, self._host, self._library, self._add = workspace.theme, workspace.host, workspace.library, add
         self._selected = ""
         self.list, self.details = ModelList(self._theme), Details(workspace)
         self.hub_id = QLineEdit(placeholderText="Hub ID, as owner/name")
@@ -37,8 +37,8 @@ class ModelsPage(QWidget):
         self.list.activated.connect(self._activate)
         self.hub_id.returnPressed.connect(self._submit)
         self.hub_id.textChanged.connect(self._offer_adding)
-        self._shelf.changed.connect(self._refresh)
-        self._shelf.found.connect(self._show_found)
+        self._library.changed.connect(self._refresh)
+        self._library.found.connect(self._show_found)
         self._host.installs.progressed.connect(self._show_rows)
         self._theme.changed.connect(self._restyle)
         self._offer_adding()
@@ -51,31 +51,31 @@ class ModelsPage(QWidget):
 
     def _current(self, listings: list[Listing]) -> Listing:
         named = (listing for listing in listings if listing.name.lower() == self._selected.lower())
-        return next(named, None) or next(filter(self._shelf.is_chosen, listings), listings[0])
+        return next(named, None) or next(filter(self._library.is_chosen, listings), listings[0])
 
     def _refresh(self) -> None:
-        if stock := self._shelf.stock:
+        if contents := self._library.contents:
             self._show_rows()
-            self.details.show_listing(self._current(stock.listings))
+            self.details.show_listing(self._current(contents.listings))
             self.details.show()
 
     def _show_rows(self) -> None:
-        if stock := self._shelf.stock:
+        if contents := self._library.contents:
             groups: dict[str, list[Row]] = {"On this computer": [], "To download": []}
-            for listing in stock.listings:
+            for listing in contents.listings:
                 here = listing.copies or not (listing.source and listing.source.repository)
-                row = Row(listing.title, listing.name, words.summary(listing), *self._badge(listing, stock.memory))
+                row = Row(listing.title, listing.name, words.summary(listing), *self._badge(listing, contents.memory))
                 groups["On this computer" if here else "To download"].append(row)
             rows = [row for title, members in groups.items() if members for row in (Row(title), *members)]
-            self.list.show_rows(rows, self._current(stock.listings).name)
+            self.list.show_rows(rows, self._current(contents.listings).name)
 
     def _badge(self, listing: Listing, memory: fit.Memory) -> tuple[str, str]:
         if install := self._host.installs.running.get(listing.name):
             progress = install.progress
-            if progress and progress.stage == "download" and progress.total:
+            if progress and progress.activity == "download" and progress.total:
                 return f"{progress.done * 100 // progress.total}%", "accent"
             return "Installing" if progress else "Waiting", "accent"
-        if self._shelf.is_chosen(listing) and self._host.state in ("loading", "ready"):
+        if self._library.is_chosen(listing) and self._host.state in ("loading", "ready"):
             return "In use" if self._host.state == "ready" else "Loading", "accent"
         needed = fit.memory_needed(listing, listing.copies[0].precision if listing.copies else "int8")
         if needed and memory.verdict(needed) == "no":

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QButtonGroup, QFrame, QRadioButton, QWidget
 
-from tokenglass.ui.controls import STRETCH, column, label, restyle, row, styled
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import STRETCH, column, label, restyle, row, styled
+from tokenglass.ui.widgets.theme import Theme
 
 
 @dataclass(frozen=True)

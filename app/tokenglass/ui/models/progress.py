@@ -3,9 +3,9 @@
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QFrame, QProgressBar
 
-from tokenglass.ui.controls import ElidedLabel, button, column, frame, row
-from tokenglass.ui.state.installs import Install
+from tokenglass.service.installs import Install
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import ElidedLabel, button, column, frame, row
 
 _STEPS = 1000
 

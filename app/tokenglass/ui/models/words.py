@@ -6,7 +6,7 @@ from tokenglass.library.inventory import Listing
 from tokenglass.library.precisions import fidelity
 from tokenglass.progress import size_text
 from tokenglass.ui.models.options import Option
-from tokenglass.ui.wording import precision_text
+from tokenglass.ui.widgets.wording import precision_text
 
 _PLAINLY = {
     "int8": "Recommended: close to the original.",

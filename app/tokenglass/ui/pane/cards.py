@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QFrame, QMenu, QToolButton, QWidget
 
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.positions import record_spans
-from tokenglass.chat.replay import save_replay
-from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
+from tokenglass.storage.replay_command import save_replay
 from tokenglass.ui.pane.message_box import MessageBox
 from tokenglass.ui.richtext.view import MessageText
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import reply_figures
+from tokenglass.ui.widgets.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.wording import reply_figures
 
 _BUBBLE_SHARE = 0.85
 _BUBBLE_MARGINS = (12, 8, 12, 8)

@@ -6,16 +6,16 @@ from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from tokenglass.chat.conversation import Node
 from tokenglass.ui.comparison.dialog import CompareDialog
-from tokenglass.ui.controls import column, frame, row, styled
 from tokenglass.ui.pane.composer import Composer
 from tokenglass.ui.pane.header import Header
-from tokenglass.ui.pane.message_box import local_files
-from tokenglass.ui.pane.notice import Notice
 from tokenglass.ui.pane.settings_dialog import SettingsDialog
 from tokenglass.ui.pane.setup import SetupCard
 from tokenglass.ui.pane.transcript import READING_WIDTH, Transcript, centred
 from tokenglass.ui.pane.welcome import Welcome
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import column, frame, row, styled
+from tokenglass.ui.widgets.files import local_files
+from tokenglass.ui.widgets.notice import Notice
 
 _WELCOME_WIDTH = 520
 

@@ -10,11 +10,22 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QProgressBar, QWidget
 
 from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment, read_attachment
 from tokenglass.chat.conversation import Conversation
-from tokenglass.ui.controls import RIGHT, ElidedLabel, ToolButton, button, column, frame, label, restyle, row, styled
 from tokenglass.ui.pane.message_box import MessageBox
-from tokenglass.ui.state.head_start import HeadStart
+from tokenglass.ui.state.prefill import DraftPrefill
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted
+from tokenglass.ui.widgets.controls import (
+    RIGHT,
+    ElidedLabel,
+    ToolButton,
+    button,
+    column,
+    frame,
+    label,
+    restyle,
+    row,
+    styled,
+)
+from tokenglass.ui.widgets.wording import counted
 
 _WEIGHTS = (".gguf", ".onnx", ".safetensors", ".pt", ".pth", ".ckpt")
 
@@ -49,7 +60,7 @@ class Composer(QFrame):
 
         session = self._session
         self.box.textChanged.connect(self._typed)
-        self._head_start = HeadStart(session)
+        self._prefill = DraftPrefill(session)
         self.box.submitted.connect(session.send)
         self.box.refused.connect(workspace.problem)
         self.box.files_given.connect(self.attach)
@@ -92,7 +103,7 @@ class Composer(QFrame):
 
     def _typed(self) -> None:
         self._session.set_draft(self.box.text(), self._session.conversation.draft_attachments)
-        self._head_start.typed()
+        self._prefill.typed()
 
     def _send_or_stop(self) -> None:
         if self._session.run:

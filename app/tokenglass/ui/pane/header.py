@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QFrame
 
-from tokenglass.ui.controls import STRETCH, ElidedButton, ElidedLabel, ToolButton, column, row, styled
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import model_text
+from tokenglass.ui.widgets.controls import STRETCH, ElidedButton, ElidedLabel, ToolButton, column, row, styled
+from tokenglass.ui.widgets.wording import model_text
 
 
 class Header(QFrame):

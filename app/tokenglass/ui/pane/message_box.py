@@ -1,19 +1,14 @@
 """A text box that grows with its text, and in which Enter submits."""
 
-from pathlib import Path
-
 from PySide6.QtCore import QEvent, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QInputMethodEvent, QKeyEvent
 from PySide6.QtWidgets import QSizePolicy
 
-from tokenglass.ui.controls import styled
-from tokenglass.ui.text_box import TextBox
+from tokenglass.ui.widgets.controls import styled
+from tokenglass.ui.widgets.files import local_files
+from tokenglass.ui.widgets.text_box import TextBox
 
 _MOST_LINES = 8
-
-
-def local_files(data: QMimeData) -> list[Path]:
-    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
 
 
 class MessageBox(TextBox):

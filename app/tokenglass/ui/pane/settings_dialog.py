@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QWidget
 
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.text.tokenizer import well_formed
-from tokenglass.ui.controls import STRETCH, button, column, frame, label, row, styled
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.text_box import TextBox
-from tokenglass.ui.wording import sampling_text
+from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.text_box import TextBox
+from tokenglass.ui.widgets.wording import sampling_text
 
 
 class SettingsDialog(QDialog):

@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from tokenglass.progress import size_text
-from tokenglass.ui.controls import STRETCH, button, column, label, row, styled
 from tokenglass.ui.models.progress import InstallBar
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, button, column, label, row, styled
 
 
 class SetupCard(QFrame):

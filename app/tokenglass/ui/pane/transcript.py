@@ -4,12 +4,22 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from tokenglass.chat.conversation import Node
-from tokenglass.ui.controls import STRETCH, ToolButton, announce, column, frame, label, row, steady_scroll_bar, styled
 from tokenglass.ui.pane.cards import Card, QuestionCard, ReplyCard
 from tokenglass.ui.panels.panel import add_token_keys
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted
+from tokenglass.ui.widgets.controls import (
+    STRETCH,
+    ToolButton,
+    announce,
+    column,
+    frame,
+    label,
+    row,
+    steady_scroll_bar,
+    styled,
+)
+from tokenglass.ui.widgets.wording import counted
 
 PAGE = 10
 READING_WIDTH = 760

@@ -4,9 +4,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from tokenglass.ui.controls import STRETCH, button, column, frame, label
 from tokenglass.ui.pane.setup import SetupCard
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label
 
 STARTERS = ("Why is the sky blue?", "Explain recursion like I'm 5", "Write a short poem about a lighthouse")
 RAW_STARTERS = ("The cat sat on the", "The capital of France is", "Once upon a time")

@@ -8,8 +8,8 @@ from PySide6.QtGui import QFontMetrics, QHelpEvent, QMouseEvent, QPainter, QPain
 from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import plain_tooltip, steady_scroll_bar, styled
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import plain_tooltip, steady_scroll_bar, styled
+from tokenglass.ui.widgets.theme import Theme
 
 Section = Literal["prompt", "reply", "typing"]
 

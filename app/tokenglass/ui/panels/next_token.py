@@ -6,17 +6,17 @@ from PySide6.QtWidgets import QLineEdit, QSizePolicy
 
 from tokenglass.engine.records import Odds
 from tokenglass.engine.sampler import Sampling, new_seed
-from tokenglass.engine.tally import tally
+from tokenglass.insight.scoring import tally
+from tokenglass.model.loaded import other_author
 from tokenglass.text.pieces import piece_text
-from tokenglass.ui.controls import ElidedLabel, ToolButton, button, column, frame, label, row, styled
 from tokenglass.ui.panels.odds_chart import Bar, OddsChart
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
-from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.odds import Explanation
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import sampling_text, step_titles
+from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.wording import sampling_text, step_titles
 
 DRAWS = 1000
 _EMPTY = "Send a message. For each token of the reply, you will see the candidates and how likely each one was."

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.engine.records import Candidate, Odds
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import LEFT, RIGHT, announce, fitted, plain_tooltip
-from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import percent, quoted, signed
+from tokenglass.ui.widgets.controls import LEFT, RIGHT, announce, fitted, plain_tooltip
+from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import percent, quoted, signed
 
 _ROW = 20
 

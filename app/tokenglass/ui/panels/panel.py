@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QShortcut, QShowEvent
 from PySide6.QtWidgets import QDockWidget, QLabel, QLayout, QScrollArea, QWidget
 
-from tokenglass.ui.controls import ElidedLabel, ToolButton, frame, label, row, styled
 from tokenglass.ui.state.selection import Selection
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, frame, label, row, styled
+from tokenglass.ui.widgets.theme import Theme
 
 MARGINS = (12, 0, 12, 8)
 

@@ -10,15 +10,15 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QFrame, QSizePolicy
 
-from tokenglass.chat.bench import Bench
+from tokenglass.model.access import ModelAccess
+from tokenglass.service.controls import SLOW_SECONDS
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import fitted, label, plain_tooltip, row, styled
-from tokenglass.ui.state.pilot import SLOW_SECONDS
-from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import counted, percent, signed
+from tokenglass.ui.widgets.controls import fitted, label, plain_tooltip, row, styled
+from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import counted, percent, signed
 
 _UNKNOWN = "–"
 
@@ -115,7 +115,7 @@ class PipelineStrip(QFrame):
         styled(self, "window")
         self.setAccessibleName("The stages that make a token")
         self._workspace = workspace
-        self._probe = Probe[NDArray[np.float32]](workspace.session)
+        self._query = ModelQuery[NDArray[np.float32]](workspace.session)
         self._walked: Focus | None = None
         self._lit = len(STAGES)
         self.buttons = [StageButton(workspace.theme, stage) for stage in STAGES]
@@ -130,7 +130,7 @@ class PipelineStrip(QFrame):
         self._walk.timeout.connect(lambda: self._light(self._lit + 1))
         self._pending = QTimer(self, singleShot=True, interval=0)
         self._pending.timeout.connect(self._refresh)
-        for signal in (workspace.selection.changed, self._probe.changed):
+        for signal in (workspace.selection.changed, self._query.changed):
             signal.connect(self._invalidate)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -180,16 +180,16 @@ class PipelineStrip(QFrame):
     def _vectors(self, focus: Focus) -> list[str]:
         ids, selected = focus.reply.context(focus.position), focus.why == "selected"
 
-        def first_and_last_state(bench: Bench) -> NDArray[np.float32]:
-            if not (selected or bench.model.decoder.holds(ids)):  # Merely opening an old chat must not reread it.
+        def first_and_last_state(access: ModelAccess) -> NDArray[np.float32]:
+            if not (selected or access.model.decoder.holds(ids)):  # Merely opening an old chat must not reread it.
                 return np.zeros((0, 0), np.float32)
-            return bench.holding(ids).inspect(range(len(ids) - 1, len(ids)), bench.interrupt).states[[0, -1], 0]
+            return access.holding(ids).inspect(range(len(ids) - 1, len(ids)), access.interrupt).states[[0, -1], 0]
 
-        states = self._probe.get(
+        states = self._query.get(
             (focus.reply, focus.position, selected), first_and_last_state, made_by=focus.reply.model
         )
         if states is None or not len(states):
-            return ["…" if self._probe.pending else "unavailable" if states is None else "select the token"] * 2
+            return ["…" if self._query.pending else "unavailable" if states is None else "select the token"] * 2
         return [f"[{signed(state[0])}, {signed(state[1])}, …] × {len(state)}" for state in states]
 
 

@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QGridLayout, QLi
 
 from tokenglass.engine.sampler import RANGES, Sampling
 from tokenglass.errors import InputError
-from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
 from tokenglass.ui.panels.panel import MARGINS, Panel
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
 
 PRESETS = {"Greedy": 0.0, "Precise": 0.3, "Balanced": 0.7, "Adventurous": 1.2}
 _NOTCHES = 100

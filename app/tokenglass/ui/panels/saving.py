@@ -9,9 +9,9 @@ from PySide6.QtCore import QBuffer, QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QFontMetrics, QImage, QImageWriter, QPainter
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
-from tokenglass.ui.controls import ToolButton
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.transfer import ask_where
+from tokenglass.ui.widgets.controls import ToolButton
+from tokenglass.ui.widgets.files import ask_where
 
 Table = Iterable[Sequence[str | int | float | None]]
 """The first row names the columns."""

@@ -8,17 +8,17 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from tokenglass.chat.bench import Bench
-from tokenglass.chat.model import ModelInfo
 from tokenglass.engine.decoder import Decoder
-from tokenglass.engine.drafting import alone
+from tokenglass.engine.speculation import was_prefilled
 from tokenglass.errors import TokenglassError
+from tokenglass.model.access import ModelAccess
+from tokenglass.model.loaded import ModelInfo
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import ElidedLabel, ToolButton, column, label, row
-from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted, step_titles
+from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, column, label, row
+from tokenglass.ui.widgets.wording import counted, step_titles
 
 T = TypeVar("T")
 
@@ -49,21 +49,21 @@ class Subject:
         verb = verb or ("Given" if self.position < self.given else "Choosing")
         return step_titles(self.pieces[: self.position], piece, verb)
 
-    def decoder(self, bench: Bench, upto: int) -> Decoder:
+    def decoder(self, access: ModelAccess, upto: int) -> Decoder:
         """A decoder whose cache starts with the first `upto` tokens. A long context is reread only on request."""
         if self.typed:
-            return bench.scratch(self.ids)
+            return access.scratch(self.ids)
         ids = self.ids[:upto]
-        if self.why != "selected" and len(ids) - bench.model.decoder.cache.common_prefix(ids) > _UNASKED_TOKENS:
+        if self.why != "selected" and len(ids) - access.model.decoder.cached(ids) > _UNASKED_TOKENS:
             raise TokenglassError(
                 f"The model must read {counted(len(ids), 'token')} of this chat again to show this. "
                 "Click a word in the chat to start."
             )
-        return bench.holding(ids)
+        return access.holding(ids)
 
     def recomputed(self, decoder: Decoder, position: int) -> bool:
         """Whether a reply's token was cached by a later reading, which in 8-bit rounds a little differently."""
-        return not alone(decoder, self.ids[: position + 1], self.given, enabled=True) <= decoder.cache.stepped
+        return was_prefilled(decoder, self.ids[: position + 1], self.given)
 
 
 class SubjectBar(QWidget):
@@ -210,32 +210,32 @@ class Inquiry(Generic[T]):
     """A probe whose last answer stays, with the subject that it is about, until the next one has come."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.probe = Probe[T](workspace.session)
+        self.model_query = ModelQuery[T](workspace.session)
         self._shown: tuple[Subject, T] | None = None
-        self._asked: tuple[Subject, Hashable, Callable[[Bench], T]] | None = None
+        self._asked: tuple[Subject, Hashable, Callable[[ModelAccess], T]] | None = None
         workspace.host.leaving.connect(self.forget)
 
-    def get(self, subject: Subject, detail: Hashable, work: Callable[[Bench], T]) -> tuple[Subject, T] | None:
-        """`detail` is whatever else `work` depends on. If this gives None, `probe.status` says why."""
+    def get(self, subject: Subject, detail: Hashable, work: Callable[[ModelAccess], T]) -> tuple[Subject, T] | None:
+        """`detail` is whatever else `work` depends on. If this gives None, `model_query.status` says why."""
         asked = self._asked
         if asked and asked[1] == detail and asked[0].why == subject.why == "newest" and _extends(subject, asked[0]):
             # If each newest token interrupted the last, a slow machine would never get an answer.
             self._ask(*asked)
-            if self.probe.pending:
+            if self.model_query.pending:
                 return self._shown
         self._ask(subject, detail, work)
         return self._shown
 
     def forget(self) -> None:
-        self.probe.cancel()
+        self.model_query.cancel()
         self._shown = self._asked = None
 
-    def _ask(self, subject: Subject, detail: Hashable, work: Callable[[Bench], T]) -> None:
+    def _ask(self, subject: Subject, detail: Hashable, work: Callable[[ModelAccess], T]) -> None:
         self._asked = subject, detail, work
-        answer = self.probe.get((subject, detail), work, made_by=subject.made_by)
+        answer = self.model_query.get((subject, detail), work, made_by=subject.made_by)
         if answer is not None:
             self._shown = subject, answer
-        elif not self.probe.pending:
+        elif not self.model_query.pending:
             self._shown = None
 
 

@@ -10,12 +10,12 @@ from PySide6.QtWidgets import QTextEdit
 from tokenglass.chat.positions import record_spans, token_at
 from tokenglass.chat.reply import Reply
 from tokenglass.text.alignment import Span
-from tokenglass.ui.controls import ToolButton, column, label, styled
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.text_box import LONGEST_WORD, TextBox
-from tokenglass.ui.wording import counted
+from tokenglass.ui.widgets.controls import ToolButton, column, label, styled
+from tokenglass.ui.widgets.text_box import LONGEST_WORD, TextBox
+from tokenglass.ui.widgets.wording import counted
 
 # Characters that Qt would hide or take for a line break become visible stand-ins, one for one.
 _STAND_INS = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: 0x2421}

@@ -1,13 +1,13 @@
 """The Token IDs panel: the context as the model reads it, and the draft as it is typed."""
 
 from tokenglass.chat.reply import Reply
-from tokenglass.ui.controls import ElidedLabel, column
+from tokenglass.model.loaded import other_author
 from tokenglass.ui.panels.chips import Chip, ChipField
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
-from tokenglass.ui.state.authorship import other_author
 from tokenglass.ui.state.draft import NO_TOKENS
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted
+from tokenglass.ui.widgets.controls import ElidedLabel, column
+from tokenglass.ui.widgets.wording import counted
 
 
 class TokenIdsPanel(Panel):

@@ -8,10 +8,10 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.context import fit_conversation
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.model import Model
 from tokenglass.errors import InputError
+from tokenglass.model.loaded import Model
+from tokenglass.service.worker import Worker
 from tokenglass.ui.state.session import Session
-from tokenglass.ui.state.worker import Worker
 
 # A pasted book is counted in full, but only this much of it becomes chips.
 _SHOWN_TOKENS = 2000

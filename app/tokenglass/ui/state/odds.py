@@ -5,14 +5,14 @@ from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
 
-from tokenglass.chat.bench import Bench
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.decoder import Logits
 from tokenglass.engine.records import Candidate, Odds, candidate, summarise
 from tokenglass.engine.sampler import Distribution, distribute
-from tokenglass.ui.state.authorship import other_author
-from tokenglass.ui.state.probe import Probe
+from tokenglass.model.access import ModelAccess
+from tokenglass.model.loaded import other_author
+from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.selection import Focus, Selection
 from tokenglass.ui.state.session import Session
 
@@ -47,8 +47,8 @@ class OddsSource(QObject):
         self._session, self._selection, self._host = session, selection, session.host
         self._logits: dict[Key, Logits] = {}
         self._touched: Focus | None = None
-        self._probe = Probe[Logits](session)
-        self._probe.changed.connect(self.changed)
+        self._query = ModelQuery[Logits](session)
+        self._query.changed.connect(self.changed)
         session.advanced.connect(self._collect)
         session.opened.connect(self._forget)
         session.host.leaving.connect(self._forget)
@@ -110,15 +110,15 @@ class OddsSource(QObject):
     def _request(self, focus: Focus) -> str:
         """Fetch this step's logits if they are wanted. While they are not here, say why."""
         if self._find(focus) is not None or (focus.why != "selected" and focus != self._touched):
-            self._probe.cancel()
+            self._query.cancel()
             return other_author(focus.reply.model, self._host.model)
         if focus.position == 0:
             return "Nothing comes before the first token, so the model has no odds for it."
         key, ids = (focus.reply, focus.position), focus.reply.context(focus.position)
 
-        def recompute(bench: Bench) -> Logits:
-            return bench.holding(ids).score(range(len(ids) - 1, len(ids)), bench.interrupt).reshape(-1)
+        def recompute(access: ModelAccess) -> Logits:
+            return access.holding(ids).logits_after(len(ids), access.interrupt)
 
-        if (logits := self._probe.get(key, recompute, made_by=focus.reply.model)) is not None:
+        if (logits := self._query.get(key, recompute, made_by=focus.reply.model)) is not None:
             self._keep(key, logits)
-        return self._probe.status
+        return self._query.status

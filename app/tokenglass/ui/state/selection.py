@@ -10,8 +10,8 @@ from tokenglass.chat.conversation import Node
 from tokenglass.chat.positions import Positions
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
-from tokenglass.ui.state.authorship import other_author
-from tokenglass.ui.state.run import Run
+from tokenglass.model.loaded import other_author
+from tokenglass.service.run import Run
 from tokenglass.ui.state.session import Session
 
 
@@ -56,14 +56,14 @@ class Selection(QObject):
     def sampling(self) -> Sampling:
         """A selected token's preview, or else the settings that the next token will be drawn with."""
         run = self._own_run()
-        return self._preview or (run.pilot.sampling if run else self._session.conversation.settings.sampling)
+        return self._preview or (run.controls.sampling if run else self._session.conversation.settings.sampling)
 
     def set_sampling(self, sampling: Sampling) -> None:
         run = self._own_run()
         if self._selected:
             self._preview = sampling
         elif run and run.plan.sampling:  # A branch runs with its preview, and leaves the chat's settings alone.
-            run.pilot.sampling = sampling
+            run.controls.sampling = sampling
         else:
             self._session.configure(replace(self._session.conversation.settings, sampling=sampling))
             return

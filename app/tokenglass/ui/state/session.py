@@ -5,17 +5,18 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
+from tokenglass.chat import plans
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.chat.plans import Plan
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.engine.sampler import Sampling
+from tokenglass.model.loaded import other_author
+from tokenglass.service.controls import Pace
+from tokenglass.service.model_host import ModelHost
+from tokenglass.service.run import Run
 from tokenglass.text.tokenizer import well_formed
-from tokenglass.ui.chat_store import ChatStore
-from tokenglass.ui.state import plans
-from tokenglass.ui.state.authorship import other_author
-from tokenglass.ui.state.model_host import ModelHost
-from tokenglass.ui.state.pilot import Pace
-from tokenglass.ui.state.run import Plan, Run
+from tokenglass.ui.state.chat_store import ChatStore
 
 
 class ExampleChat(Conversation):
@@ -112,7 +113,7 @@ class Session(QObject):
         """New sampler settings count from the next token of a running reply."""
         before, self.conversation.settings = self.conversation.settings, settings
         if self.run and self.run.conversation is self.conversation and settings.sampling != before.sampling:
-            self.run.pilot.sampling = settings.sampling
+            self.run.controls.sampling = settings.sampling
         self._save(self.conversation)
         self.settings_changed.emit()
         self.configured.emit()
@@ -187,7 +188,7 @@ class Session(QObject):
 
     def stop(self) -> None:
         if self.run:
-            self.run.pilot.stop()
+            self.run.controls.stop()
             self.stopping.emit()
 
     def set_pace(self, *, paused: bool | None = None, slow: bool | None = None) -> None:

@@ -5,20 +5,20 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from tokenglass.chat.model import ModelChoice
-from tokenglass.chat.preferences import Preferences, save_preferences
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.library.source import resolve
-from tokenglass.ui.chat_store import ChatStore
+from tokenglass.model.loading import ModelChoice
+from tokenglass.service.installs import Install
+from tokenglass.service.model_host import ModelHost, Outcome
+from tokenglass.service.worker import Worker
+from tokenglass.storage.preferences import Preferences, save_preferences
+from tokenglass.ui.state.chat_store import ChatStore
 from tokenglass.ui.state.draft import DraftMeter
-from tokenglass.ui.state.installs import Install
-from tokenglass.ui.state.model_host import ModelHost, Outcome
+from tokenglass.ui.state.library import ModelLibrary
 from tokenglass.ui.state.odds import OddsSource
 from tokenglass.ui.state.selection import Selection
 from tokenglass.ui.state.session import Session
-from tokenglass.ui.state.shelf import Shelf
-from tokenglass.ui.state.worker import Worker
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.theme import Theme
 
 _SAVE_MILLISECONDS = 1000
 
@@ -40,13 +40,22 @@ class Workspace(QObject):
         self.background = Worker("background")
         self.store = ChatStore()
         self.host = ModelHost(choice)
-        self.shelf = Shelf(self.host)
+        self.library = ModelLibrary(self.host)
         self.session = Session(self.host, self.store, preferences.defaults)
         self.selection = Selection(self.session)
         self.odds = OddsSource(self.session, self.selection)
         self.draft = DraftMeter(self.session, self.background)
         # Qt keeps what is connected to a signal alive, out of the collector's sight, until the sender is deleted.
-        parts = self.theme, self.background, self.store, self.host, self.shelf, self.session, self.selection, self.odds
+        parts = (
+            self.theme,
+            self.background,
+            self.store,
+            self.host,
+            self.library,
+            self.session,
+            self.selection,
+            self.odds,
+        )
         for part in parts:
             part.setParent(self)
         self._save_fault = ""
@@ -59,7 +68,7 @@ class Workspace(QObject):
             signal.connect(self.remember)
         self.session.configured.connect(self._adopt_settings)
         self.host.changed.connect(self._adopt_model)
-        self.shelf.removed.connect(self._forget_model)
+        self.library.removed.connect(self._forget_model)
         self.host.refused.connect(self._report_refusal)
         self.host.installs.ended.connect(self._report_install)
         if preferences.model and preferences.model != choice.source.name:
@@ -84,7 +93,7 @@ class Workspace(QObject):
         """Stop all work, and save what it leaves."""
         self.session.close()
         self.host.close()
-        self.shelf.close()
+        self.library.close()
         self._save()
         self.background.close()
         self.store.close()

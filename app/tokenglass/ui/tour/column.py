@@ -18,12 +18,22 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QFrame, QLabel, QMenu, QProgressBar, QPushButton, QScrollArea, QToolButton
 
-from tokenglass.ui.controls import STRETCH, ToolButton, button, column, frame, label, row, steady_scroll_bar, styled
 from tokenglass.ui.panels.saving import SaveButton
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.tour.cost_chart import CostChart
 from tokenglass.ui.tour.figures import Findings
 from tokenglass.ui.tour.lessons import Lesson, paragraphs
+from tokenglass.ui.widgets.controls import (
+    STRETCH,
+    ToolButton,
+    button,
+    column,
+    frame,
+    label,
+    row,
+    steady_scroll_bar,
+    styled,
+)
 
 _UNSAVED = "Example replies are cut short, and are not saved. Your own chat waits for you."
 _RAW = "The template is off in this example, so the model simply continues the text."

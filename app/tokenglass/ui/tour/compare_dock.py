@@ -4,9 +4,9 @@ from PySide6.QtWidgets import QStackedWidget
 
 from tokenglass.ui.comparison.continuations import ContinuationsTab
 from tokenglass.ui.comparison.prompts import PromptsTab
-from tokenglass.ui.controls import column
 from tokenglass.ui.panels.panel import MARGINS, Panel
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import column
 
 
 class CompareDock(Panel):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.insight.cost import Cost
 from tokenglass.ui.panels.saving import Table
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.theme import Theme
 
 Align = Qt.AlignmentFlag
 

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice, pairwise
 
-from tokenglass.chat.bench import Bench
 from tokenglass.chat.context import fit_chat, fit_raw
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.decoder import Logits
 from tokenglass.engine.sampler import Sampling, distribute
 from tokenglass.insight import attention, cost, layers, scoring, training, vocabulary
 from tokenglass.insight.embeddings import Embeddings
+from tokenglass.model.access import ModelAccess
 from tokenglass.progress import size_text
 from tokenglass.text.messages import Message
 from tokenglass.ui.tour.lessons import Call, Figures
-from tokenglass.ui.wording import percent, quoted, signed
+from tokenglass.ui.widgets.wording import percent, quoted, signed
 
 _CONTENDERS = 3
 
@@ -26,44 +26,44 @@ class Findings:
     costs: Sequence[cost.Cost] = ()
 
 
-def find(call: Call, reply: Reply, bench: Bench) -> Findings:
+def find(call: Call, reply: Reply, access: ModelAccess) -> Findings:
     """`reply` is the last one of the lesson's chat."""
     name, *arguments = call
-    found = FIGURES[name](bench, reply, *arguments)
+    found = FIGURES[name](access, reply, *arguments)
     return found if isinstance(found, Findings) else Findings(found)
 
 
-def _tokens(bench: Bench, reply: Reply, text: str) -> Figures:
-    count = vocabulary.count(bench.model.tokenizer, text)
+def _tokens(access: ModelAccess, reply: Reply, text: str) -> Figures:
+    count = vocabulary.count(access.model.tokenizer, text)
     return {
         "words": count.words,
         "tokens": len(count.ids),
-        "first": _name(bench, count.ids[0]),
+        "first": _name(access, count.ids[0]),
         "id": str(count.ids[0]),
         "read": len(reply.prompt.ids),
         "written": len(reply.ids),
     }
 
 
-def _training(bench: Bench, reply: Reply, text: str) -> Figures:
-    stages = training.train(text).stages
-    (left, right), count = stages[0].pairs[0]
+def _training(access: ModelAccess, reply: Reply, text: str) -> Figures:
+    states = training.train(text).states
+    (left, right), count = states[0].pairs[0]
     return {
-        "characters": stages[0].tokens,
+        "characters": states[0].tokens,
         "left": quoted(left.encode()),
         "right": quoted(right.encode()),
         "count": count,
-        "merges": len(stages) - 1,
-        "tokens": stages[-1].tokens,
-        "vocabulary": bench.model.tokenizer.size,
+        "merges": len(states) - 1,
+        "tokens": states[-1].tokens,
+        "vocabulary": access.model.tokenizer.size,
     }
 
 
-def _template(bench: Bench, reply: Reply) -> Figures:
+def _template(access: ModelAccess, reply: Reply) -> Figures:
     prompt = reply.prompt
-    own = len(bench.model.tokenizer.encode("".join(s.text for s in prompt.segments if s.origin == "message")))
+    own = len(access.model.tokenizer.encode("".join(s.text for s in prompt.segments if s.origin == "message")))
     return {
-        "template": "used" if bench.model.template else "none",
+        "template": "used" if access.model.template else "none",
         "own": own,
         "read": len(prompt.ids),
         "added": len(prompt.ids) - own,
@@ -71,9 +71,9 @@ def _template(bench: Bench, reply: Reply) -> Figures:
     }
 
 
-def _neighbours(bench: Bench, reply: Reply, expression: str) -> Figures:
-    table = Embeddings(bench.model.graph_file, bench.model.tokenizer)
-    found = table.neighbours(expression, 1, bench.interrupt.check)
+def _neighbours(access: ModelAccess, reply: Reply, expression: str) -> Figures:
+    table = Embeddings(access.model.graph_file, access.model.tokenizer)
+    found = table.neighbours(expression, 1, access.interrupt.check)
     nearest, given = found.neighbours[0], found.inputs[0]
     return {
         "dimension": table.dimension,
@@ -85,10 +85,10 @@ def _neighbours(bench: Bench, reply: Reply, expression: str) -> Figures:
     }
 
 
-def _attention(bench: Bench, reply: Reply, text: str, word: str, target: str) -> Figures:
-    looker, seen = (layers.find_word(bench.model.tokenizer, name, text, "sentence").ids for name in (word, target))
-    architecture = attention.read_architecture(bench.model.decoder, bench.model.folder)
-    row = attention.attention_row(bench.scratch(looker), architecture, len(looker) - 1, bench.interrupt)
+def _attention(access: ModelAccess, reply: Reply, text: str, word: str, target: str) -> Figures:
+    looker, seen = (layers.find_word(access.model.tokenizer, name, text, "sentence").ids for name in (word, target))
+    architecture = attention.read_architecture(access.model.decoder, access.model.folder)
+    row = attention.attention_row(access.scratch(looker), architecture, len(looker) - 1, access.interrupt)
     mean, ranked = attention.select(row.table, None, None), row.ranked_heads(len(seen) - 1)
     layer, head, weight = ranked[0]
     return {
@@ -101,19 +101,19 @@ def _attention(bench: Bench, reply: Reply, text: str, word: str, target: str) ->
     }
 
 
-def _layers(bench: Bench, reply: Reply, text: str) -> Figures:
-    ids = bench.model.tokenizer.encode_raw(text)
-    seen = layers.trace(bench.scratch(ids), len(ids) - 1, bench.interrupt).predictions
+def _layers(access: ModelAccess, reply: Reply, text: str) -> Figures:
+    ids = access.model.tokenizer.encode_raw(text)
+    seen = layers.trace(access.scratch(ids), len(ids) - 1, access.interrupt).predictions
     return {
         "layers": len(seen.rank),
-        "token": _name(bench, seen.followed),
+        "token": _name(access, seen.followed),
         "p": percent(seen.p[-1]),
         "rank": int(seen.rank[0]),
         "lead": seen.leads_from or 0,
     }
 
 
-def _softmax(bench: Bench, reply: Reply) -> Figures:
+def _softmax(access: ModelAccess, reply: Reply) -> Figures:
     odds = reply.records[0].odds
     figures: Figures = {"vocabulary": odds.vocabulary, "rest": percent(1 - sum(c.p_model for c in odds.top[:2]))}
     for place, token in zip(("first", "second"), odds.top, strict=False):
@@ -123,8 +123,8 @@ def _softmax(bench: Bench, reply: Reply) -> Figures:
     return figures
 
 
-def _sampling(bench: Bench, reply: Reply, low: float, high: float) -> Figures:
-    logits, leader, usual = _logits(bench, reply.prompt.ids), reply.records[0].odds.top[0], Sampling()
+def _sampling(access: ModelAccess, reply: Reply, low: float, high: float) -> Figures:
+    logits, leader, usual = access.logits_after(reply.prompt.ids), reply.records[0].odds.top[0], Sampling()
     figures: Figures = {"token": quoted(leader.piece), "p": percent(leader.p_model), "top_p": f"{usual.top_p:g}"}
     for name, temperature in (("low", low), ("high", high)):
         shaped = distribute(logits, replace(usual, temperature=temperature))
@@ -134,7 +134,7 @@ def _sampling(bench: Bench, reply: Reply, low: float, high: float) -> Figures:
     return figures
 
 
-def _loop(bench: Bench, reply: Reply) -> Figures:
+def _loop(access: ModelAccess, reply: Reply) -> Figures:
     assert reply.ending
     first, last = reply.records[0].chosen, reply.records[-1].chosen
     return {
@@ -148,31 +148,31 @@ def _loop(bench: Bench, reply: Reply) -> Figures:
     }
 
 
-def _prompts(bench: Bench, reply: Reply, first: str, second: str) -> Figures:
-    model = bench.model
+def _prompts(access: ModelAccess, reply: Reply, first: str, second: str) -> Figures:
+    model = access.model
 
     def after(text: str) -> Logits:
-        return _logits(
-            bench, (fit_chat(model, [Message("user", text)]) if model.template else fit_raw(model, text)).ids
+        return access.logits_after(
+            (fit_chat(model, [Message("user", text)]) if model.template else fit_raw(model, text)).ids
         )
 
     one, other = scoring.contrast(after(first), after(second), _CONTENDERS).sides
     riser, before = max(zip(other.top, other.p_other, strict=True), key=lambda pair: pair[0].p / max(pair[1], 1e-30))
     return {
-        "first": _name(bench, one.top[0].id),
+        "first": _name(access, one.top[0].id),
         "first_p": percent(one.top[0].p),
         "first_after": percent(one.p_other[0]),
-        "riser": _name(bench, riser.id),
+        "riser": _name(access, riser.id),
         "riser_p": percent(before),
         "riser_after": percent(riser.p),
         "gain": "same" if riser.id == one.top[0].id else "other",
     }
 
 
-def _truth(bench: Bench, reply: Reply, start: str, true: str, false: str) -> Figures:
-    plan = scoring.continuations(bench.model.tokenizer, start, true, false)
+def _truth(access: ModelAccess, reply: Reply, start: str, true: str, false: str) -> Figures:
+    plan = scoring.continuations(access.model.tokenizer, start, true, false)
     right, wrong = (
-        scoring.total(scoring.scores(bench.scratch(ids), ids, plan.start, bench.interrupt)) for ids in plan.texts
+        scoring.total(scoring.scores(access.scratch(ids), ids, plan.start, access.interrupt)) for ids in plan.texts
     )
     return {
         "true": percent(math.exp(right)),
@@ -181,11 +181,11 @@ def _truth(bench: Bench, reply: Reply, start: str, true: str, false: str) -> Fig
     }
 
 
-def _cost(bench: Bench, reply: Reply) -> Findings:
+def _cost(access: ModelAccess, reply: Reply) -> Findings:
     # A step costs the same whatever the tokens are, so the chat is simply repeated until the small cache is full.
-    length, context = bench.model.decoder.scratch.context - 1, bench.model.info.context
-    decoder = bench.scratch(list(islice(cycle(reply.prompt.ids), length)))
-    costs = cost.measure(decoder, bench.interrupt)
+    length, context = access.model.decoder.scratch.context - 1, access.model.info.context
+    decoder = access.scratch(list(islice(cycle(reply.prompt.ids), length)))
+    costs = cost.measure(decoder, access.interrupt)
     figures: Figures = {
         "short_time": f"{costs[0].seconds * 1000:,.1f}\xa0ms",
         "long_time": f"{costs[-1].seconds * 1000:,.1f}\xa0ms",
@@ -197,12 +197,8 @@ def _cost(bench: Bench, reply: Reply) -> Findings:
     return Findings(figures, costs)
 
 
-def _logits(bench: Bench, ids: Sequence[int]) -> Logits:
-    return bench.scratch(ids).score(range(len(ids) - 1, len(ids)), bench.interrupt).reshape(-1)
-
-
-def _name(bench: Bench, token: int) -> str:
-    return quoted(bench.model.tokenizer.piece(token))
+def _name(access: ModelAccess, token: int) -> str:
+    return quoted(access.model.tokenizer.piece(token))
 
 
 FIGURES: dict[str, Callable[..., Figures | Findings]] = {

@@ -6,12 +6,12 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QSplitter
 
 from tokenglass.ui.state.session import ExampleChat
-from tokenglass.ui.tour.belongings import Belongings
 from tokenglass.ui.tour.column import LessonColumn
+from tokenglass.ui.tour.lesson_panels import LessonPanels, settle_layouts
 from tokenglass.ui.tour.lessons import Call, load_lessons
 from tokenglass.ui.tour.offer import Offer
 from tokenglass.ui.tour.runner import Runner
-from tokenglass.ui.tour.stage import Stage, settle_layouts
+from tokenglass.ui.tour.saved_state import SavedState
 
 if TYPE_CHECKING:
     from tokenglass.ui.window import MainWindow
@@ -31,8 +31,8 @@ class Tour(QObject):
         self.runner = Runner(self._workspace.session)
         self.column = LessonColumn(self._workspace, self.lessons)
         self.offer = Offer(self._workspace, len(self.lessons), self.start)
-        self.stage: Stage | None = None
-        self._belongings: Belongings | None = None
+        self.panels: LessonPanels | None = None
+        self._saved: SavedState | None = None
         self.column.hide()
         window.pane.welcome.feature(self.offer)
 
@@ -48,7 +48,7 @@ class Tour(QObject):
     def start(self) -> None:
         """A tour that was closed halfway goes on where it was."""
         window, run = self._window, self._workspace.session.run
-        if self.stage:
+        if self.panels:
             self.column.setFocus()
         elif self._workspace.host.state != "ready":
             self._workspace.notice.emit("The tour runs live examples, so it can start once the model is ready.")
@@ -56,8 +56,8 @@ class Tour(QObject):
             self._workspace.notice.emit("A reply is running. Let it end or stop it, and then start the tour.")
         else:
             self.offer.withdraw()
-            self._belongings = Belongings(window, self._split)
-            self.stage = Stage(window, self._split)
+            self._saved = SavedState(window, self._split)
+            self.panels = LessonPanels(window, self._split)
             window.sidebar.hide()
             settle_layouts()
             self.turn_to(self.index)
@@ -68,7 +68,7 @@ class Tour(QObject):
             self.close()
             self.index = 0
             self._workspace.notice.emit("That was the tour. Click any word of a reply to see how it was made.")
-        elif self.stage:
+        elif self.panels:
             self.index, lesson = index, self.lessons[index]
             self._window.pane.notice.hide()
             self._arrange()
@@ -78,27 +78,27 @@ class Tour(QObject):
                 self._give(cue)
 
     def close(self) -> None:
-        stage, belongings = self.stage, self._belongings
-        if stage and belongings:
-            self.stage = self._belongings = None
+        panels, saved = self.panels, self._saved
+        if panels and saved:
+            self.panels = self._saved = None
             self.runner.stop()
-            stage.close()
+            panels.close()
             self.column.hide()
             settle_layouts()
-            belongings.give_back()
+            saved.restore()
             self._window.pane.composer.setFocus()
             self.running.emit(False)
 
     def _arrange(self) -> None:
-        if self.stage:
+        if self.panels:
             width = min(self._workspace.theme.px(_WIDTH), int(self._window.width() * _SHARE))
             self.column.setFixedWidth(width)
             self.column.show()
-            self.stage.show_panels(self.lessons[self.index].panels, self._window.width() - width)
+            self.panels.show_panels(self.lessons[self.index].panels, self._window.width() - width)
 
     def _give(self, cue: Call) -> None:
-        if self.stage:
-            self.stage.give(cue, self.runner.findings.figures if self.runner.findings else {})
+        if self.panels:
+            self.panels.give(cue, self.runner.findings.figures if self.runner.findings else {})
 
     def _show_run(self) -> None:
         self.column.show_run(self.runner.findings, self.runner.status, failed=self.runner.failed)

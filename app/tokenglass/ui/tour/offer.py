@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame
 
-from tokenglass.ui.controls import STRETCH, button, column, label, row, styled
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, button, column, label, row, styled
 
 
 class Offer(QFrame):

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.engine.sampler import Sampling
-from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.session import ExampleChat, Session
 from tokenglass.ui.tour.figures import Findings, find
 from tokenglass.ui.tour.lessons import Lesson
@@ -25,7 +25,7 @@ class Runner(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._probe = Probe[Findings](session)
+        self._query = ModelQuery[Findings](session)
         self._lesson: Lesson | None = None
         self._chat = ExampleChat()
         self._replies: list[Node] = []
@@ -34,7 +34,7 @@ class Runner(QObject):
         self.status, self.failed = "", False
         session.run_changed.connect(self._advance)
         session.path_changed.connect(self._note_reply)
-        self._probe.changed.connect(self._advance)
+        self._query.changed.connect(self._advance)
 
     def start(self, lesson: Lesson) -> None:
         self.stop()
@@ -53,7 +53,7 @@ class Runner(QObject):
     def stop(self) -> None:
         self._lesson = self.findings = None
         self._replies, self._sent = [], 0
-        self._probe.cancel()
+        self._query.cancel()
         self._session.stop()
 
     def _note_reply(self) -> None:
@@ -75,14 +75,14 @@ class Runner(QObject):
                 self._session.regenerate(self._chat.root.children[0])
             else:
                 self._session.send(lesson.say[self._sent - 1])
-        elif findings := self._probe.get(self._chat, partial(find, lesson.figures, replies[-1])):
+        elif findings := self._query.get(self._chat, partial(find, lesson.figures, replies[-1])):
             self.findings = findings
             self._end("")
             self.finished.emit()
-        elif self._probe.failed:
-            self._end(self._probe.status)
+        elif self._query.failed:
+            self._end(self._query.status)
         else:
-            self._report(self._probe.status)
+            self._report(self._query.status)
 
     def _end(self, problem: str) -> None:
         self._lesson = None

@@ -13,7 +13,7 @@ class Stepped:
 
     held = ()
 
-    def reading_speed(self, ids):
+    def prefill_speed(self, ids):
         self.hold([])
         began = time.perf_counter()
         self.hold(ids)

@@ -6,10 +6,10 @@ import psutil
 from serving import Stepped, serve
 
 from tokenglass.chat import timing
-from tokenglass.chat.model import ModelChoice, load_model
 from tokenglass.engine import runtime
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 
@@ -19,27 +19,27 @@ class Tokenglass(Stepped):
         self._model = load_model(ModelChoice(resolve(path), device="cpu", threads=threads), unreported)
         self._decoder = self._model.decoder
 
-    def reading_speed(self, ids):
-        return timing.reading_speed(self._model, ids)
+    def prefill_speed(self, ids):
+        return timing.prefill_speed(self._model, ids)
 
     def decoding_speed(self, ids, steps):
         return timing.decoding_speed(self._model, ids, steps)
 
     def read(self, ids):
-        self._decoder.read(self._decoder.cache.ids + ids, Interrupt())
+        self._decoder.prefill(self._decoder.ids + ids, Interrupt())
 
     def step(self, token):
         self._logits = self._decoder.step(token, Interrupt())
 
     def rewind(self, length):
-        self._decoder.cache.rewind(length)
+        self._decoder.rewind(length)
 
     def logits(self):
         return self._logits
 
     def seconds_to_read(self, ids):
         began = time.perf_counter()
-        self._decoder.read(ids, Interrupt())
+        self._decoder.prefill(ids, Interrupt())
         return time.perf_counter() - began
 
     def memory(self):

@@ -5,11 +5,11 @@ from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.attention import Floats, Pair
-from tokenglass.ui.controls import RIGHT
 from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.scene import Scene, share
-from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import counted, signed
+from tokenglass.ui.widgets.controls import RIGHT
+from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import counted, signed
 
 _STEP_HEIGHT, _LABEL_HEIGHT = 19, 18
 

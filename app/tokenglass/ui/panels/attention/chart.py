@@ -4,8 +4,8 @@ from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QHelpEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from tokenglass.ui.controls import LEFT, plain_tooltip
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import LEFT, plain_tooltip
+from tokenglass.ui.widgets.theme import Theme
 
 ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),

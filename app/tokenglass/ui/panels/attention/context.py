@@ -7,11 +7,11 @@ from PySide6.QtGui import QFontMetrics, QHelpEvent, QKeyEvent, QMouseEvent, QPai
 from PySide6.QtWidgets import QAbstractScrollArea
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import CENTRE, styled
 from tokenglass.ui.panels.attention.chart import ARROWS, draw_focus, show_tip
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.panels.attention.shades import Shades
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import CENTRE, styled
+from tokenglass.ui.widgets.theme import Theme
 
 _MARGIN = 2  # Room for outlines.
 _NUMBERED_TOKENS = 24  # A sentence has room for a figure under each token.

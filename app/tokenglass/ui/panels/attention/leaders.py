@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.attention import leaders
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import RIGHT
 from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.scene import Scene, share
-from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import counted
+from tokenglass.ui.widgets.controls import RIGHT
+from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import counted
 
 _MOST_ROWS, _FEWEST_ROWS = 24, 4
 

@@ -6,11 +6,11 @@ from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.attention import Floats, select
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import CENTRE, RIGHT
 from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.panels.attention.shades import Shades
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import CENTRE, RIGHT
+from tokenglass.ui.widgets.theme import Theme
 
 _LABELS = 76
 

@@ -5,11 +5,11 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.attention import select
-from tokenglass.ui.controls import CENTRE, RIGHT
 from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.panels.attention.shades import Shades
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import CENTRE, RIGHT
+from tokenglass.ui.widgets.theme import Theme
 
 Cell = tuple[int | None, int | None]
 """A layer and a head. None is the mean."""

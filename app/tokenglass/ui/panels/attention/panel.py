@@ -3,7 +3,6 @@
 from PySide6.QtGui import QHideEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QTabBar
 
-from tokenglass.ui.controls import STRETCH, button, column, frame, row, styled
 from tokenglass.ui.panels.attention.scene import Scene
 from tokenglass.ui.panels.attention.source import AttentionSource, Look
 from tokenglass.ui.panels.attention.views import HeadPicker, Views
@@ -11,6 +10,7 @@ from tokenglass.ui.panels.panel import MARGINS, Panel, empty_state
 from tokenglass.ui.panels.saving import SaveButton
 from tokenglass.ui.panels.subject import SubjectBar
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, row, styled
 
 EXAMPLE, _EXAMPLE_POSITION = "The cat sat on the mat because it was tired.", 7
 _EMPTY = (

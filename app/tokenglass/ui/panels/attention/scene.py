@@ -7,7 +7,7 @@ import numpy as np
 
 from tokenglass.insight.attention import Floats, Row, leaders, select
 from tokenglass.ui.panels.subject import Subject
-from tokenglass.ui.wording import counted, percent, quoted
+from tokenglass.ui.widgets.wording import counted, percent, quoted
 
 
 @dataclass(frozen=True)

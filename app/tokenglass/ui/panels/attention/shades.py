@@ -5,7 +5,7 @@ from PySide6.QtGui import QBrush, QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.ui.panels.attention.scene import share
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.theme import Theme
 
 
 class Shades:

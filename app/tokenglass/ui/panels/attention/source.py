@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
 
-from tokenglass.chat.bench import Bench
 from tokenglass.insight.attention import (
     MATRIX_TOKENS,
     Floats,
@@ -15,9 +14,10 @@ from tokenglass.insight.attention import (
     attention_row,
     read_architecture,
 )
+from tokenglass.model.access import ModelAccess
 from tokenglass.ui.panels.attention.scene import Scene
 from tokenglass.ui.panels.subject import Inquiry, Subject
-from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.workspace import Workspace
 
 
@@ -38,19 +38,19 @@ class AttentionSource(QObject):
         self.lack, self.failed = "", False
         self._following = False
         self._looks = Inquiry[Look](workspace)
-        self._matrix = Probe[Floats](workspace.session)
+        self._matrix = ModelQuery[Floats](workspace.session)
         self._pairs = Inquiry[tuple[Scene, Pair]](workspace)
-        for probe in (self._looks.probe, self._matrix, self._pairs.probe):
-            probe.changed.connect(self.changed)
+        for model_query in (self._looks.model_query, self._matrix, self._pairs.model_query):
+            model_query.changed.connect(self.changed)
 
     @property
     def pending(self) -> bool:
-        return self._looks.probe.pending or self._matrix.pending or self._pairs.probe.pending
+        return self._looks.model_query.pending or self._matrix.pending or self._pairs.model_query.pending
 
     @property
     def progress(self) -> str:
         """How the next row is coming on, while the last one is still shown. A streaming reply needs no such notice."""
-        return "" if self._following else self._looks.probe.status
+        return "" if self._following else self._looks.model_query.status
 
     def look(self, subject: Subject, reading: bool) -> Look | None:
         """The answer may be about an earlier subject, until this one's has come."""
@@ -61,16 +61,16 @@ class AttentionSource(QObject):
             self._refuse("Nothing comes before the first token, so it was not chosen. Try “While reading it”.")
             return None
 
-        def work(bench: Bench) -> Look:
+        def work(access: ModelAccess) -> Look:
             model, decoder = (
-                read_architecture(bench.model.decoder, bench.model.folder),
-                subject.decoder(bench, query + 1),
+                read_architecture(access.model.decoder, access.model.folder),
+                subject.decoder(access, query + 1),
             )
-            row = attention_row(decoder, model, query, bench.interrupt)
+            row = attention_row(decoder, model, query, access.interrupt)
             return Look(subject, row, subject.recomputed(decoder, query))
 
         answer = self._looks.get(subject, reading, work)
-        self.lack, self.failed = self._looks.probe.status, self._looks.probe.failed
+        self.lack, self.failed = self._looks.model_query.status, self._looks.model_query.failed
         return answer[1] if answer else None
 
     def matrix(self, scene: Scene) -> Floats | None:
@@ -87,9 +87,9 @@ class AttentionSource(QObject):
         # A reply's last token was chosen but never read, so the cache lacks it.
         length = min(max(len(subject.ids) - (not subject.typed), scene.query + 1), MATRIX_TOKENS)
 
-        def work(bench: Bench) -> Floats:
-            model = read_architecture(bench.model.decoder, bench.model.folder)
-            return attention_matrix(subject.decoder(bench, length), model, length, bench.interrupt)
+        def work(access: ModelAccess) -> Floats:
+            model = read_architecture(access.model.decoder, access.model.folder)
+            return attention_matrix(subject.decoder(access, length), model, length, access.interrupt)
 
         answer = self._matrix.get((subject.ids[:length], subject.typed), work, made_by=subject.made_by)
         self.lack, self.failed = self._matrix.status, self._matrix.failed
@@ -99,15 +99,15 @@ class AttentionSource(QObject):
         """With the scene that it belongs to, which may be an earlier one."""
         pairing = scene.pairing()
 
-        def work(bench: Bench) -> tuple[Scene, Pair]:
+        def work(access: ModelAccess) -> tuple[Scene, Pair]:
             model, decoder = (
-                read_architecture(bench.model.decoder, bench.model.folder),
-                scene.subject.decoder(bench, scene.query + 1),
+                read_architecture(access.model.decoder, access.model.folder),
+                scene.subject.decoder(access, scene.query + 1),
             )
             return scene, attention_pair(decoder, model, scene.row, *pairing)
 
         answer = self._pairs.get(scene.subject, (scene.query, pairing), work)
-        self.lack, self.failed = self._pairs.probe.status, self._pairs.probe.failed
+        self.lack, self.failed = self._pairs.model_query.status, self._pairs.model_query.failed
         return answer[1] if answer and answer[1][0].row is scene.row else None
 
     def forget(self) -> None:

@@ -3,7 +3,6 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QTabBar, QWidget
 
-from tokenglass.ui.controls import ElidedLabel, ToolButton, column, frame, label, row, styled
 from tokenglass.ui.panels.attention import tables
 from tokenglass.ui.panels.attention.arithmetic import Arithmetic
 from tokenglass.ui.panels.attention.context import TintedContext
@@ -16,6 +15,7 @@ from tokenglass.ui.panels.attention.source import AttentionSource
 from tokenglass.ui.panels.panel import empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, column, frame, label, row, styled
 
 CONTEXT, MATRIX, ARITHMETIC = range(3)
 _SINK = (

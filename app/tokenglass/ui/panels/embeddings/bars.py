@@ -6,9 +6,9 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintE
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.insight.embeddings import Vectors
-from tokenglass.ui.controls import RIGHT
-from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import signed
+from tokenglass.ui.widgets.controls import RIGHT
+from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import signed
 
 _CAPTION, _GUTTER, _ROW = 20, 36, 48
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from tokenglass.insight.projection import Point, WordMap
 from tokenglass.insight.vocabulary import abridged
 from tokenglass.ui.panels.embeddings.labels import Pixels, place_labels
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.theme import Theme
 
 _START = (0.45, 0.3)
 _KEY_TURN, _DRAG_TURN, _ZOOM_STEP = 0.08, 0.008, 1.2

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QFrame
 
-from tokenglass.ui.controls import label, row, styled
+from tokenglass.ui.widgets.controls import label, row, styled
 
 
 class Flag(QFrame):

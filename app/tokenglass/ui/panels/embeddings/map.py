@@ -4,10 +4,9 @@ from typing import Literal, get_args
 
 from PySide6.QtWidgets import QComboBox
 
-from tokenglass.chat.bench import Bench
 from tokenglass.insight.expression import parse_words, split_note, token_term
 from tokenglass.insight.projection import MAX_CENTRES, MAX_POINTS, WordMap, word_map
-from tokenglass.ui.controls import ToolButton, column, frame, label, row
+from tokenglass.model.access import ModelAccess
 from tokenglass.ui.panels.embeddings.cloud import Cloud
 from tokenglass.ui.panels.embeddings.flag import Flag
 from tokenglass.ui.panels.embeddings.subject import SYNTAX, embeddings_of
@@ -15,7 +14,8 @@ from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted, percent
+from tokenglass.ui.widgets.controls import ToolButton, column, frame, label, row
+from tokenglass.ui.widgets.wording import counted, percent
 
 Source = Literal["words", "neighbours", "chat"]
 
@@ -79,12 +79,12 @@ class MapPage(Page[WordMap]):
         elif not words:
             words, origin = EXAMPLE if source == "words" else _CENTRES_EXAMPLE, "An example."
 
-        def work(bench: Bench) -> WordMap:
-            tokenizer, neighbours = bench.model.tokenizer, source == "neighbours"
+        def work(access: ModelAccess) -> WordMap:
+            tokenizer, neighbours = access.model.tokenizer, source == "neighbours"
             typed = parse_words(tokenizer, words, MAX_CENTRES if neighbours else MAX_POINTS) if words else ()
             given = [token_term(tokenizer, token) for token in ids]
             terms = [*given, *(term for term in typed if not (given and term.tokens == given[0].tokens))]
-            return word_map(embeddings_of(bench), terms, neighbours=neighbours, check=bench.interrupt.check)
+            return word_map(embeddings_of(access), terms, neighbours=neighbours, check=access.interrupt.check)
 
         return Question((source, words, ids), work, origin, followed.focus.reply.model if followed and ids else None)
 

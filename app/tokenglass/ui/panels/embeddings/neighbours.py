@@ -1,10 +1,9 @@
 """The page that lists the tokens nearest to a word or a sum."""
 
-from tokenglass.chat.bench import Bench
 from tokenglass.insight.embeddings import Neighbourhood
 from tokenglass.insight.expression import Term, spelling, split_note
+from tokenglass.model.access import ModelAccess
 from tokenglass.text.pieces import piece_label, piece_text
-from tokenglass.ui.controls import column, label
 from tokenglass.ui.panels.embeddings.bars import VectorBars
 from tokenglass.ui.panels.embeddings.flag import Flag
 from tokenglass.ui.panels.embeddings.subject import HINT, SYNTAX, about, embeddings_of, is_sum, provenance, title
@@ -13,7 +12,8 @@ from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.listing import Column, Line, Listing
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import quoted, signed
+from tokenglass.ui.widgets.controls import column, label
+from tokenglass.ui.widgets.wording import quoted, signed
 
 LISTED = 30
 _COLUMNS = (Column("token", mono=True), Column("ID", 56, number=True), Column(""), Column("cosine", 60, number=True))
@@ -73,8 +73,8 @@ class NeighboursPage(Page[Neighbourhood]):
             self.ask_now()
 
 
-def _find(bench: Bench, terms: tuple[Term, ...]) -> Neighbourhood:
-    return embeddings_of(bench).neighbours(terms, LISTED, bench.interrupt.check)
+def _find(access: ModelAccess, terms: tuple[Term, ...]) -> Neighbourhood:
+    return embeddings_of(access).neighbours(terms, LISTED, access.interrupt.check)
 
 
 def _left_out(answer: Neighbourhood) -> str:

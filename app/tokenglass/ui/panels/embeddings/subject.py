@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from tokenglass.chat.bench import Bench
 from tokenglass.insight.embeddings import Embeddings
 from tokenglass.insight.expression import Term, parse_expression, token_term
 from tokenglass.insight.vocabulary import abridged
+from tokenglass.model.access import ModelAccess
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.pages import Question
-from tokenglass.ui.wording import quoted
+from tokenglass.ui.widgets.wording import quoted
 
 T = TypeVar("T")
 
@@ -18,22 +18,22 @@ HINT = "A word, or a sum like king - man + woman"
 SYNTAX = 'A word is read with a space before it. Write "text" in quotation marks to read it exactly, or #42 for an ID.'
 
 
-def embeddings_of(bench: Bench) -> Embeddings:
-    return Embeddings(bench.model.graph_file, bench.model.tokenizer)
+def embeddings_of(access: ModelAccess) -> Embeddings:
+    return Embeddings(access.model.graph_file, access.model.tokenizer)
 
 
-def about(typed: str, followed: Followed | None, answer: Callable[[Bench, tuple[Term, ...]], T]) -> Question[T]:
+def about(typed: str, followed: Followed | None, answer: Callable[[ModelAccess, tuple[Term, ...]], T]) -> Question[T]:
     if followed and not typed:
         token = followed.token.id
         return Question(
             token,
-            lambda bench: answer(bench, (token_term(bench.model.tokenizer, token),)),
+            lambda access: answer(access, (token_term(access.model.tokenizer, token),)),
             f"From the chat: {followed.name}.",
             followed.focus.reply.model,
         )
     text = typed or EXAMPLE
     origin = "" if typed else "An example."
-    return Question(text, lambda bench: answer(bench, parse_expression(bench.model.tokenizer, text)), origin)
+    return Question(text, lambda access: answer(access, parse_expression(access.model.tokenizer, text)), origin)
 
 
 def is_sum(terms: tuple[Term, ...]) -> bool:

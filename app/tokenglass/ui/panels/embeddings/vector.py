@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtWidgets import QPlainTextEdit
 
-from tokenglass.chat.bench import Bench
 from tokenglass.insight.embeddings import Vectors
 from tokenglass.insight.expression import Term, split_note
-from tokenglass.ui.controls import column, label, styled
+from tokenglass.model.access import ModelAccess
 from tokenglass.ui.panels.embeddings.bars import VectorBars
 from tokenglass.ui.panels.embeddings.flag import Flag
 from tokenglass.ui.panels.embeddings.subject import HINT, SYNTAX, about, embeddings_of, provenance, title
@@ -16,6 +15,7 @@ from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import column, label, styled
 
 _ROWS = 6
 _NOTE = "The vector is the same in every sentence. Only the layers tell Python the snake from Python the language."
@@ -61,5 +61,5 @@ class VectorPage(Page[Embedded]):
         yield from enumerate(answer.vector.tolist())
 
 
-def _look_up(bench: Bench, terms: tuple[Term, ...]) -> Embedded:
-    return Embedded(terms, embeddings_of(bench).vector(terms))
+def _look_up(access: ModelAccess, terms: tuple[Term, ...]) -> Embedded:
+    return Embedded(terms, embeddings_of(access).vector(terms))

@@ -8,8 +8,8 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from tokenglass.ui.controls import LEFT, RIGHT
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import LEFT, RIGHT
+from tokenglass.ui.widgets.theme import Theme
 
 _LINE, _AXIS, _LEAST_PLOT = 20, 52, 104
 

@@ -5,10 +5,10 @@ from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEv
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import LEFT, RIGHT, plain_tooltip
 from tokenglass.ui.panels.layers.step import Step
-from tokenglass.ui.theme import Theme
-from tokenglass.ui.wording import percent
+from tokenglass.ui.widgets.controls import LEFT, RIGHT, plain_tooltip
+from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import percent
 
 _LEAST_ROW, _MOST_ROW, _TITLES = 15, 24, 20
 _NUMBER, _RANK, _CELL = 38, 52, 114

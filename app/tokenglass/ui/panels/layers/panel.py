@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QButtonGroup, QScrollArea, QSizePolicy, QWidget
 
-from tokenglass.ui.controls import STRETCH, button, column, frame, label, row, styled
 from tokenglass.ui.panels.layers import step as steps
 from tokenglass.ui.panels.layers import word as words
 from tokenglass.ui.panels.layers.chart import DepthChart
@@ -16,6 +15,7 @@ from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_sta
 from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.panels.subject import Inquiry, SubjectBar
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
 
 PREDICTIONS, CLIMB, MOVEMENT, WORD = "Predictions", "Rank and odds", "Movement", "One word"
 _TIPS = {
@@ -70,7 +70,7 @@ class LayersPanel(Panel):
             column(pills, self.bar, self.form, self.outcome, self._scroll, self.note, spacing=6, margins=MARGINS)
         )
 
-        for signal in (self.bar.changed, self.form.changed, self._inquiry.probe.changed):
+        for signal in (self.bar.changed, self.form.changed, self._inquiry.model_query.changed):
             signal.connect(self.invalidate)
         self.grid.moved.connect(lambda y: self._scroll.ensureVisible(0, y))
         self._scroll.verticalScrollBar().rangeChanged.connect(self._keep_last_layer_in_sight)
@@ -104,11 +104,11 @@ class LayersPanel(Panel):
     def hideEvent(self, event: QHideEvent) -> None:
         """A long context may be being read again, for an answer that nobody would see."""
         super().hideEvent(event)
-        if self._inquiry.probe.pending:
+        if self._inquiry.model_query.pending:
             self._inquiry.forget()
 
     def _show_step(self) -> None:
-        subject, probe, shown = self.bar.subject(), self._inquiry.probe, None
+        subject, query, shown = self.bar.subject(), self._inquiry.model_query, None
         if subject:
             subject = steps.as_produced(subject)
             shown = self._inquiry.get(subject, None, partial(steps.compute, subject))
@@ -117,8 +117,8 @@ class LayersPanel(Panel):
         self.bar.entitle(shown[0] if shown else subject)
         self.step = step = shown[1] if shown else None
         if step is None:
-            reason = probe.status if subject else self.bar.problem
-            self._show_nothing(reason or _EMPTY, failed=probe.failed or bool(self.bar.problem), offer=not reason)
+            reason = query.status if subject else self.bar.problem
+            self._show_nothing(reason or _EMPTY, failed=query.failed or bool(self.bar.problem), offer=not reason)
             return
         outcome = steps.outcome(step)
         if self.view == PREDICTIONS:
@@ -132,13 +132,13 @@ class LayersPanel(Panel):
             self._table, outcome = partial(steps.movement_table, step), steps.growth(step)
         note = _NOTES[self.view] + " Recomputed just now." * step.recomputed
         # The last answer stays while the next is computed, but a long wait must be explained.
-        rereading = subject and not subject.typed and probe.pending and probe.status.startswith("Reading")
-        self._show_chart(outcome, probe.status if rereading else note)
+        rereading = subject and not subject.typed and query.pending and query.status.startswith("Reading")
+        self._show_chart(outcome, query.status if rereading else note)
 
     def _show_parting(self) -> None:
         self.parting = parting = self.form.parting()
         if parting is None:
-            self._show_nothing(self.form.probe.status, failed=self.form.probe.failed)
+            self._show_nothing(self.form.query.status, failed=self.form.model_query.failed)
             return
         self.chart.show_plots(words.parting_plot(parting), from_input=True)
         self._table = partial(words.parting_table, parting)

@@ -3,21 +3,21 @@
 import math
 from dataclasses import dataclass, replace
 
-from tokenglass.chat.bench import Bench
 from tokenglass.errors import InputError
-from tokenglass.insight.layers import Passage, trace
+from tokenglass.insight.layers import LayerTrace, trace
+from tokenglass.model.access import ModelAccess
 from tokenglass.text.pieces import piece_text
 from tokenglass.ui.panels.layers.chart import Plot, Series
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.subject import Subject
-from tokenglass.ui.wording import percent, quoted
+from tokenglass.ui.widgets.wording import percent, quoted
 
 
 @dataclass(frozen=True)
 class Step:
     """`pieces` has the bytes of every token that the passage names, and `read` those of the token that went in."""
 
-    passage: Passage
+    passage: LayerTrace
     pieces: dict[int, bytes]
     read: bytes
     vocabulary: int
@@ -39,17 +39,17 @@ def as_produced(subject: Subject) -> Subject:
     return replace(subject, ids=subject.ids[:end], pieces=subject.pieces[:end], position=end)
 
 
-def compute(subject: Subject, bench: Bench) -> Step:
+def compute(subject: Subject, access: ModelAccess) -> Step:
     """The step that produced the subject's position, which is the one that read the token before it."""
     position = subject.position
     if position == 0:
         raise InputError("No step produced the very first token: the model had read nothing yet. Pick a later one.")
-    decoder = subject.decoder(bench, position)
+    decoder = subject.decoder(access, position)
     passage = trace(
-        decoder, position - 1, bench.interrupt, subject.ids[position] if position < len(subject.ids) else None
+        decoder, position - 1, access.interrupt, subject.ids[position] if position < len(subject.ids) else None
     )
     named = {passage.predictions.followed, *passage.predictions.top.ravel().tolist()}
-    pieces = {token: bench.model.tokenizer.piece(token) for token in named}
+    pieces = {token: access.model.tokenizer.piece(token) for token in named}
     return Step(
         passage, pieces, subject.pieces[position - 1], decoder.vocabulary, subject.recomputed(decoder, position - 1)
     )

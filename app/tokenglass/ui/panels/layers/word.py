@@ -7,14 +7,14 @@ from functools import partial
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
-from tokenglass.chat.bench import Bench
 from tokenglass.insight.layers import Occurrence, find_word, likeness, vectors
-from tokenglass.ui.controls import label
+from tokenglass.model.access import ModelAccess
 from tokenglass.ui.panels.layers.chart import Plot, Series
 from tokenglass.ui.panels.saving import Table
-from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import quoted
+from tokenglass.ui.widgets.controls import label
+from tokenglass.ui.widgets.wording import quoted
 
 EXAMPLE = ("light", "Turn on the light", "This weight is very light")
 _TYPING_MILLISECONDS = 300
@@ -39,7 +39,7 @@ class WordForm(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.probe = Probe[Parting](workspace.session)
+        self.query = ModelQuery[Parting](workspace.session)
         self.word, self.first, self.second = self._boxes = QLineEdit(), QLineEdit(), QLineEdit()
         self._texts = EXAMPLE
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MILLISECONDS)
@@ -53,7 +53,7 @@ class WordForm(QWidget):
             box.textChanged.connect(lambda: self._typing.start())
             box.returnPressed.connect(self._take)
             form.addRow(label(name, "muted"), box)
-        self.probe.changed.connect(self.changed)
+        self.query.changed.connect(self.changed)
 
     def fill(self, word: str, first: str, second: str) -> None:
         for box, text in zip(self._boxes, (word, first, second), strict=True):
@@ -61,8 +61,8 @@ class WordForm(QWidget):
         self._take()
 
     def parting(self) -> Parting | None:
-        """None while `probe.status` has something to say instead."""
-        return self.probe.get(self._texts, partial(_compute, *self._texts))
+        """None while `query.status` has something to say instead."""
+        return self.query.get(self._texts, partial(_compute, *self._texts))
 
     def _take(self) -> None:
         self._typing.stop()
@@ -70,10 +70,10 @@ class WordForm(QWidget):
         self.changed.emit()
 
 
-def _compute(word: str, first: str, second: str, bench: Bench) -> Parting:
-    tokenizer = bench.model.tokenizer
+def _compute(word: str, first: str, second: str, access: ModelAccess) -> Parting:
+    tokenizer = access.model.tokenizer
     places = find_word(tokenizer, word, first, "first sentence"), find_word(tokenizer, word, second, "second sentence")
-    one, other = (vectors(bench.scratch(place.ids), len(place.ids) - 1, bench.interrupt) for place in places)
+    one, other = (vectors(access.scratch(place.ids), len(place.ids) - 1, access.interrupt) for place in places)
     pieces = tokenizer.piece(places[0].ids[-1]), tokenizer.piece(places[1].ids[-1])
     return Parting(places, pieces, likeness(one, other).tolist())
 

@@ -4,12 +4,12 @@ from PySide6.QtWidgets import QLabel
 
 from tokenglass.insight.vocabulary import Count, count, described
 from tokenglass.text.pieces import piece_text
-from tokenglass.ui.controls import column, frame, label, row
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.tokenizer.tiles import LEGEND, TileField, token_tile
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import column, frame, label, row
 
 EXAMPLE = "Common words are one token. Rarer ones, like antidisestablishmentarianism, take several."
 _SHOWN = 2000
@@ -39,11 +39,11 @@ class CountPage(Page[Count]):
             word, origin = followed.text, f"From the chat: the word around {followed.name}."
             return Question(
                 followed.word,
-                lambda bench: Count(len(word), len(word.split()), (*followed.encoded(bench.model),)),
+                lambda access: Count(len(word), len(word.split()), (*followed.encoded(access.model),)),
                 origin,
             )
         text = typed or EXAMPLE
-        return Question(text, lambda bench: count(bench.model.tokenizer, text), "" if typed else "An example.")
+        return Question(text, lambda access: count(access.model.tokenizer, text), "" if typed else "An example.")
 
     def present(self, answer: Count) -> None:
         assert self.host.model

@@ -2,16 +2,16 @@
 
 from PySide6.QtWidgets import QPlainTextEdit
 
-from tokenglass.chat.bench import Bench
 from tokenglass.insight.vocabulary import Token, described, joined_text, parse_ids
+from tokenglass.model.access import ModelAccess
 from tokenglass.text.pieces import piece_label, piece_text
-from tokenglass.ui.controls import column, label, styled
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.listing import Column, Line, Listing
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted
+from tokenglass.ui.widgets.controls import column, label, styled
+from tokenglass.ui.widgets.wording import counted
 
 EXAMPLE = "Hello, world! 👋"
 _COLUMNS = (Column("ID", 60, number=True), Column("bytes", mono=True), Column("as text", mono=True))
@@ -36,11 +36,11 @@ class DecodePage(Page[tuple[Token, ...]]):
 
     def question(self, followed: Followed | None) -> Question[tuple[Token, ...]]:
         if typed := self.field.text():
-            return Question(typed, lambda bench: parse_ids(bench.model.tokenizer, typed))
+            return Question(typed, lambda access: parse_ids(access.model.tokenizer, typed))
         ids = tuple(token.id for token in followed.word) if followed else ()
 
-        def work(bench: Bench) -> tuple[Token, ...]:
-            return described(bench.model.tokenizer, ids or bench.model.tokenizer.encode(EXAMPLE))
+        def work(access: ModelAccess) -> tuple[Token, ...]:
+            return described(access.model.tokenizer, ids or access.model.tokenizer.encode(EXAMPLE))
 
         if followed:
             return Question(ids, work, f"From the chat: the word around {followed.name}.", followed.focus.reply.model)

@@ -6,11 +6,11 @@ from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtGui import QFontMetrics, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from tokenglass.insight.merges import Replay
+from tokenglass.insight.merges import MergeTrace
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import RIGHT
 from tokenglass.ui.panels.tokenizer.tiles import Look, Tile, paint_tile
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import RIGHT
+from tokenglass.ui.widgets.theme import Theme
 
 _GUTTER, _WIDEST_CELL = 56, 40
 _LOW_ROW, _TALL_ROW = 19, 28
@@ -25,7 +25,7 @@ class Ladder(QWidget):
         super().__init__()
         self.setAccessibleName("The pieces after each merge")
         self._theme = theme
-        self._replay = Replay((), (), (), 0)
+        self._replay = MergeTrace((), (), (), 0)
         self._special = False
         self._labels: list[list[str]] = []
         self._edges: list[list[int]] = []  # For each row, the starting pieces that its pieces begin at.
@@ -33,11 +33,11 @@ class Ladder(QWidget):
         self.step = 0
         theme.changed.connect(self._measure)
 
-    def show_replay(self, replay: Replay, special: bool) -> None:
-        self._replay, self._special = replay, special
-        self._labels = [[piece_label(piece) for piece in pieces] for pieces in replay.steps()]
-        self._edges = [list(range(len(replay.start) + 1))]
-        for merge in replay.merges:
+    def show_replay(self, trace_merges: MergeTrace, special: bool) -> None:
+        self._replay, self._special = trace_merges, special
+        self._labels = [[piece_label(piece) for piece in pieces] for pieces in trace_merges.steps()]
+        self._edges = [list(range(len(trace_merges.start) + 1))]
+        for merge in trace_merges.merges:
             edges = self._edges[-1]
             self._edges.append(edges[: merge.index + 1] + edges[merge.index + len(merge.parts) :])
         self._measure()

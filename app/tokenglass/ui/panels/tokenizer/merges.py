@@ -2,10 +2,9 @@
 
 from PySide6.QtWidgets import QScrollArea
 
-from tokenglass.chat.bench import Bench
-from tokenglass.insight.merges import Replay, replay
+from tokenglass.insight.merges import MergeTrace, trace_merges
+from tokenglass.model.access import ModelAccess
 from tokenglass.text.pieces import piece_text
-from tokenglass.ui.controls import column, label, styled
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.tokenizer.ladder import Ladder
 from tokenglass.ui.panels.tokenizer.stepper import Stepper
@@ -13,14 +12,15 @@ from tokenglass.ui.panels.tokenizer.tiles import LEGEND
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted, quoted
+from tokenglass.ui.widgets.controls import column, label, styled
+from tokenglass.ui.widgets.wording import counted, quoted
 
 EXAMPLE = "Multidisciplinary"
 _MAX_PIECES = 100
 _MAX_CHARACTERS = 10_000  # Enough to know that a paste is too long, without encoding it all.
 
 
-class MergesPage(Page[Replay]):
+class MergesPage(Page[MergeTrace]):
     def __init__(self, workspace: Workspace) -> None:
         sentence = (
             "The tokenizer starts from single letters or bytes, and joins them by rules that it learned from text."
@@ -48,9 +48,9 @@ class MergesPage(Page[Replay]):
     def replay_word(self, word: str, step: int | None) -> None:
         self._opening_step = step
         self.field.setText(word)
-        self.probe.cancel()  # The same word again starts afresh.
+        self.model_query.cancel()  # The same word again starts afresh.
 
-    def question(self, followed: Followed | None) -> Question[Replay]:
+    def question(self, followed: Followed | None) -> Question[MergeTrace]:
         typed, model = self.field.text(), self.host.model
         following = None if typed else followed
         text = typed or (following.text if following else EXAMPLE)
@@ -58,14 +58,14 @@ class MergesPage(Page[Replay]):
         same_model = following and model and following.focus.reply.model.name == model.info.name
         own = self._chat_ids = tuple(token.id for token in following.word) if following and same_model else ()
 
-        def work(bench: Bench) -> Replay:
-            tokenizer = bench.model.tokenizer
-            ids = following.encoded(bench.model) if following else tokenizer.encode(text[:_MAX_CHARACTERS])
-            return replay(tokenizer, ids, _MAX_PIECES)
+        def work(access: ModelAccess) -> MergeTrace:
+            tokenizer = access.model.tokenizer
+            ids = following.encoded(access.model) if following else tokenizer.encode(text[:_MAX_CHARACTERS])
+            return trace_merges(tokenizer, ids, _MAX_PIECES)
 
         return Question((text, own), work, origin)
 
-    def present(self, answer: Replay) -> None:
+    def present(self, answer: MergeTrace) -> None:
         assert self.host.model
         tokenizer, last = self.host.model.tokenizer, len(answer.merges)
         word = b"".join(answer.start)
@@ -84,7 +84,7 @@ class MergesPage(Page[Replay]):
         step, self._opening_step = self._opening_step, None
         self.stepper.reset(last, last if step is None else step)
 
-    def table(self, answer: Replay) -> Table:
+    def table(self, answer: MergeTrace) -> Table:
         yield "step", "rank", "merged", "pieces", *(f"piece_{n + 1}" for n in range(len(answer.start)))
         for step, (merge, pieces) in enumerate(zip((None, *answer.merges), answer.steps(), strict=True)):
             made = (merge.rank, piece_text(merge.piece)) if merge else (None, None)
@@ -98,7 +98,7 @@ class MergesPage(Page[Replay]):
             self._scroll.ensureVisible(self._scroll.horizontalScrollBar().value(), self.ladder.row_top(step), 0, 80)
 
 
-def _caption(answer: Replay, step: int, added: bool) -> str:
+def _caption(answer: MergeTrace, step: int, added: bool) -> str:
     if not answer.merges:
         return "A special token is never built from parts." if added else "There is nothing to merge here."
     if not step:

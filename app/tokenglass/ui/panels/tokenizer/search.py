@@ -2,13 +2,13 @@
 
 from tokenglass.insight.vocabulary import Matches, abridged, around, search
 from tokenglass.text.pieces import piece_label, piece_text
-from tokenglass.ui.controls import column, label
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.listing import Column, Line, Listing
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted
+from tokenglass.ui.widgets.controls import column, label
+from tokenglass.ui.widgets.wording import counted
 
 EXAMPLE = "light"
 _COLUMNS = (Column("ID", 60, number=True), Column("token", mono=True), Column("bytes", mono=True))
@@ -34,11 +34,11 @@ class SearchPage(Page[Matches]):
             token = self._marked = followed.token.id
             origin = f"From the chat: {followed.name}, among the IDs next to it."
             return Question(
-                token, lambda bench: around(bench.model.tokenizer, token), origin, followed.focus.reply.model
+                token, lambda access: around(access.model.tokenizer, token), origin, followed.focus.reply.model
             )
         self._marked = None
         query = typed or EXAMPLE
-        return Question(query, lambda bench: search(bench.model.tokenizer, query), "" if typed else "An example.")
+        return Question(query, lambda access: search(access.model.tokenizer, query), "" if typed else "An example.")
 
     def present(self, answer: Matches) -> None:
         query, listed = self.field.text() or EXAMPLE, len(answer.tokens)

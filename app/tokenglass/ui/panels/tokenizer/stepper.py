@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QSlider, QWidget
 
-from tokenglass.ui.controls import RIGHT, ToolButton, label, row
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import RIGHT, ToolButton, label, row
+from tokenglass.ui.widgets.theme import Theme
 
 _STEP_MILLISECONDS = 800
 

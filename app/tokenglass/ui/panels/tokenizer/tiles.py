@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QAbstractScrollArea
 
 from tokenglass.insight.vocabulary import Token
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import steady_scroll_bar, styled
-from tokenglass.ui.theme import Theme
+from tokenglass.ui.widgets.controls import steady_scroll_bar, styled
+from tokenglass.ui.widgets.theme import Theme
 
 Look = Literal["plain", "special", "new", "later"]
 LEGEND = "· is a space, ↵ a new line, and \\xF0 a byte that is only part of a character."

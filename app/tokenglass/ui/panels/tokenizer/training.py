@@ -2,7 +2,6 @@
 
 from tokenglass.insight.training import LISTED_PAIRS, MAX_MERGES, Training, train
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.controls import column, label
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.tokenizer.stepper import Stepper
 from tokenglass.ui.panels.tokenizer.tiles import Tile, TileField
@@ -10,7 +9,8 @@ from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.listing import Column, Line, Listing
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.wording import counted, quoted
+from tokenglass.ui.widgets.controls import column, label
+from tokenglass.ui.widgets.wording import counted, quoted
 
 EXAMPLE = "The cat sat on the mat. The other cat sat on the hat, and that was the end of the matter."
 _COLUMNS = (Column("commonest pairs", mono=True), Column(""), Column("times", 56, number=True))
@@ -38,35 +38,35 @@ class TrainingPage(Page[Training]):
     def question(self, followed: Followed | None) -> Question[Training]:
         typed = self.field.text()
         text = typed or EXAMPLE
-        return Question(text, lambda bench: train(text, bench.interrupt.check), "" if typed else "An example text. ")
+        return Question(text, lambda access: train(text, access.interrupt.check), "" if typed else "An example text. ")
 
     def present(self, answer: Training) -> None:
         self.note.setText(f"{self.origin}The model’s own tokenizer is not changed. · is a space.")
-        self.stepper.reset(len(answer.stages) - 1, 0)
+        self.stepper.reset(len(answer.states) - 1, 0)
 
     def table(self, answer: Training) -> Table:
         yield "merges_made", "tokens", "vocabulary", "left", "right", "count", "merged_next"
-        for step, stage in enumerate(answer.stages):
-            for place, (pair, times) in enumerate(stage.pairs):
+        for step, state in enumerate(answer.states):
+            for place, (pair, times) in enumerate(state.pairs):
                 yield (
                     step,
-                    stage.tokens,
-                    stage.vocabulary,
+                    state.tokens,
+                    state.vocabulary,
                     *pair,
                     times,
-                    int(not place and stage is not answer.stages[-1]),
+                    int(not place and state is not answer.states[-1]),
                 )
 
     def _show_step(self) -> None:
         if not (training := self.answer):
             return
         step = self.stepper.step
-        stage, last = training.stages[step], step == len(training.stages) - 1
-        made = "".join(training.stages[step - 1].pairs[0][0]) if step else None
-        self.heading.setText(f"The text is {counted(stage.tokens, 'token')}, from a vocabulary of {stage.vocabulary:,}")
+        state, last = training.states[step], step == len(training.states) - 1
+        made = "".join(training.states[step - 1].pairs[0][0]) if step else None
+        self.heading.setText(f"The text is {counted(state.tokens, 'token')}, from a vocabulary of {state.vocabulary:,}")
         done = f"{quoted(made.encode())} is now one token." if made else "Every character starts as a token."
         if not last:
-            pair, times = stage.pairs[0]
+            pair, times = state.pairs[0]
             coming = f"Next: {' + '.join(quoted(part.encode()) for part in pair)}, seen {times:,} times."
         else:
             coming = "No pair occurs twice, so it ends." if training.exhausted else f"It stops at {MAX_MERGES} merges."
@@ -76,14 +76,14 @@ class TrainingPage(Page[Training]):
                 Tile(piece_label(piece.encode()), look="new" if piece == made else "plain", joined=place > 0)
                 for place, piece in enumerate(pieces)
             ]
-            for word, pieces in stage.pieces.items()
+            for word, pieces in state.pieces.items()
         }
         self.tiles.show_tiles([tile for word in training.words for tile in words[word]])
         lines: list[Line] = []
-        for pair, times in stage.pairs:
+        for pair, times in state.pairs:
             name = " + ".join(piece_label(part.encode()) for part in pair)
             # One scale for every step, so that the counts are seen to fall.
-            share = times / training.stages[0].pairs[0][1]
+            share = times / training.states[0].pairs[0][1]
             lines.append(Line((name, "", f"{times:,}"), share, marked=not (lines or last)))
         self.pairs.show_lines(lines)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from tokenglass.chat.model import Model
 from tokenglass.insight.vocabulary import Token
+from tokenglass.model.loaded import Model
 from tokenglass.ui.state.selection import Focus
 
 _WORD_BYTES = 40

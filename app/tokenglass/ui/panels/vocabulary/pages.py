@@ -7,15 +7,15 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent
 from PySide6.QtWidgets import QButtonGroup, QLayout, QLineEdit, QSizePolicy, QStackedLayout, QWidget
 
-from tokenglass.chat.bench import Bench
-from tokenglass.chat.model import ModelInfo
-from tokenglass.ui.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.model.access import ModelAccess
+from tokenglass.model.loaded import ModelInfo
 from tokenglass.ui.panels.panel import MARGINS, Panel, empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
-from tokenglass.ui.state.probe import Probe
+from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.text_box import TextBox
+from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.text_box import TextBox
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class Question(NamedTuple, Generic[T]):
     """`origin` says where the subject came from if nobody typed it, and `made_by` whose token IDs it holds."""
 
     key: Hashable
-    work: Callable[[Bench], T]
+    work: Callable[[ModelAccess], T]
     origin: str = ""
     made_by: ModelInfo | None = None
 
@@ -49,13 +49,13 @@ class Page(QWidget, Generic[T]):
         self.setAccessibleDescription(sentence)
         self.answer: T | None = None
         self.origin = ""
-        self.probe: Probe[T] = Probe(workspace.session)
+        self.model_query: ModelQuery[T] = ModelQuery(workspace.session)
         self.message = empty_state("")
         self.message.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self._sentence = label(sentence, "muted", wrap=True)
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MILLISECONDS)
         self._typing.timeout.connect(self.changed)
-        self.probe.changed.connect(self.changed)
+        self.model_query.changed.connect(self.changed)
         self.host.leaving.connect(self._forget)
 
     def question(self, followed: Followed | None) -> Question[T]:
@@ -73,7 +73,7 @@ class Page(QWidget, Generic[T]):
 
     @property
     def waiting(self) -> bool:
-        return self._typing.isActive() or self.probe.pending
+        return self._typing.isActive() or self.model_query.pending
 
     def line_field(self, name: str, hint: str) -> QLineEdit:
         field = QLineEdit(placeholderText=hint, maxLength=_PASTE_LIMIT)
@@ -117,18 +117,20 @@ class Page(QWidget, Generic[T]):
             return
         answer, origin = None, ""
         if lack := self.lack(followed):
-            self.probe.cancel()
+            self.model_query.cancel()
         else:
             key, work, origin, made_by = self.question(followed)
-            answer = self.probe.get((self.host.model and self.host.model.folder, key), work, made_by=made_by)
-        if answer is None and self.probe.pending and self.answer is not None:
+            answer = self.model_query.get((self.host.model and self.host.model.folder, key), work, made_by=made_by)
+        if answer is None and self.model_query.pending and self.answer is not None:
             return
         self.message.setVisible(answer is None)
         self.results.setVisible(answer is not None)
-        self.message.setText(lack or self.probe.status)
-        styled(self.message, "error" if self.probe.failed else "muted")
+        self.message.setText(lack or self.model_query.status)
+        styled(self.message, "error" if self.model_query.failed else "muted")
         # An error belongs under the field that it is about.
-        self.message.setAlignment(Qt.AlignmentFlag.AlignTop if self.probe.failed else Qt.AlignmentFlag.AlignCenter)
+        self.message.setAlignment(
+            Qt.AlignmentFlag.AlignTop if self.model_query.failed else Qt.AlignmentFlag.AlignCenter
+        )
         new = answer is not self.answer or origin != self.origin
         self.answer, self.origin = answer, origin
         if new and answer is not None:
@@ -144,8 +146,8 @@ class Page(QWidget, Generic[T]):
         self._sentence.setVisible(self.height() >= self.theme.px(_ROOM_FOR_SENTENCE))
 
     def hideEvent(self, event: QHideEvent) -> None:
-        if self.probe.pending:
-            self.probe.cancel()
+        if self.model_query.pending:
+            self.model_query.cancel()
 
 
 class PagedPanel(Panel):

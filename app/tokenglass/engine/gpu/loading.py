@@ -1,0 +1,106 @@
+"""Loads a model on one GPU, and tries it against the CPU the first time."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.gpu import crashes, verdicts
+from tokenglass.engine.gpu.adapters import Adapter
+from tokenglass.engine.gpu.attention_check import longest_sound_pass
+from tokenglass.engine.gpu.device_graph import DeviceGraph
+from tokenglass.engine.gpu.rewrites import with_block_products, with_half_attention
+from tokenglass.engine.gpu.trial import Trial, fault, run_trial, warm_up
+from tokenglass.engine.gpu.verdicts import Verdict
+from tokenglass.engine.graphs.converted import ConvertedGraph
+from tokenglass.engine.graphs.protocol import Dialect
+from tokenglass.engine.placement import DeviceError, DeviceTakenError, Placement
+from tokenglass.engine.runtime import heavy_nodes_on_cpu, open_session
+from tokenglass.errors import Cancelled, DamagedModelError
+from tokenglass.progress import Report
+
+# The most that a probability may differ from the CPU's. Each device rounds a quantised model's activations its own way.
+QUANTISED_TOLERANCE, FLOAT_TOLERANCE = 0.1, 0.02
+# Beyond this many times the tolerance, not even a GPU that was asked for by name is used.
+FAR_OFF = 2
+
+
+@dataclass(frozen=True)
+class GpuLoader:
+    path: Path
+    context: int
+    threads: int | None
+    dialect: Dialect
+    report: Report
+
+    def load(self, adapter: Adapter, *, insist: bool) -> Decoder:
+        """Unless told to `insist`, it refuses a GPU that is slower than the CPU or has failed before."""
+        verdict = verdicts.recall(self.path, adapter)
+        if verdict and verdict.objection and not insist:
+            raise DeviceError(f"{verdict.objection} Choose it by name to {'try again' if verdict.fault else 'use it'}.")
+        if verdict and not verdict.fault:
+            with self._starting(adapter):
+                decoder = self._open(adapter, verdict.longest_pass)
+                warm_up(decoder.graph, self.report)  # A driver may fall only when it compiles its first kernels.
+            return decoder
+        # The CPU goes first and is let go. A fault of the model is then not laid on the GPU, nor is memory doubled.
+        reference = self._reference
+        try:
+            with self._starting(adapter):
+                decoder, verdict = self._try(adapter, reference)
+        except DeviceError as error:
+            if not isinstance(error, DeviceTakenError):
+                verdicts.remember(self.path, adapter, Verdict(str(error)))
+            raise
+        verdicts.remember(self.path, adapter, verdict)
+        if objection := verdict.fault if insist else verdict.objection:
+            del decoder  # The error's traceback would keep the GPU's memory.
+            raise DeviceError(objection)
+        return decoder
+
+    @contextlib.contextmanager
+    def _starting(self, adapter: Adapter) -> Iterator[None]:
+        with crashes.watching(adapter.name, f"it loaded a model on {adapter.title}"):
+            try:
+                yield
+            except (Cancelled, DeviceTakenError):
+                raise
+            except Exception as error:  # ONNX Runtime's exceptions have no common base.
+                raise DeviceError(f"{str(error).strip().rstrip('.')}.") from error
+
+    @cached_property
+    def _reference(self) -> Trial:
+        trial = run_trial(self.dialect(open_session(self.path, "cpu", self.threads), self.context), self.report)
+        if not np.isfinite(trial.logits).all():
+            raise DamagedModelError("The model gave logits that are not numbers. Its weights may be damaged.")
+        return trial
+
+    def _open(self, adapter: Adapter, longest_pass: int) -> Decoder:
+        ours = self.dialect is ConvertedGraph
+        rewritten = _rewritten(self.path, adapter.name) if ours else None
+        session = open_session(self.path, adapter.name, self.threads, rewritten)
+        dialect = partial(DeviceGraph, device=adapter.name, longest_pass=longest_pass) if ours else self.dialect
+        left = heavy_nodes_on_cpu(session)
+        note = f"{len(left):,} operators ({', '.join(sorted(set(left)))}) have no kernel there, and run on the CPU."
+        return Decoder(dialect(session, self.context), Placement(adapter.name, adapter.title, note if left else ""))
+
+    def _try(self, adapter: Adapter, reference: Trial) -> tuple[Decoder, Verdict]:
+        tolerance, longest_pass = QUANTISED_TOLERANCE, 0
+        if self.dialect is ConvertedGraph:
+            graph = onnx.load(self.path, load_external_data=False).graph
+            longest_pass = longest_sound_pass(graph, adapter.name)
+            if all(node.op_type not in ("MatMulNBits", "MatMulIntegerToFloat") for node in graph.node):
+                tolerance = FLOAT_TOLERANCE
+        decoder = self._open(adapter, longest_pass)
+        trial = run_trial(decoder.graph, self.report)
+        wrong, doubt = (fault(trial, reference, limit) for limit in (FAR_OFF * tolerance, tolerance))
+        return decoder, Verdict(wrong, doubt, trial.speed, reference.speed, longest_pass)
+
+
+def _rewritten(path: Path, device: str) -> bytes:
+    return with_half_attention(path) if device.startswith("cuda") else with_block_products(path).SerializeToString()

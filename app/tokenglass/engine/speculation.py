@@ -1,0 +1,83 @@
+"""Speculative decoding by look-up: where the text repeats itself, guess that it goes on as it did before.
+
+One pass scores the newest token and the guesses after it, for little more than the price of one. The guesses choose
+nothing: the sampler draws each token as ever, and a guess that it happens to draw finds its logits ready.
+
+Whether a token runs alone depends only on the tokens up to it. So no clock, Stop or pause can change the rounding.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokenglass.engine.cache import PassSplit
+from tokenglass.engine.decoder import Decoder, Logits
+from tokenglass.engine.interrupt import Interrupt
+
+SHORTEST_MATCH = 3
+# By the length of the match. A guess costs a fifth to a third of a step, so only a long match earns many.
+_GUESSES = {3: 2, 4: 3, 5: 3, 6: 3, 7: 3, 8: 7}
+
+
+class Speculator:
+    """Runs the passes of a reply. If it is `enabled`, it scores guesses ahead and keeps those that are drawn."""
+
+    def __init__(self, decoder: Decoder, *, enabled: bool) -> None:
+        self._decoder, self._enabled = decoder, enabled and decoder.graph.speculates
+        self._ready: deque[tuple[int, Logits]] = deque()
+
+    def step(self, context: Sequence[int], interrupt: Interrupt) -> Logits:
+        """The logits that follow `context`, of which the decoder holds all but the last token."""
+        token = context[-1]
+        if not (self._ready and self._ready[0][0] == token):
+            self._ready.clear()
+            guesses = guess(context) if self._enabled else []
+            if not guesses:
+                return self._decoder.step(token, interrupt)
+            tokens = [token, *guesses][: self._decoder.context - len(context) + 1]
+            self._ready.extend(zip(tokens, self._decoder.score_ahead(tokens, interrupt), strict=True))
+        self._decoder.accept([token])
+        return self._ready.popleft()[1]
+
+
+def guess(context: Sequence[int]) -> list[int]:
+    """What followed the latest of the longest earlier matches for the end of `context`. A miss starts a match anew."""
+    tokens = np.array(context)
+    ends, length = np.arange(len(tokens) - 1), 0
+    while length < max(_GUESSES):
+        reaching = ends[ends >= length]
+        longer = reaching[tokens[reaching - length] == tokens[-1 - length]]
+        if not longer.size:
+            break
+        ends, length = longer, length + 1
+    return list(context[ends[-1] + 1 :][: _GUESSES[length]]) if length >= SHORTEST_MATCH else []
+
+
+def split_for_branch(decoder: Decoder, context: Sequence[int], *, speculate: bool) -> PassSplit:
+    """Reuses what is cached of `context`, and runs its last token as a reply would.
+
+    That gives the very odds that the user branched from.
+    """
+    cached = decoder.split.stepped().intersection(range(decoder.reusable(context)))
+    return PassSplit.of(cached | stepped_in_reply(decoder, context, len(context) - 1, speculate=speculate))
+
+
+def holds_reply(decoder: Decoder, context: Sequence[int], start: int, given: PassSplit, *, speculate: bool) -> bool:
+    """Whether the cache holds `context` just as a reply left it that began at `start`, after the prefill `given`."""
+    split = PassSplit.of(given.stepped() | stepped_in_reply(decoder, context, start, speculate=speculate))
+    return decoder.cached(context, split) == len(context)
+
+
+def was_prefilled(decoder: Decoder, context: Sequence[int], start: int) -> bool:
+    """Whether the reply from `start` on was cached by a later prefill, which rounds a little differently."""
+    return not stepped_in_reply(decoder, context, start, speculate=True) <= decoder.split.stepped()
+
+
+def stepped_in_reply(decoder: Decoder, context: Sequence[int], start: int, *, speculate: bool) -> set[int]:
+    """The positions from `start` on that a reply reads in one-token passes: those where it has nothing to guess."""
+    if not (speculate and decoder.graph.speculates):
+        return set(range(start, len(context)))
+    first_seen: dict[tuple[int, ...], int] = {}
+    endings = (tuple(context[max(end + 1 - SHORTEST_MATCH, 0) : end + 1]) for end in range(len(context)))
+    return {end for end, ending in enumerate(endings) if first_seen.setdefault(ending, end) == end >= start}

@@ -1,0 +1,1 @@
+"""Reads foreign models: ONNX decoders that someone else exported."""

@@ -1,0 +1,1 @@
+"""A loaded model: its decoder, tokenizer and template together."""

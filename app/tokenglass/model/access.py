@@ -1,0 +1,53 @@
+"""Lends the model to a panel, without disturbing the chat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tokenglass.engine.decoder import Decoder, Logits
+from tokenglass.engine.interrupt import Interrupt
+from tokenglass.errors import InputError, TokenglassError
+from tokenglass.model.loaded import Model
+from tokenglass.progress import Report, unreported
+
+
+class ModelBusy(TokenglassError):
+    """The query needs the chat's cache, which a running reply is using."""
+
+
+@dataclass(frozen=True)
+class ModelAccess:
+    """Runs a panel's queries on the model without disturbing the chat's cache. If it is `idle`, no reply is running."""
+
+    model: Model
+    interrupt: Interrupt
+    report: Report = unreported
+    idle: bool = True
+
+    def holding(self, ids: Sequence[int]) -> Decoder:
+        """A decoder whose cache starts with `ids`. The chat's is rewritten only for a long context that it lacks."""
+        chat = self.model.decoder
+        if chat.holds(ids):
+            return chat
+        # A reply's last token is not cached yet. Reading it now gives the row that the next prompt would.
+        only_last_missing = self.idle and len(ids) > 1 and chat.ids == list(ids[:-1])
+        if len(ids) < chat.scratch.context and not only_last_missing:
+            return self.scratch(ids)
+        if not self.idle:
+            raise ModelBusy("This will be computed when the running reply ends.")
+        chat.prefill(ids, self.interrupt, self.report)
+        return chat
+
+    def logits_after(self, ids: Sequence[int]) -> Logits:
+        """For text that is not the chat's."""
+        return self.scratch(ids).logits_after(len(ids), self.interrupt)
+
+    def scratch(self, ids: Sequence[int]) -> Decoder:
+        """The small cache, starting with `ids`. For text that is not the chat's."""
+        decoder = self.model.decoder.scratch
+        if not ids:
+            raise InputError("There are no tokens to read. Type some text.")
+        if len(ids) >= decoder.context:
+            raise InputError(f"This text has {len(ids):,} tokens, and the limit here is {decoder.context - 1:,}.")
+        if not decoder.holds(ids):
+            decoder.prefill(ids, self.interrupt, self.report)
+        return decoder

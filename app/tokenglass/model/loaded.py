@@ -1,0 +1,56 @@
+"""A model that is ready to chat: its decoder, tokenizer and template together."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokenglass.engine.decoder import Decoder
+from tokenglass.library.folder import PRECISION_NAMES
+from tokenglass.text.template import ChatTemplate
+from tokenglass.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a reply remembers of the model that made it. `name` is what `--model` takes.
+
+    `weights` is a digest that changes when they are replaced. A catalogue model is pinned, and has none.
+    """
+
+    name: str
+    title: str
+    precision: str
+    device: str
+    context: int
+    weights: str = ""
+
+    @property
+    def label(self) -> str:
+        """Such as "SmolLM2 360M (8-bit)"."""
+        return f"{self.title} ({PRECISION_NAMES.get(self.precision, self.precision)})"
+
+
+@dataclass(frozen=True)
+class Model:
+    """A decoder with its tokenizer and chat template. `folder` holds the tokenizer's files."""
+
+    info: ModelInfo
+    folder: Path
+    decoder: Decoder
+    tokenizer: Tokenizer
+    template: ChatTemplate | None
+    end_tokens: frozenset[int]
+    graph_file: Path
+
+
+def other_author(made_by: ModelInfo, model: Model | None) -> str:
+    """Why `model` may not compute anything about this reply, or nothing if it may, or if none is loaded.
+
+    The reply's IDs mean nothing to another model, and another precision would pass its odds off as the reply's.
+    """
+    if model is None:
+        return ""
+    if (made_by.name, made_by.precision) != (model.info.name, model.info.precision):
+        return f"This reply is from {made_by.label}, which is not loaded."
+    if made_by.weights not in ("", model.info.weights):
+        return f"This reply is from {made_by.label} as it was before its weights were replaced."
+    return ""

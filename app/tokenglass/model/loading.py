@@ -1,0 +1,78 @@
+"""Loads an installed model."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from tokenglass.engine.graphs.converted import ConvertedGraph
+from tokenglass.engine.graphs.foreign import ForeignGraph
+from tokenglass.engine.graphs.protocol import Dialect
+from tokenglass.engine.opening import open_decoder
+from tokenglass.errors import InputError
+from tokenglass.files import read_json_object
+from tokenglass.library import store
+from tokenglass.library.examination import check_vocabulary, chosen_graph, open_foreign, read_text_files
+from tokenglass.library.folder import GRAPH, TEXT_FILES, verify
+from tokenglass.library.onnx.description import ForeignModel
+from tokenglass.library.room import check_memory
+from tokenglass.library.source import Source, digest, stamps
+from tokenglass.model.loaded import Model, ModelInfo
+from tokenglass.progress import Progress, Report
+from tokenglass.text.template import special_tokens
+from tokenglass.text.tokenizer import Tokenizer, listed_ids
+
+MIN_CONTEXT = 16
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """Which model to run, and how. With no `threads` ONNX Runtime chooses; with no `context` the model does."""
+
+    source: Source
+    precision: str = "int8"
+    device: str = "auto"
+    threads: int | None = None
+    context: int | None = None
+
+    @property
+    def folder(self) -> Path:
+        return store.location(self.source, self.precision)
+
+
+def load_model(choice: ModelChoice, report: Report) -> Model:
+    """Load a model that is installed. This never uses the network."""
+    source, root = choice.source, choice.folder
+    report(Progress("load"))
+    foreign: ForeignModel | None
+    if source.foreign:
+        foreign = open_foreign(root, chosen_graph(source, choice.precision))
+        name, summary = source.name, store.Summary(source.title, foreign.precision, foreign.context, foreign.size)
+        weights = digest(stamps([foreign.graph, *foreign.weights]))
+    else:
+        manifest = verify(root, report)
+        foreign = open_foreign(root, manifest.foreign) if manifest.foreign else None
+        name = source.name if root == source.folder or source.entry else manifest.name
+        summary = store.Summary(manifest.title, manifest.precision, manifest.context, manifest.size)
+        measured = sorted(measure for file, measure in manifest.files.items() if file not in TEXT_FILES)
+        weights = "" if source.entry else digest(measured)
+    context = choice.context or summary.context
+    if not MIN_CONTEXT <= context <= summary.context:
+        raise InputError(f"This model's context can be {MIN_CONTEXT} to {summary.context:,} tokens, not {context:,}.")
+    check_memory(summary.title, summary.bytes, now=True)
+
+    folder, graph = (foreign.folder, foreign.graph) if foreign else (root, root / GRAPH)
+    tokenizer, template = read_text_files(folder, foreign.vocabulary if foreign else None)
+    dialect: Dialect = partial(ForeignGraph, foreign) if foreign else ConvertedGraph
+    decoder = open_decoder(graph, context, choice.device, choice.threads, dialect=dialect, report=report)
+    check_vocabulary(tokenizer, template, decoder.vocabulary)
+    info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights)
+    ends = _end_tokens(folder, tokenizer).union(foreign.end_tokens if foreign else ())
+    return Model(info, folder, decoder, tokenizer, template, ends, graph)
+
+
+def _end_tokens(folder: Path, tokenizer: Tokenizer) -> frozenset[int]:
+    """Models name their end tokens in any of three files, as one ID or a list. Each of them ends a reply."""
+    found = [tokenizer.controls.get(special_tokens(folder).get("eos_token", ""))]
+    for name in ("config.json", "generation_config.json"):
+        found += listed_ids(read_json_object(folder / name, optional=True).get("eos_token_id"))
+    return frozenset(token for token in found if token is not None)

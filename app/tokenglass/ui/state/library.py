@@ -1,0 +1,191 @@
+"""What the model manager lists, and what can be done to it. The disk is read in a thread of its own."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from tokenglass.engine.devices import Device, list_devices
+from tokenglass.errors import explain
+from tokenglass.library import added, catalogue, fit, inventory, removal, store
+from tokenglass.library.inventory import DiskUse, Listing
+from tokenglass.library.source import Source, resolve
+from tokenglass.model.loading import ModelChoice
+from tokenglass.progress import size_text
+from tokenglass.service.installs import Install
+from tokenglass.service.model_host import ModelHost, Outcome
+from tokenglass.service.worker import Worker
+
+
+@dataclass(frozen=True)
+class Contents:
+    listings: list[Listing]
+    disk: DiskUse
+    memory: fit.Memory
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a model last failed to install or load. A `damaged` copy can be made again."""
+
+    precision: str
+    message: str
+    damaged: bool = False
+
+
+class ModelLibrary(QObject):
+    """`contents` and `devices` are None until they have been asked for and have come."""
+
+    changed = Signal()
+    found = Signal(str)
+    """The name of a listing that the user asked to add."""
+    removed = Signal(str)
+    problem = Signal(str)
+    notice = Signal(str)
+
+    def __init__(self, host: ModelHost) -> None:
+        super().__init__()
+        self._host = host
+        self.contents: Contents | None = None
+        self.devices: list[Device] | None = None
+        self._faults: dict[str, Fault] = {}
+        self._typed: list[str] = []
+        self._worker = Worker("shelf")
+        self._worker.setParent(self)
+        self._worker.failed.connect(self.problem)
+        host.refused.connect(self._refused)
+        host.installs.ended.connect(self._installed)
+        for signal in (host.changed, host.installs.changed):
+            signal.connect(self._relist)
+
+    def refresh(self) -> None:
+        names = [self._host.choice.source.name, *self._host.installs.running, *self._typed]
+        self._worker.ask(self, partial(_list_contents, names), self._listed)
+
+    def find_devices(self) -> None:
+        def found(devices: list[Device]) -> None:
+            self.devices = devices
+            self.changed.emit()
+
+        self._worker.fetch(list_devices, found)
+
+    def fault(self, listing: Listing, precision: str) -> Fault | None:
+        host = self._host
+        if host.state in ("damaged", "failed") and self.is_chosen(listing, precision):
+            return Fault(precision, host.problem, host.state == "damaged")
+        fault = self._faults.get(listing.name)
+        return fault if fault and fault.precision == precision else None
+
+    def is_chosen(self, listing: Listing, precision: str | None = None) -> bool:
+        """Whether the host has this model, or is trying to."""
+        choice, source = self._host.choice, listing.source
+        if source is None or source.key != choice.source.key or (source.folder and source.name != choice.source.name):
+            return False
+        if precision in (None, choice.precision):
+            return True
+        asked, chosen, model = listing.copy(precision or ""), listing.copy(choice.precision), self._host.model
+        if listing.in_place:
+            return len(listing.copies) == 1 or bool(asked and model and asked.holds == model.info.precision)
+        return bool(asked and chosen and asked.folder == chosen.folder)
+
+    def add(self, name: str) -> None:
+        """List a folder, a Hub ID or a catalogue name. Nothing is downloaded or converted yet."""
+
+        def accepted(source: Source) -> None:
+            self._typed += [source.name] * (source.folder is None)
+            self.refresh()
+            self.found.emit(source.name)
+
+        self._worker.fetch(partial(_admit, name), accepted)
+
+    def install(self, listing: Listing, precision: str) -> None:
+        self._host.installs.start(self._choose(listing, precision))
+
+    def use(self, listing: Listing, precision: str) -> None:
+        self._host.switch(self._choose(listing, precision))
+
+    def remove(self, listing: Listing, precision: str | None) -> None:
+        """One precision's copy, or with none the whole model. If that is in use, it is unloaded first."""
+        host = self._host
+        loaded = listing.deletable(host.choice.precision) if self.is_chosen(listing) else []
+        in_use = any(copy in loaded for copy in listing.deletable(precision))
+        in_use |= self.is_chosen(listing) and bool(listing.added) and precision is None
+        # If its folder has changed since it was loaded, the listing has another key, and the copy is an outdated one.
+        in_use |= any(host.model and copy.folder == host.model.folder for copy in listing.deletable(precision))
+
+        def work(worker: Worker) -> bool:
+            try:
+                freed = removal.remove(listing, precision)
+            except Exception as error:  # It belongs in the manager, whichever thread met it.
+                worker.post(partial(self.problem.emit, explain(error)))
+                return False
+            worker.post(partial(self._removed, listing, freed))
+            return True
+
+        if in_use:
+            host.release_for(partial(work, host.worker), self._successor(listing, precision))
+        else:
+            self._worker.submit(partial(work, self._worker))
+
+    def close(self) -> None:
+        self._worker.submit(self._worker.drop_questions)
+        self._worker.close()
+
+    def _choose(self, listing: Listing, precision: str) -> ModelChoice:
+        """A context that was limited by a flag stays with the model that it was given for."""
+        assert listing.source
+        self._faults.pop(listing.name, None)
+        present = self._host.choice
+        context = present.context if self.is_chosen(listing) else None
+        return replace(present, source=listing.source, precision=precision, context=context)
+
+    def _successor(self, listing: Listing, precision: str | None) -> ModelChoice:
+        """What takes the place of a loaded copy that is removed: another of its copies, or else the default model."""
+        assert self.contents
+        doomed = listing.deletable(precision)
+        if left := [copy for copy in listing.distinct if copy not in doomed and copy.owner != "user"]:
+            return self._choose(listing, left[0].precision)
+        return self._choose(
+            next(each for each in self.contents.listings if each.name == catalogue.default_name()), "int8"
+        )
+
+    def _relist(self) -> None:
+        if self.contents:
+            self.changed.emit()
+            self.refresh()
+
+    def _listed(self, contents: Contents) -> None:
+        for listing in contents.listings:
+            if listing.name in self._host.installs.running:
+                listing.unfinished = 0  # That figure would be out of date at once, and the progress is on show.
+        self.contents = contents
+        self.changed.emit()
+
+    def _removed(self, listing: Listing, freed: int) -> None:
+        self._faults.pop(listing.name, None)
+        self._typed = [name for name in self._typed if name.lower() != listing.name.lower()]
+        self.refresh()
+        self.removed.emit(listing.name)
+        self.notice.emit(f"Removed {listing.title}" + f", which freed {size_text(freed)}" * bool(freed) + ".")
+
+    def _installed(self, install: Install) -> None:
+        source = install.choice.source
+        if install.problem:
+            self._faults[source.name] = Fault(install.choice.precision, install.problem)
+
+    def _refused(self, outcome: Outcome) -> None:
+        choice = outcome.choice
+        self._faults[choice.source.name] = Fault(choice.precision, outcome.problem, outcome.state == "damaged")
+
+
+def _list_contents(names: list[str]) -> Contents:
+    return Contents(inventory.listings(names), inventory.disk_use(), fit.memory())
+
+
+def _admit(name: str) -> Source:
+    source = resolve(name)
+    if source.folder:
+        store.examine(source, "int8")
+        added.remember(Path(source.name))
+    return source

@@ -1,0 +1,109 @@
+"""Sets the window for a lesson: which panels are open, and the cues that put an example into them."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QCoreApplication, QEvent, QSignalBlocker, Qt
+from PySide6.QtWidgets import QSplitter
+
+from tokenglass.insight.layers import find_word
+from tokenglass.ui.tour.compare_dock import CompareDock
+from tokenglass.ui.tour.lessons import Call, Figures
+
+if TYPE_CHECKING:
+    from tokenglass.ui.window import MainWindow
+
+_HOME = Qt.DockWidgetArea.RightDockWidgetArea
+_PANEL_WIDTH, _PANEL_SHARE = 530, 0.56
+_COMPARE_WIDTH, _NARROWEST_CHAT = 650, 330
+
+
+def settle_layouts() -> None:
+    """Qt learns only later that a hidden widget needs no room, and meanwhile widens the window for a new one."""
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+
+
+class LessonPanels:
+    def __init__(self, window: "MainWindow", split: QSplitter) -> None:
+        self._window, self._split, self._workspace = window, split, window.workspace
+        self.compare = CompareDock(window.workspace)
+        self.compare.hide()
+        window.addDockWidget(_HOME, self.compare)
+        self.compare.visibilityChanged.connect(self._bring_back_chat)
+        window.views.tabBarClicked.connect(self.compare.hide)
+        window.views.currentChanged.connect(self.compare.hide)
+        self.cues: dict[str, Callable[..., object]] = {
+            "split": window.tokenizer.show_text,
+            "merge": window.tokenizer.show_merges,
+            "train": window.tokenizer.show_training,
+            "neighbours": window.embeddings.show_expression,
+            "map": window.embeddings.show_map,
+            "attend": self._attend,
+            "head": window.attention.pick,
+            "layers": window.layers.show_text,
+            "word": window.layers.show_word,
+            "logits": window.next_token.logits.setChecked,
+            "select": self._select,
+            "slow_motion": self._replay_slowly,
+            "prompts": self.compare.show_prompts,
+            "continuations": self.compare.show_continuations,
+        }
+
+    def show_panels(self, titles: Sequence[str], room: int) -> None:
+        """Only these, so that a newcomer knows where to look. They and the chat share the width `room`."""
+        window, px = self._window, self._workspace.theme.px
+        docks = [*window.views.docks, self.compare]
+        wanted = [dock for dock in docks if dock.windowTitle() in titles]
+        # Whatever leaves goes first. A moment with too many panels would make the window grow.
+        for dock in docks:
+            if dock not in wanted:
+                dock.hide()
+        width = min(px(_PANEL_WIDTH), int(room * _PANEL_SHARE))
+        if self.compare in wanted:
+            # Its two tables cannot be read any narrower, so at a large zoom the chat gives way.
+            cramped = room < px(_COMPARE_WIDTH + _NARROWEST_CHAT)
+            self._split.setHidden(cramped)
+            width = room if cramped else px(_COMPARE_WIDTH)
+        settle_layouts()
+        for dock in wanted:
+            with QSignalBlocker(self.compare):  # A move hides it for a moment, which must not bring back the chat.
+                dock.setFloating(False)
+                window.addDockWidget(_HOME, dock)
+            dock.show()
+        window.views.match_docks()
+        window.pipeline_bar.show()
+        settle_layouts()
+        window.resizeDocks(wanted[:1], [width], Qt.Orientation.Horizontal)
+        window.resizeDocks(wanted, [window.height() // len(wanted)] * len(wanted), Qt.Orientation.Vertical)
+
+    def give(self, cue: Call, figures: Figures) -> None:
+        """An argument such as "{layer}" stands for that figure."""
+        name, *arguments = cue
+        values = {f"{{{figure}}}": value for figure, value in figures.items()}
+        self.cues[name](*(values.get(given, given) if isinstance(given, str) else given for given in arguments))
+
+    def close(self) -> None:
+        for dock in (*self._window.views.docks, self.compare):
+            dock.hide()
+        self._window.removeDockWidget(self.compare)
+        self.compare.deleteLater()
+        self._split.show()
+
+    def _bring_back_chat(self) -> None:
+        if self.compare.isHidden():
+            self._split.show()
+
+    def _attend(self, text: str, word: str) -> None:
+        if model := self._workspace.host.model:
+            self._window.attention.show_text(text, len(find_word(model.tokenizer, word, text, "sentence").ids) - 1)
+
+    def _select(self, index: int) -> None:
+        """A token of the reply; -1 is its last."""
+        node = self._workspace.selection.node
+        if node and node.reply and node.reply.ids:
+            self._workspace.selection.select(node, range(len(node.reply.prompt.ids), node.reply.length)[index])
+
+    def _replay_slowly(self) -> None:
+        session = self._workspace.session
+        session.set_pace(paused=False, slow=True)
+        session.regenerate(session.conversation.path()[-1], same_seed=True)

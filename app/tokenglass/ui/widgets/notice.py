@@ -1,0 +1,40 @@
+"""A message above the message box. It never blocks the window."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QAccessible, QAccessibleEvent
+from PySide6.QtWidgets import QFrame
+
+from tokenglass.ui.widgets.controls import ToolButton, label, row, styled
+from tokenglass.ui.widgets.theme import Theme
+
+_NOTICE_MILLISECONDS = 6000
+
+
+class Notice(QFrame):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.text = label(wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.text.setMinimumWidth(1)
+        layout = row(self.text, ToolButton(theme, "Dismiss", self.hide, icon="close"), margins=(12, 6, 6, 6))
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self._fade = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
+        self._fade.timeout.connect(self.hide)
+        self.hide()
+
+    def warn(self, problem: str) -> None:
+        """A problem stays until it is dismissed."""
+        self._fade.stop()
+        self._say(problem, "alert")
+
+    def tell(self, news: str) -> None:
+        self._fade.start()
+        self._say(news, "notice")
+
+    def _say(self, text: str, look: str) -> None:
+        styled(self, look)
+        self.text.setText(text)
+        self.setAccessibleName(text)
+        self.show()
+        QAccessible.updateAccessibility(QAccessibleEvent(self, QAccessible.Event.Alert))

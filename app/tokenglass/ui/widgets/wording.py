@@ -1,0 +1,100 @@
+"""Figures and settings as the window writes them."""
+
+from collections.abc import Sequence
+
+from tokenglass.chat.reply import Reply
+from tokenglass.engine.sampler import Sampling
+from tokenglass.library.folder import PRECISION_NAMES
+from tokenglass.model.loaded import ModelInfo
+from tokenglass.text.pieces import piece_label, piece_text
+
+_LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, (22, 14, 7, 0)
+_DEVICES = {"cpu": "CPU", "webgpu": "WebGPU", "cuda": "CUDA"}
+_REASONS = {
+    "eos": "ended by the end token",
+    "length": "cut at the length limit",
+    "context": "cut: the context is full",
+    "stopped": "stopped",
+}
+
+
+def percent(probability: float) -> str:
+    """Never rounds a possible token to 0%, or an uncertain one to 100%."""
+    if probability <= 0:
+        return "–"
+    if probability >= 1:
+        return "100%"
+    if probability < 0.00005:
+        return "<0.01%"
+    if probability >= 0.9995:
+        return ">99.9%"
+    return f"{probability:.2%}" if probability < 0.01 else f"{probability:.1%}"
+
+
+def signed(value: float, places: int = 2) -> str:
+    """With a true minus sign."""
+    return f"{value:,.{places}f}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(piece: bytes) -> str:
+    return f"«{piece_label(piece)}»"
+
+
+def step_titles(pieces_before: Sequence[bytes], piece: bytes | None, verb: str) -> list[str]:
+    """Such as "Choosing «Paris» after «…France is»", ever shorter. With no `piece` yet, it is a question."""
+    lead_in = piece_text(b"".join(pieces_before[-_LEAD_IN_TOKENS:]))
+    before = "".join(c if c == " " else piece_label(c.encode()) for c in lead_in)
+    cut = len(pieces_before) > _LEAD_IN_TOKENS
+    return [_step_title(before, cut, piece, verb, characters) for characters in _LEAD_IN_CHARACTERS]
+
+
+def _step_title(before: str, cut: bool, piece: bytes | None, verb: str, characters: int) -> str:
+    dots = "…" if cut or len(before) > characters else ""
+    after = f" after «{dots}{before[-characters:]}»" if before and characters else ""
+    if piece is None:
+        return f"What comes{after or (' next' if before else ' first')}?"
+    return f"{verb} {quoted(piece)}{after}"
+
+
+def sampling_text(sampling: Sampling) -> str:
+    """Only the settings that had an effect."""
+    parts = ["greedy"]
+    if sampling.temperature:
+        parts = [f"temperature {sampling.temperature:g}", f"top-p {sampling.top_p:g}"]
+        parts += [
+            f"{name} {value:g}" for name, value in (("top-k", sampling.top_k), ("min-p", sampling.min_p)) if value
+        ]
+    if sampling.repeat_penalty != 1:
+        parts.append(f"repeat penalty {sampling.repeat_penalty:g}")
+    return ", ".join(parts)
+
+
+def precision_text(precision: str) -> str:
+    return PRECISION_NAMES.get(precision, precision)
+
+
+def model_text(model: ModelInfo, device: str = "") -> str:
+    """`device` is the full title of the model's device, which a reply does not keep."""
+    kind = model.device.partition(":")[0]
+    return f"{model.title} · {precision_text(model.precision)} · {device or _DEVICES.get(kind, kind)}"
+
+
+def reply_figures(reply: Reply) -> str:
+    """The line under a finished reply: its model, then figures that are never broken over two lines."""
+    given, ending = len(reply.prompt.ids) + reply.inherited, reply.ending
+    parts = [
+        f"{given:,} in",
+        f"{reply.begun.reused if reply.begun else 0:,} reused",
+        f"{len(reply.ids) - reply.inherited:,} out",
+    ]
+    if ending and ending.first_token_seconds:
+        parts.append(f"first token {ending.first_token_seconds:.2f} s")
+    if ending and ending.tokens_per_second:
+        parts.append(f"{ending.tokens_per_second:.0f} tok/s")
+    parts += [_REASONS[ending.reason] if ending else "interrupted", f"seed {reply.options.seed}"]
+    figures = (part.replace(" ", "\xa0").replace("/", "/\u2060") for part in parts)
+    return "\xa0· ".join([model_text(reply.model), *figures])
