@@ -17,6 +17,20 @@ class InputError(TokenglassError):
     """Something the user gave cannot be used."""
 
 
+class ArgumentError(InputError):
+    """Bad input whose message names an argument at `{}`: as Python spells it, or on the command line as a flag."""
+
+    def __init__(self, message: str, argument: str) -> None:
+        super().__init__(message, argument)
+        self._message, self._argument = message, argument
+
+    def __str__(self) -> str:
+        return self._message.replace("{}", self._argument)
+
+    def with_flag(self) -> str:
+        return self._message.replace("{}", "--" + self._argument.removesuffix("=True").replace("_", "-"))
+
+
 class DamagedModelError(TokenglassError):
     """A model's file is missing or is not what was written."""
 

@@ -105,3 +105,9 @@ def test_a_named_device_that_cannot_be_used_is_an_error(cli, tiny):
     result = cli("run", "Hi", "--device", "cuda", "--model", tiny)
     assert (result.status != 0, result.out) == (True, "")
     assert "cuda" in result.err.lower() and "--device cpu" in result.err
+
+
+def test_a_blank_system_message_keeps_the_templates_own_out(cli, tiny):
+    flags = "Hi", "--json", "--max-tokens", 1, "--model", tiny
+    assert "You are a helpful" in cli("run", *flags).lines[0]["text"]
+    assert cli("run", *flags, "--system", "").lines[0]["text"].startswith("<|im_start|>system\n<|im_end|>")

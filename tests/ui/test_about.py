@@ -43,7 +43,7 @@ def saved_chat():
 
 def test_the_about_box_gives_versions_the_device_and_licences(launch):
     app = launch(device="cpu", threads=1)
-    show_about(app.window)
+    show_about(app.window, app.workspace)
     dialog = app.window.findChild(AboutDialog)
     shown = [label.text() for label in dialog.findChildren(QLabel)]
     assert f"Tokenglass {metadata.version('tokenglass')}" in shown and "CPU" in shown
@@ -63,7 +63,7 @@ def test_an_uncaught_exception_shows_one_dialog_and_loses_no_chat(launch):
         raise ValueError("<b>my secret</b>")
 
     with open_log(), Faults() as faults:
-        faults.watch(app.window)
+        faults.watch(app.window, app.window.workspace)
         chat.add(chat.root, Node("user", "my secret"))  # As if the fault came before this was saved.
         QTimer.singleShot(0, fail)
         app.until(lambda: faults.dialog)

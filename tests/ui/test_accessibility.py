@@ -99,7 +99,7 @@ def test_every_control_of_every_view_and_dialog_has_a_name_and_a_role(app):
     models.show_devices()
     app.until(lambda: models.devices.options.cards)
     app.pane.edit_settings()
-    show_about(app.window)
+    show_about(app.window, app.workspace)
     app.settle()
 
     controls = [widget for widget in app.window.findChildren(QWidget) if is_control(widget)]

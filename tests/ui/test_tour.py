@@ -12,6 +12,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QTextDocumentFragment
 
 from tests.reference import REFERENCE
+from tests.ui.vocabulary.pages import enter
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
 from tokenglass.insight.cost import measure
@@ -188,7 +189,7 @@ def test_closing_gives_back_everything_that_the_user_had(app):
     app.selection.set_sampling(Sampling(1.5))
     session.set_pace(paused=True, slow=True)
     window.attention.show_text("My own sentence")
-    window.tokenizer.show_search("glass")
+    enter(window.tokenizer, window.tokenizer.search, "glass")
     window.show_view("Layers")
     window.pipeline_bar.hide()
     app.settle()

@@ -5,15 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokenglass.chat.conversation import Node
-from tokenglass.errors import InputError
+from tokenglass.errors import ArgumentError, InputError
 from tokenglass.model.loaded import Model
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import Prompt, chat_prompt, raw_prompt
 
-NO_TEMPLATE = "This model has no chat template, so it can only continue raw text. Use a raw completion (--raw)."
 # Turns leave while this much room is left (or a quarter of a small context), so that the reply is not cut short.
 _REPLY_ROOM = 512
 _FIRST_TRY = 32  # Turns
+
+
+class NoTemplateError(ArgumentError):
+    """A chat was asked of a model that can only continue text."""
+
+    def __init__(self) -> None:
+        message = "This model has no chat template, so it can only continue raw text. Use a raw completion ({})."
+        super().__init__(message, "raw=True")
 
 
 def fit_conversation(model: Model, nodes: Sequence[Node], system: str, *, raw: bool) -> Prompt:
@@ -34,7 +41,7 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Pro
     """
     template, context = model.template, model.decoder.context
     if template is None:
-        raise InputError(NO_TEMPLATE)
+        raise NoTemplateError
     system = [message for message in messages[:1] if message.role == "system"]
     history = messages[len(system) :]
 
@@ -54,6 +61,10 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Pro
         )
         prompt = without(starts[first_fit])
     return _within(context, prompt)
+
+
+def fit_notice(prompt: Prompt) -> str | None:
+    return f"The oldest {prompt.dropped} messages were left out to fit the context." if prompt.dropped else None
 
 
 def fit_raw(model: Model, text: str) -> Prompt:

@@ -3,14 +3,16 @@
 import textwrap
 import time
 import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Begun, Event, Step
 from tokenglass.text.messages import Message
+from tokenglass.text.tokenizer import well_formed
 
 _TITLE_LENGTH = 60
 
@@ -46,6 +48,10 @@ class Node:
         self.children.append(child)
         return child
 
+    def edited(self, text: str) -> "Node":
+        """A message to put beside this one."""
+        return Node(self.role, well_formed(text), self.attachments)
+
     def lineage(self) -> "list[Node]":
         """The messages from the first down to this one."""
         nodes, node = [], self
@@ -72,8 +78,9 @@ class Node:
 
 @dataclass(eq=False, repr=False)
 class Conversation:
-    """`root` is no message: its children are the first ones. A `raw` conversation uses no template.
+    """A chat: its settings and its tree of messages.
 
+    `root` is no message: its children are the first ones. A `raw` conversation uses no template.
     `draft` and `draft_attachments` are what the user has not sent yet. `updated` is when a message was last added.
     """
 
@@ -86,6 +93,17 @@ class Conversation:
     created: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
     root: Node = field(default_factory=lambda: Node("root"))
+
+    @classmethod
+    def of(cls, messages: Sequence[Message], settings: ChatSettings, *, raw: bool = False) -> Self:
+        """A conversation with one branch. A system message at its start goes into the settings."""
+        if messages[0].role == "system":
+            settings, messages = replace(settings, system=well_formed(messages[0].content)), messages[1:]
+        conversation = cls(settings, raw)
+        last = conversation.root
+        for message in messages:
+            last = conversation.add(last, Node(message.role, well_formed(message.content)))
+        return conversation
 
     def path(self) -> list[Node]:
         """The branch that the transcript shows."""

@@ -1,42 +1,91 @@
-"""The ways to start a reply: answer, repeat, branch and continue."""
+"""Plans a turn, for every front end: send, edit, regenerate, branch and continue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.context import fit_conversation
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.reply import Reply
-from tokenglass.chat.turn import Request
+from tokenglass.chat.settings import ChatSettings
+from tokenglass.chat.turn import Event, ReplyOptions, Request, reply_to
 from tokenglass.engine.cache import PassSplit
+from tokenglass.engine.generation import Decide
+from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
 from tokenglass.engine.speculation import holds_reply
 from tokenglass.errors import InputError
 from tokenglass.model.loaded import Model, ModelInfo, other_author
+from tokenglass.progress import Report
+from tokenglass.text.messages import Message
+from tokenglass.text.tokenizer import well_formed
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`prepare` runs in the worker and may refuse. Only if it does not, `attach` adds the reply to the chat."""
+    """A reply that is yet to be made.
 
+    `prepare` runs in the model's thread, and may refuse. Only if it does not, `attach` adds the reply to the chat;
+    with no `attach` its tokens are streamed and not kept. The reply starts with the `forced` tokens, and `sampling`
+    stands in for the chat's.
+    """
+
+    conversation: Conversation
     prepare: Callable[[Model], Request]
-    attach: Callable[[ModelInfo, Request], Node]
+    attach: Callable[[ModelInfo, Request], Node] | None
     forced: tuple[int, ...] = ()
     sampling: Sampling | None = None
+    generate: Callable[[Model, Request, Decide, Interrupt, Report], Iterator[Event]] = reply_to
 
 
-def answer(conversation: Conversation, parent: Node, question: Node | None = None, seed: int | None = None) -> Plan:
+def send(conversation: Conversation, text: str, attachments: tuple[Attachment, ...] = ()) -> Plan:
+    """A new message at the end of the shown branch, and a reply to it."""
+    question = Node("user", well_formed(text if conversation.raw else text.strip("\n").rstrip()), attachments)
+    return _answer(conversation, (conversation.path() or [conversation.root])[-1], question)
+
+
+def edit_question(conversation: Conversation, node: Node, text: str) -> Plan:
+    """The new text beside the old message, and a reply to it."""
+    assert node.parent
+    return _answer(conversation, node.parent, node.edited(text))
+
+
+def regenerate(conversation: Conversation, node: Node, *, same_seed: bool = False) -> Plan | None:
+    """Another reply in the place of `node`, or a first one if `node` is a question. None if nothing came before it."""
+    asked = node if node.role == "user" else node.parent
+    if not (asked and asked.parent):
+        return None
+    options = conversation.settings.reply_options()
+    if same_seed and node.reply:
+        options = replace(options, seed=node.reply.options.seed)
+    return _answer(conversation, asked, options=options)
+
+
+def respond(messages: Sequence[Message], settings: ChatSettings, options: ReplyOptions, *, raw: bool) -> Plan:
+    """A reply to messages that a program gives whole. They become a conversation of their own."""
+    conversation = Conversation.of(messages, settings, raw=raw)
+    last = (conversation.path() or [conversation.root])[-1]
+    # A chat's blank system message is none, so the template adds its own. A program sends one to prevent just that.
+    blank = [Node("system", m.content) for m in messages[:1] if m.role == "system" and not m.content.strip()]
+    return _answer(conversation, last, options=options, opening=blank)
+
+
+def _answer(
+    conversation: Conversation,
+    parent: Node,
+    question: Node | None = None,
+    *,
+    options: ReplyOptions | None = None,
+    opening: Sequence[Node] = (),
+) -> Plan:
     """A new reply to `question`, which is added under `parent`, or with no question to `parent` itself."""
-    settings = conversation.settings if seed is None else replace(conversation.settings, seed=seed)
-    options = settings.reply_options()
-    nodes = parent.lineage() + ([question] if question else [])
+    settings = conversation.settings
+    options = options or settings.reply_options()
+    nodes = [*opening, *parent.lineage(), *([question] if question else [])]
     earlier = [] if question else [child.reply for child in parent.children if child.reply]
 
     def prepare(model: Model) -> Request:
-        if model.template is None and not conversation.raw:
-            raise InputError(
-                f"{model.info.title} has no chat template, so it cannot reply in this chat. Start a new one, which "
-                "will be a raw completion, or choose another model."
-            )
+        prompt = fit_conversation(model, nodes, settings.system, raw=conversation.raw)
         prompt = fit_conversation(model, nodes, settings.system, raw=conversation.raw)
         # A seed repeats its reply only if the prompt is split into passes as it was then, whatever is cached now.
         for reply in (reply for reply in earlier if not other_author(reply.model, model)):
@@ -48,7 +97,7 @@ def answer(conversation: Conversation, parent: Node, question: Node | None = Non
         asked = conversation.add(parent, question) if question else parent
         return conversation.add(asked, Node("assistant", reply=Reply.start(model, request)))
 
-    return Plan(prepare, attach)
+    return Plan(conversation, prepare, attach)
 
 
 def branch(
@@ -76,10 +125,18 @@ def branch(
         text = "".join(record.text for record in records)
         return conversation.add(parent, Node("assistant", text, reply=Reply.start(model, request, records)))
 
-    return Plan(prepare, attach, forced, sampling)
+    return Plan(conversation, prepare, attach, forced, sampling)
 
 
-def extend(conversation: Conversation, node: Node) -> Plan:
+def can_continue(node: Node, model: Model | None) -> bool:
+    """Whether this is a reply of the model's that was cut short."""
+    reply = node.reply
+    if reply is None or other_author(reply.model, model):
+        return False
+    return not reply.ending or reply.ending.reason in ("length", "stopped")
+
+
+def continue_reply(conversation: Conversation, node: Node) -> Plan:
     """Go on with a reply that was cut: in place if that overwrites nothing, and otherwise as a new branch."""
     reply = node.reply
     assert reply
@@ -97,8 +154,9 @@ def extend(conversation: Conversation, node: Node) -> Plan:
 
     def attach(model: ModelInfo, request: Request) -> Node:
         if node.children or not cached or model != reply.model or len(reply.ids) != len(request.inherited):
+            assert beside.attach
             return beside.attach(model, request)
         reply.options, reply.inherited, reply.begun, reply.ending = request.options, len(reply.ids), None, None
         return node
 
-    return Plan(prepare, attach)
+    return Plan(conversation, prepare, attach)

@@ -3,9 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
+from tokenglass.chat.conversation import Conversation
+from tokenglass.chat.plans import Plan
 from tokenglass.chat.turn import Ending, Event, ReplyOptions, Request, Step, reply_to
 from tokenglass.engine.cache import PassSplit
+from tokenglass.engine.decoder import Logits
 from tokenglass.engine.generation import Decide, Decision, Reason, generate
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
@@ -40,7 +44,16 @@ class Replay:
         return self.settings[bisect_right(self.settings, index, key=lambda change: change[0]) - 1][1]
 
 
-def replay_prompt(model: Model, replay: Replay) -> Prompt:
+def replay_plan(replay: Replay) -> Plan:
+    """A plan that streams the saved reply again."""
+
+    def prepare(model: Model) -> Request:
+        return Request(_prompt(model, replay), replay.options)
+
+    return Plan(Conversation(), prepare, None, generate=partial(_events, replay))
+
+
+def _prompt(model: Model, replay: Replay) -> Prompt:
     if max(replay.prompt_ids + replay.ids) >= model.decoder.vocabulary:
         raise InputError(
             f"The replay has a token ID outside this model's vocabulary of {model.decoder.vocabulary:,}. "
@@ -50,14 +63,22 @@ def replay_prompt(model: Model, replay: Replay) -> Prompt:
     return Prompt((Segment("message", replay.prompt_text),), replay.prompt_ids, pieces, dropped=replay.dropped)
 
 
-def replay_events(model: Model, replay: Replay, stop: Interrupt, report: Report = unreported) -> Iterator[Event]:
+def _events(
+    replay: Replay, model: Model, request: Request, pace: Decide, stop: Interrupt, report: Report
+) -> Iterator[Event]:
     """A `Step` for every token of the reply, the inherited ones too, and then the `Ending`.
 
-    Inherited and forced tokens are given. The others are drawn again, so they differ if the logits do.
+    Inherited and forced tokens are given. The others are drawn again, so they differ if the logits do. `pace`
+    is asked before each token only so that it can wait.
     """
-    prompt = replay_prompt(model, replay)
+
+    def decide(index: int, logits: Logits) -> Decision:
+        pace(index, logits)
+        given = index < replay.inherited or index in replay.forced
+        return Decision(replay.sampling_at(index), replay.ids[index] if given else None)
+
     try:
-        yield from _inherited_steps(model, replay, stop, report)
+        yield from _inherited_steps(model, replay, decide, stop, report)
     except Cancelled:
         yield Ending("stopped")
         return
@@ -68,22 +89,14 @@ def replay_events(model: Model, replay: Replay, stop: Interrupt, report: Report 
     # A reply that was cut is cut at the same token. One that ended by itself has to do so again.
     cut = replay.reason != "eos"
     options = replace(replay.options, max_tokens=remaining) if cut else replay.options
-    request = Request(prompt, options, replay.ids[: replay.inherited], replay.split)
-    for event in reply_to(model, request, _decider(replay), stop, report):
+    request = Request(request.prompt, options, replay.ids[: replay.inherited], replay.split)
+    for event in reply_to(model, request, decide, stop, report):
         if cut and isinstance(event, Ending) and event.reason == "length":
             event = replace(event, reason=replay.reason)
         yield event
 
 
-def _decider(replay: Replay) -> Decide:
-    def decide(index: int, logits: object) -> Decision:
-        given = index < replay.inherited or index in replay.forced
-        return Decision(replay.sampling_at(index), replay.ids[index] if given else None)
-
-    return decide
-
-
-def _inherited_steps(model: Model, replay: Replay, stop: Interrupt, report: Report) -> Iterator[Step]:
+def _inherited_steps(model: Model, replay: Replay, decide: Decide, stop: Interrupt, report: Report) -> Iterator[Step]:
     """The run that was saved read these tokens without scoring them. Reading one at a time writes the same rows."""
     detokenizer = Detokenizer(model.tokenizer.piece, silent=model.end_tokens)
     for index in range(replay.inherited):
@@ -95,7 +108,7 @@ def _inherited_steps(model: Model, replay: Replay, stop: Interrupt, report: Repo
                 detokenizer,
                 given,
                 logits,
-                decide=_decider(replay),
+                decide=decide,
                 stop=stop,
                 seed=replay.options.seed,
                 first_index=index,

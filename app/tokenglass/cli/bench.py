@@ -8,12 +8,13 @@ from itertools import count, cycle, islice
 
 import psutil
 
+from tokenglass.api.loading import ensure_installed, loaded
 from tokenglass.chat.timing import decoding_speed, prefill_speed
 from tokenglass.cli.inputs import chosen_model
-from tokenglass.cli.loading import ensure_installed, loaded
-from tokenglass.cli.output import ProgressLine, print_json
+from tokenglass.cli.output import print_json
 from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.progress import Progress
+from tokenglass.terminal import ProgressLine
 
 _ROUNDS, _PROMPT, _SHORT_PROMPT, _STEPS = 3, 512, 4, 32
 _TEXT = "A language model reads a text one token at a time, and gives the odds of each token that might come next. "

@@ -7,12 +7,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokenglass.cli.output import print_json, print_table, warn
+from tokenglass.cli.output import print_json, print_table
 from tokenglass.errors import InputError
 from tokenglass.files import parse_json, read_stream
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import export_text, write_export
 from tokenglass.storage.importing import MAX_BYTES, parse_import, read_import
+from tokenglass.terminal import warn
 
 
 def list_chats(arguments: Namespace) -> None:

@@ -15,7 +15,7 @@ from tokenglass.library.source import resolve
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.model.loading import ModelChoice
 from tokenglass.storage.preferences import last_model
-from tokenglass.text.messages import Message, check_length, parse_messages
+from tokenglass.text.messages import Message, check_sendable, parse_messages, with_system
 
 MAX_TEXT_BYTES = 8 * 2**20
 
@@ -37,12 +37,8 @@ def given_messages(arguments: Namespace) -> list[Message]:
         messages = parse_messages(parse_json(text, name, lines=True), name)
     if not messages or arguments.text is not None or arguments.file:
         messages.append(Message("user", given_text(arguments, exact=False)))
-        check_length(len(messages[-1].content), "The message")
-    if not messages[-1].content.strip():
-        raise InputError("The message is empty. Give some text to send.")
-    if arguments.system is not None:
-        messages[: messages[0].role == "system"] = [Message("system", arguments.system)]
-    return messages
+    check_sendable(messages[-1])
+    return with_system(messages, arguments.system)
 
 
 def given_sampling(arguments: Namespace, otherwise: Sampling) -> Sampling:

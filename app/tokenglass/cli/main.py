@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from tokenglass.cli.output import fail
 from tokenglass.cli.parser import parse
-from tokenglass.errors import Cancelled, InputError, explain
+from tokenglass.engine.placement import DeviceError
+from tokenglass.errors import ArgumentError, Cancelled, InputError, explain
 from tokenglass.log import open_log
 
 
@@ -31,6 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except Exception as error:
         with open_log():
-            fail(explain(error))
+            fail(_message(error))
         return 2 if isinstance(error, InputError) else 1
     return 0
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, DeviceError):
+        return f"{error} To run on the CPU, add --device cpu."
+    return error.with_flag() if isinstance(error, ArgumentError) else explain(error)

@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from tokenglass.api.loading import install
 from tokenglass.cli.inputs import chosen_model
-from tokenglass.cli.loading import install
 from tokenglass.cli.output import print_json, print_table
 from tokenglass.library import added, catalogue, fit, inventory, removal, store
 from tokenglass.library.inventory import Listing

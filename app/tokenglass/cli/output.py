@@ -1,19 +1,24 @@
-"""Results go to standard output; progress and warnings go to standard error."""
+"""Results, on standard output."""
 
 import json
 import sys
-import time
 from collections.abc import Sequence
-from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
-from tokenglass.progress import Progress
+import numpy as np
+
+from tokenglass.terminal import warn
 
 _ERROR_ICON = 0x10
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value), flush=True)
+    print(json.dumps(value, default=_plain), flush=True)
+
+
+def _plain(value: Any) -> Any:
+    """The Python API's records have the names of the JSON's fields."""
+    return value.tolist() if isinstance(value, np.ndarray) else vars(value)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -28,11 +33,6 @@ def _one_line(cell: str) -> str:
     return "".join(" " if char < " " or "\x7f" <= char <= "\x9f" else char for char in cell)
 
 
-def warn(message: str | None) -> None:
-    if message:
-        print(f"tokenglass: {message}", file=sys.stderr)
-
-
 def fail(message: str) -> None:
     """The last words of a command. A windowed Windows program has no standard error, and Qt may be what failed."""
     if sys.platform == "win32" and sys.stderr is None:
@@ -40,36 +40,3 @@ def fail(message: str) -> None:
 
         ctypes.windll.user32.MessageBoxW(None, message, "Tokenglass", _ERROR_ICON)
     warn(message)
-
-
-class ProgressLine:
-    """One line that a terminal rewrites. A log gets a line every few seconds, and none for quick work."""
-
-    def __init__(self) -> None:
-        self._terminal = bool(sys.stderr and sys.stderr.isatty())  # A windowed Windows program has none.
-        self._pause = 0.1 if self._terminal else 3
-        self._last = time.monotonic()
-        self._width = 0
-
-    def __call__(self, progress: Progress) -> None:
-        if time.monotonic() - self._last < self._pause:
-            return
-        self._last = time.monotonic()
-        if self._terminal:
-            self._rewrite(f"{progress}…")
-        else:
-            print(f"{progress}…", file=sys.stderr)
-
-    def clear(self) -> None:
-        if self._width:
-            self._rewrite("")
-
-    def _rewrite(self, line: str) -> None:
-        print(f"{line:<{self._width}}", end="\r", file=sys.stderr, flush=True)
-        self._width = len(line)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        self.clear()

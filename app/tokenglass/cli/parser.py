@@ -1,25 +1,20 @@
 """The commands and their flags. docs/command-line.md describes them."""
 
 import argparse
+import pkgutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from tokenglass import __version__
-from tokenglass.cli import bench, chats, devices, models, run, text, window
-from tokenglass.cli.inspection import attention, layers, merges, neighbours, score
 from tokenglass.engine.records import LISTED
 from tokenglass.engine.sampler import Sampling
+from tokenglass.insight import embeddings, layers
+from tokenglass.insight.expression import EXAMPLE
 from tokenglass.library.folder import PRECISIONS
+from tokenglass.model.loading import MAX_THREADS
 
 _DEFAULTS = {"model": None, "precision": "int8", "device": "auto", "threads": None, "context": None, "json": False}
-_INSPECTIONS = {
-    "score": (score, "the probability of each token of a text"),
-    "attention": (attention, "what one token attends to"),
-    "layers": (layers, "the prediction after each layer"),
-    "neighbours": (neighbours, "the tokens whose embeddings are nearest to a word or a sum"),
-    "merges": (merges, "how the tokenizer builds a word"),
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,6 +28,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return argparse.Namespace(**(_DEFAULTS | arguments), explicit=_DEFAULTS.keys() & arguments.keys())
 
 
+def _command(name: str) -> Callable[[argparse.Namespace], object]:
+    """A function as module:name, which is imported only if it runs, so that no command slows another's start."""
+    return lambda arguments: pkgutil.resolve_name(f"tokenglass.cli.{name}")(arguments)
+
+
 def build() -> argparse.ArgumentParser:
     shared = _shared_flags()
     parser = _Parser(
@@ -42,47 +42,49 @@ def build() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"tokenglass {__version__}")
-    parser.set_defaults(command=window.open_window)
+    parser.set_defaults(command=_command("window:open_window"))
 
-    def add(
-        group: "argparse._SubParsersAction[Any]", name: str, call: Callable[[argparse.Namespace], None], about: str
-    ) -> argparse.ArgumentParser:
+    def add(group: "argparse._SubParsersAction[Any]", name: str, call: str, about: str) -> argparse.ArgumentParser:
         command: _Parser = group.add_parser(name, help=about, description=about, parents=[shared], allow_abbrev=False)
-        command.set_defaults(command=call)
+        command.set_defaults(command=_command(call))
         return command
 
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    _run_flags(add(commands, "run", run.run, "stream a reply"))
-    _text_flags(add(commands, "tokenize", text.tokenize, "show the tokens of raw text"))
-    template = add(commands, "template", text.template, "show the prompt that the chat template makes")
+    _run_flags(add(commands, "run", "run:run", "stream a reply"))
+    _text_flags(add(commands, "tokenize", "text:tokenize", "show the tokens of raw text"))
+    template = add(commands, "template", "text:template", "show the prompt that the chat template makes")
     _chat_flags(template)
     about = "look inside the model"
     subjects = commands.add_parser("inspect", help=about, description=about, parents=[shared])
     inspections = subjects.add_subparsers(metavar="WHAT", required=True)
-    for name, (module, about) in _INSPECTIONS.items():
-        inspection = add(inspections, name, module.run, about)
-        _text_flags(inspection)
-        module.add_arguments(inspection)
-    actions = add(commands, "chats", chats.list_chats, "list, export or import chats").add_subparsers(metavar="ACTION")
-    add(actions, "list", chats.list_chats, "list the saved chats, newest first")
-    export = add(actions, "export", chats.export_chat, "print a chat as JSON, with every branch and token record")
+
+    def inspection(name: str, about: str) -> argparse.ArgumentParser:
+        _text_flags(command := add(inspections, name, f"inspection.{name}:run", about))
+        return command
+
+    _inspection_flags(inspection)
+    actions = add(commands, "chats", "chats:list_chats", "list, export or import chats").add_subparsers(
+        metavar="ACTION"
+    )
+    add(actions, "list", "chats:list_chats", "list the saved chats, newest first")
+    export = add(actions, "export", "chats:export_chat", "print a chat as JSON, with every branch and token record")
     export.add_argument("id", metavar="ID", help="as `chats list` shows it")
     export.add_argument("--markdown", action="store_true", help="the shown branch as Markdown, instead")
     export.add_argument("--output", type=Path, metavar="F", help="write to a file")
-    add(actions, "import", chats.import_chat, "add a chat from a file").add_argument(
+    add(actions, "import", "chats:import_chat", "add a chat from a file").add_argument(
         "file", type=Path, metavar="F", help='an export or a JSON list of {"role", "content"}, or - for standard input'
     )
-    actions = add(commands, "models", models.list_models, "list, install or remove models").add_subparsers(
+    actions = add(commands, "models", "models:list_models", "list, install or remove models").add_subparsers(
         metavar="ACTION"
     )
-    add(actions, "list", models.list_models, "list the catalogue and what is installed")
-    pull = add(actions, "pull", models.pull, "download and convert a model, or repair a damaged one")
+    add(actions, "list", "models:list_models", "list the catalogue and what is installed")
+    pull = add(actions, "pull", "models:pull", "download and convert a model, or repair a damaged one")
     pull.add_argument("name", nargs="?", metavar="M", help="as for --model")
-    remove = add(actions, "remove", models.remove, "delete a model's copies, or with --precision one of them")
+    remove = add(actions, "remove", "models:remove", "delete a model's copies, or with --precision one of them")
     remove.add_argument("name", metavar="M", help="as for --model; your own folder is never deleted")
-    add(commands, "devices", devices.list_devices, "list the devices that a model can run on")
-    add(commands, "bench", bench.bench, "measure this model's speed and memory on this machine")
-    selftest = add(commands, "selftest", window.selftest, "open the window, chat, and check the panels")
+    add(commands, "devices", "devices:list_devices", "list the devices that a model can run on")
+    add(commands, "bench", "bench:bench", "measure this model's speed and memory on this machine")
+    selftest = add(commands, "selftest", "window:selftest", "open the window, chat, and check the panels")
     selftest.add_argument("--screenshot", type=Path, metavar="F.png", help="save a picture of the window")
     return parser
 
@@ -93,7 +95,9 @@ def _shared_flags() -> _Parser:
     flags.add_argument("--model", metavar="M", help="a catalogue name, a Hub ID or a folder")
     flags.add_argument("--precision", choices=list(PRECISIONS), metavar="P", help="int8 (default), int4 or fp32")
     flags.add_argument("--device", metavar="D", help="auto (default), cpu, webgpu, cuda, webgpu:N or cuda:N")
-    flags.add_argument("--threads", type=_count(1024), metavar="N", help="CPU threads (default: one for each core)")
+    flags.add_argument(
+        "--threads", type=_count(MAX_THREADS), metavar="N", help="CPU threads (default: one for each core)"
+    )
     flags.add_argument("--context", type=_count(10**6), metavar="N", help="use less than the model's whole context")
     flags.add_argument("--json", action="store_true", help="print JSON")
     return flags
@@ -128,6 +132,31 @@ def _run_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--ignore-eos", action="store_true", help="go on past end tokens")
     command.add_argument("--top", type=int, default=LISTED, metavar="N", help="candidates listed; default %(default)s")
     command.add_argument("--no-draft", action="store_true", help="no speculative decoding")
+
+
+def _inspection_flags(add: Callable[[str, str], argparse.ArgumentParser]) -> None:
+    add("score", "the probability of each token of a text").add_argument(
+        "--logits", type=Path, metavar="F.npy", help="save the logits after each token: float32 [tokens, vocabulary]"
+    )
+    command = add("attention", "what one token attends to")
+    command.add_argument("--position", type=int, metavar="I", help="the token that looks, from 0 (default: the last)")
+    command.add_argument("--layer", type=int, metavar="L", help="list one layer instead of the mean (not with --json)")
+    command.add_argument("--head", type=int, metavar="H", help="list one head instead of the mean (not with --json)")
+    command = add("layers", "the prediction after each layer")
+    command.add_argument("--position", type=int, metavar="I", help="the token being read, from 0; default: the last")
+    command.add_argument(
+        "--top", type=int, default=layers.LISTED, metavar="N", help="tokens listed; default %(default)s"
+    )
+    command = add("neighbours", "the tokens whose embeddings are nearest to a word or a sum")
+    command.add_argument(
+        "--top", type=int, default=embeddings.LISTED, metavar="N", help="neighbours listed; default %(default)s"
+    )
+    command.epilog = (
+        f"TEXT is a word or a sum, such as '{EXAMPLE}'. A word is looked up with a space before it, "
+        '"text" in quotation marks exactly as it is, and #42 by its ID.'
+    )
+    command = add("merges", "how the tokenizer builds a word")
+    command.epilog = "A word within a sentence starts with a space, and often has other tokens: try ' word' too."
 
 
 def _count(most: int) -> Callable[[str], int]:

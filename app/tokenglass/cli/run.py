@@ -1,28 +1,21 @@
 """`run`: streams one reply, a new one or one that was saved for replay."""
 
-import contextlib
 from argparse import Namespace
 from dataclasses import replace
-from functools import partial
 
-from tokenglass.chat.context import fit_chat, fit_raw
-from tokenglass.chat.replay import Replay, replay_events, replay_prompt
-from tokenglass.chat.reply import Reply
+from tokenglass.chat import plans
+from tokenglass.chat.replay import Replay, replay_plan
 from tokenglass.chat.settings import ChatSettings
-from tokenglass.chat.turn import ReplyOptions, Request, reply_to
-from tokenglass.cli.inputs import given_messages, given_sampling, given_text, replayed_model
-from tokenglass.cli.loading import loaded, ready_model
-from tokenglass.cli.output import warn
-from tokenglass.cli.saving import SavedChat
-from tokenglass.cli.stream import Stream
-from tokenglass.engine.generation import Decision
+from tokenglass.chat.turn import ReplyOptions
+from tokenglass.cli.inputs import chosen_model, given_messages, given_sampling, given_text, replayed_model
+from tokenglass.cli.serving import serving
+from tokenglass.cli.stream import Printer
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.files import read_json
-from tokenglass.storage.archive import Archive
 from tokenglass.storage.replay_file import parse_replay
+from tokenglass.terminal import warn
 from tokenglass.text.messages import Message
-from tokenglass.text.tokenizer import well_formed
 
 
 def run(arguments: Namespace) -> None:
@@ -43,21 +36,10 @@ def _new_reply(arguments: Namespace) -> None:
     )
     if arguments.raw and (arguments.messages or arguments.system is not None):
         raise InputError("--raw uses no template, so it cannot be combined with --messages or --system.")
-    messages = [Message("user", well_formed(given_text(arguments)))] if arguments.raw else given_messages(arguments)
-    model = ready_model(arguments)
-    prompt = fit_raw(model, messages[0].content) if arguments.raw else fit_chat(model, messages)
-    warn(model.tokenizer.warning(prompt.text))
-    if prompt.dropped:
-        warn(f"The oldest {prompt.dropped} messages were left out to fit the context.")
-
-    request = Request(prompt, options)
-    stream = Stream(model, prompt, options.seed, as_json=arguments.json)
-    with contextlib.ExitStack() as stack:
-        chat = None
-        if arguments.save:
-            archive = stack.enter_context(Archive())
-            chat = SavedChat(archive, settings, messages, Reply.start(model.info, request), raw=arguments.raw)
-        stream.run(partial(reply_to, model, request, lambda *_: Decision(settings.sampling)), chat)
+    messages = [Message("user", given_text(arguments))] if arguments.raw else given_messages(arguments)
+    plan = plans.respond(messages, settings, options, raw=arguments.raw)
+    with serving(chosen_model(arguments)) as (service, model):
+        Printer(service, model, as_json=arguments.json).run(plan, save=arguments.save)
 
 
 def _replay(arguments: Namespace) -> None:
@@ -68,13 +50,13 @@ def _replay(arguments: Namespace) -> None:
             "--system, --raw or --save."
         )
     replay = _overridden(parse_replay(read_json(arguments.replay), arguments.replay.name), arguments)
-    model = loaded(replayed_model(arguments, replay.model))
-    stream = Stream(model, replay_prompt(model, replay), replay.options.seed, as_json=arguments.json)
-    stream.run(partial(replay_events, model, replay))
-    saved = replay.ids[: len(stream.ids)] if stream.interrupted else replay.ids
-    if tuple(stream.ids) != saved:
-        pairs = enumerate(zip(stream.ids, saved, strict=False))
-        first = next((index for index, (new, old) in pairs if new != old), min(len(saved), len(stream.ids)))
+    with serving(replayed_model(arguments, replay.model)) as (service, model):
+        printer = Printer(service, model, as_json=arguments.json)
+        printer.run(replay_plan(replay))
+    saved = replay.ids[: len(printer.ids)] if printer.interrupted else replay.ids
+    if tuple(printer.ids) != saved:
+        pairs = enumerate(zip(printer.ids, saved, strict=False))
+        first = next((index for index, (new, old) in pairs if new != old), min(len(saved), len(printer.ids)))
         warn(
             f"This reply differs from the saved one, starting at token {first + 1:,} of {len(replay.ids):,}. That "
             f"one was made by {replay.model.name} ({replay.model.precision}, {replay.model.device}); another model, "

@@ -3,14 +3,15 @@
 from argparse import Namespace
 from pathlib import Path
 
-from tokenglass.chat.context import NO_TEMPLATE
+from tokenglass.api import inspections
+from tokenglass.chat.context import NoTemplateError
 from tokenglass.cli.inputs import given_messages, given_text
-from tokenglass.cli.output import ProgressLine, print_json, warn
-from tokenglass.errors import InputError
+from tokenglass.cli.output import print_json
 from tokenglass.library import store
 from tokenglass.library.source import resolve
-from tokenglass.text.pieces import piece_label, piece_text
-from tokenglass.text.prompt import chat_prompt, raw_prompt
+from tokenglass.terminal import ProgressLine, warn
+from tokenglass.text.pieces import piece_label
+from tokenglass.text.prompt import chat_prompt
 from tokenglass.text.template import read_template
 from tokenglass.text.tokenizer import Tokenizer
 
@@ -18,12 +19,12 @@ from tokenglass.text.tokenizer import Tokenizer
 def tokenize(arguments: Namespace) -> None:
     text = given_text(arguments)
     tokenizer = Tokenizer(_text_folder(arguments))
-    prompt = raw_prompt(tokenizer, text)
+    tokens = inspections.tokens(tokenizer, text)
     warn(tokenizer.warning(text))
     if arguments.json:
-        print_json({"ids": prompt.ids, "pieces": [piece_text(piece) for piece in prompt.pieces]})
+        print_json(tokens)
         return
-    for token, piece in zip(prompt.ids, prompt.pieces, strict=True):
+    for token, piece in zip(tokens.ids, tokenizer.pieces(tokens.ids), strict=True):
         print(f"{token:>7}  {piece_label(piece)}")
 
 
@@ -32,7 +33,7 @@ def template(arguments: Namespace) -> None:
     folder = _text_folder(arguments)
     tokenizer, chat_template = Tokenizer(folder), read_template(folder)
     if chat_template is None:
-        raise InputError(NO_TEMPLATE)
+        raise NoTemplateError
     prompt = chat_prompt(tokenizer, chat_template, messages)
     warn(tokenizer.warning(prompt.text))
     if arguments.json:

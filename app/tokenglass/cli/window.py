@@ -7,10 +7,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
+from tokenglass.api.loading import ensure_installed
 from tokenglass.cli.inputs import chosen_model, window_model
-from tokenglass.cli.loading import ensure_installed
-from tokenglass.cli.output import print_json, warn
+from tokenglass.cli.output import print_json
 from tokenglass.errors import TokenglassError
+from tokenglass.terminal import warn
 
 
 def open_window(arguments: Namespace) -> None:

@@ -37,6 +37,23 @@ class ModelAccess:
         chat.prefill(ids, self.interrupt, self.report)
         return chat
 
+    def check_fits(self, ids: Sequence[int]) -> None:
+        if len(ids) > (context := self.model.decoder.context):
+            raise InputError(
+                f"The text is too long: {len(ids):,} tokens would be read, and this model's context holds "
+                f"{context:,}. Shorten it."
+            )
+
+    def whole(self, ids: Sequence[int]) -> Decoder:
+        """A new cache that holds a text of any length, up to the last position of the context."""
+        self.check_fits(ids)
+        context = self.model.decoder.context
+        decoder = self.model.decoder.twin(min(len(ids) + 1, context))
+        decoder.prefill(ids[: context - 1], self.interrupt, self.report)
+        if len(ids) == context:  # A prompt must leave room for a reply, so the last place is reached by a step.
+            decoder.step(ids[-1], self.interrupt)
+        return decoder
+
     def logits_after(self, ids: Sequence[int]) -> Logits:
         """For text that is not the chat's."""
         return self.scratch(ids).logits_after(len(ids), self.interrupt)

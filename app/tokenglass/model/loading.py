@@ -22,6 +22,7 @@ from tokenglass.text.template import special_tokens
 from tokenglass.text.tokenizer import Tokenizer, listed_ids
 
 MIN_CONTEXT = 16
+MAX_THREADS = 1024
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def load_model(choice: ModelChoice, report: Report) -> Model:
         summary = store.Summary(manifest.title, manifest.precision, manifest.context, manifest.size)
         measured = sorted(measure for file, measure in manifest.files.items() if file not in TEXT_FILES)
         weights = "" if source.entry else digest(measured)
-    context = choice.context or summary.context
+    context = summary.context if choice.context is None else choice.context
     if not MIN_CONTEXT <= context <= summary.context:
         raise InputError(f"This model's context can be {MIN_CONTEXT} to {summary.context:,} tokens, not {context:,}.")
     check_memory(summary.title, summary.bytes, now=True)

@@ -1,4 +1,4 @@
-"""The controls of a running reply: set by the window, obeyed by the worker before each token."""
+"""The controls of a running reply: set by a front end, and obeyed by the worker before each token."""
 
 import time
 from collections import deque
@@ -16,13 +16,15 @@ SLOW_SECONDS = 1.2
 
 @dataclass
 class Pace:
-    """It outlasts a reply, so that the next one can start paused or slow."""
+    """Whether replies are paused or slow. It outlasts a reply, so that the next one can start paused or slow."""
 
     paused: bool = False
     slow: bool = False
 
 
 class ReplyControls:
+    """Pauses, steps, forces and stops one reply. `on_wait` is posted with the logits of a step that a pause holds."""
+
     def __init__(
         self, worker: Worker, pace: Pace, sampling: Sampling, on_wait: Callable[[int, Logits], object]
     ) -> None:
@@ -41,7 +43,7 @@ class ReplyControls:
         self._worker.ring()
 
     def decide(self, index: int, logits: Logits) -> Decision:
-        """In the worker's thread. While the reply waits here, the worker serves the panels' questions."""
+        """In the worker's thread. While the reply waits here, the worker serves the panels' queries."""
         began, announced = time.monotonic(), False
         self.interrupt.check()
         self._worker.rest(0)

@@ -4,18 +4,20 @@ import threading
 from dataclasses import dataclass, field
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
-
 from tokenglass.errors import Cancelled, explain
 from tokenglass.library import store
 from tokenglass.model.loading import ModelChoice
 from tokenglass.progress import Progress
+from tokenglass.service.events import Emitter, Mailbox
 from tokenglass.service.worker import Worker
 
 
 @dataclass(eq=False)
 class Install:
-    """With no `progress` it is waiting for its turn. One that ends unfinished has a `problem`, or was cancelled."""
+    """The download and conversion of one model.
+
+    With no `progress` it is waiting for its turn. One that ends unfinished has a `problem`, or was cancelled.
+    """
 
     choice: ModelChoice
     progress: Progress | None = None
@@ -30,18 +32,13 @@ class Install:
         return "Checking…" if self.progress.activity == "load" else f"{self.progress}…"
 
 
-class Installs(QObject):
-    """`running` is in the order of their turns, by the model's name. Nothing else in the window uses the network."""
+class Installs:
+    """The queue of installations. `running` is in the order of their turns, by the model's name."""
 
-    changed = Signal()
-    progressed = Signal()
-    ended = Signal(object)
-
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, mailbox: Mailbox) -> None:
+        self.changed, self.progressed, self.ended = Emitter[()](), Emitter[()](), Emitter[Install]()
         self.running: dict[str, Install] = {}
-        self._worker = Worker("install")
-        self._worker.setParent(self)
+        self._worker = Worker("install", mailbox)
 
     def start(self, choice: ModelChoice) -> None:
         """Download, convert or repair."""

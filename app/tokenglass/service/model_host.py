@@ -1,4 +1,4 @@
-"""The window's model: offered, loaded in the worker's thread, and exchanged for another."""
+"""The model in use: offered, loaded in the worker's thread, and exchanged for another."""
 
 import contextlib
 import ctypes
@@ -9,14 +9,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from PySide6.QtCore import QObject, Signal
-
 from tokenglass.engine.placement import DeviceError
 from tokenglass.errors import Cancelled, DamagedModelError, explain
 from tokenglass.library import fit, store
 from tokenglass.model.loaded import Model
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import Progress
+from tokenglass.service.events import Emitter, Mailbox
 from tokenglass.service.installs import Install, Installs
 from tokenglass.service.worker import Worker
 
@@ -32,33 +31,36 @@ class Outcome:
     problem: str = ""
 
 
-class ModelHost(QObject):
-    """The window may use the model's tokenizer and template. Only the worker may use its decoder.
+class ModelHost:
+    """Holds the model and its thread, `worker`. Any thread may use the tokenizer; only the worker, the decoder.
 
-    During a switch there is no `model`, as at launch, so nothing can mix the old one's data with the new one's.
+    It starts to load `choice`, unless that is given as `loaded`. During a switch there is no `model`, as at launch, so
+    nothing can mix the old one's data with the new one's.
     """
 
-    changed = Signal()
-    leaving = Signal()
-    """The model is about to go. Stop using it, and let go of whatever came from it."""
-    refused = Signal(object)
-    """A switch failed with this `Outcome`, and the model from before is back."""
-
-    def __init__(self, choice: ModelChoice) -> None:
-        super().__init__()
+    def __init__(self, choice: ModelChoice, mailbox: Mailbox, loaded: Model | None = None) -> None:
+        self.changed = Emitter[()]()
+        self.leaving = Emitter[()]()
+        """The model is about to go. Stop using it, and let go of whatever came from it."""
+        self.refused = Emitter[Outcome]()
+        """A switch failed, and the model from before is back."""
         self.choice = choice
-        self.worker, self.installs = Worker("model"), Installs()
-        for part in (self.worker, self.installs):
-            part.setParent(self)
-        self.model: Model | None = None
-        self.state: State = "loading"
+        self.worker, self.installs = Worker("model", mailbox), Installs(mailbox)
+        self._model = loaded
+        self.state: State = "ready"
         self.problem = ""
+        self._set_aside: Model | None = None
         self._spare: Model | None = None
         self._cancel = threading.Event()
         self._closed = False
         self.installs.changed.connect(self._follow_install)
         self.installs.ended.connect(self._installed)
-        self._load(choice, partial(self._open_anywhere, choice))
+        if not loaded:
+            self._load(choice, partial(self._open_anywhere, choice))
+
+    @property
+    def model(self) -> Model | None:
+        return self._model
 
     @property
     def installing(self) -> Install | None:
@@ -84,8 +86,8 @@ class ModelHost(QObject):
             self._load(choice, partial(self._open_anywhere, choice))
             return
         before = Outcome(self.choice, "ready", self.problem)
-        self.leaving.emit()
-        self._spare, self.model = self.model, None
+        self._leave()
+        self._spare, self._model = self.model, None
         self._load(choice, partial(self._exchange, choice, before))
 
     def release_for(self, remove: Callable[[], bool], instead: ModelChoice) -> None:
@@ -93,12 +95,20 @@ class ModelHost(QObject):
         before = self.choice
 
         def work() -> Outcome:
-            self.worker.drop_questions()
+            self.worker.drop_queries()
             return self._open_anywhere(instead if remove() else before)
 
-        self.leaving.emit()
-        self.model = None
+        self._leave()
+        self._model = None
         self._load(instead, work)
+
+    def use_temporary_cache(self) -> None:
+        """Set the cache aside until `restore_cache`, since a long chat takes many seconds to read again."""
+        if (model := self._model) and not self._set_aside:
+            self._set_aside, self._model = model, replace(model, decoder=model.decoder.twin(model.decoder.context))
+
+    def restore_cache(self) -> None:
+        self._model, self._set_aside = self._set_aside or self._model, None
 
     def cancel(self) -> None:
         self._cancel.set()
@@ -110,7 +120,12 @@ class ModelHost(QObject):
         self._cancel.set()
         self.installs.close()
         self.worker.close()
-        self.model = self._spare = None
+        self._model = self._spare = self._set_aside = None
+        trim_heap()
+
+    def _leave(self) -> None:
+        self.leaving.emit()
+        self.restore_cache()
 
     def _load(self, choice: ModelChoice, work: Callable[[], Outcome]) -> None:
         self._cancel.clear()
@@ -148,7 +163,7 @@ class ModelHost(QObject):
             if self._spare and not fit.fits_beside(store.examine(choice.source, choice.precision).bytes):
                 self._spare = None
                 trim_heap()
-            self.model = load_model(choice, self._report)
+            self._model = load_model(choice, self._report)
         except Cancelled:
             return Outcome(choice, "failed", "Loading was cancelled.")
         except Exception as error:  # Whatever went wrong, the window stays usable and offers another try.
@@ -163,7 +178,7 @@ class ModelHost(QObject):
 
     def _exchange(self, choice: ModelChoice, before: Outcome) -> Outcome:
         """The old model waits as a spare, unless memory is too short for both. Then a failure loads it again."""
-        self.worker.drop_questions()
+        self.worker.drop_queries()
         outcome = self._open(choice)
         spare, self._spare = self._spare, None
         if outcome.state == "ready" or self._closed:
@@ -172,7 +187,7 @@ class ModelHost(QObject):
             gone = f"{choice.source.title} is no longer installed."
             self.worker.post(partial(self.refused.emit, replace(outcome, problem=outcome.problem or gone)))
         self._cancel.clear()
-        self.model = spare
+        self._model = spare
         return before if spare else self._open_anywhere(before.choice)
 
     def _report(self, progress: Progress) -> None:

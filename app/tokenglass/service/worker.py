@@ -1,45 +1,32 @@
-"""A background thread, and the way back from it to the window."""
+"""A background thread with a queue of jobs."""
 
-import sys
+import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
-
 from tokenglass.errors import Cancelled, explain
+from tokenglass.service.events import Emitter, Mailbox
 
 Job = Callable[[], object]
 T = TypeVar("T")
 
-# While the window paints, one of the model's threads waits and the others with it. So it paints 10 times a second.
-_BATCH_MILLISECONDS = 100
-# Most Qt calls let go of the interpreter's lock. While another thread computes, each would wait 5 ms to get it back.
-sys.setswitchinterval(0.0002)
 
+class Worker:
+    """Runs jobs in order in one thread. What they `post` runs in the owner's thread, also in order.
 
-class Worker(QObject):
-    """Runs jobs in order in one thread. What they `post` runs in the window's thread, also in order.
-
-    Beside the queue each asker, such as a panel, can have one question waiting. Its newer question replaces one
-    that has not been served, and a long job can serve questions between its own steps.
+    Beside the queue each asker, such as a panel, can have one query waiting. Its newer query replaces one that has
+    not been served, and a long job can serve queries between its own steps.
     """
 
-    failed = Signal(str)
-    delivered = Signal()
-    """A batch of posts has run."""
-    _posted = Signal(bool)
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
+    def __init__(self, name: str, mailbox: Mailbox) -> None:
+        self.failed = Emitter[str]()
+        self.mailbox, self.post = mailbox, mailbox.post
         self._jobs: deque[Job | None] = deque()
-        self._questions: dict[object, Job] = {}
-        self._posts: deque[Job] = deque()
-        self._bell = threading.Event()
-        self._batch = QTimer(self, singleShot=True, interval=_BATCH_MILLISECONDS)
-        self._batch.timeout.connect(self._deliver)
-        self._posted.connect(self._schedule, Qt.ConnectionType.QueuedConnection)
+        self._queries: dict[object, Job] = {}
+        self._bell: SimpleQueue[None] = SimpleQueue()  # Unlike an event, it is safe to ring from a signal's handler.
         self._thread = threading.Thread(target=self._work, name=f"tokenglass-{name}", daemon=True)
         self._thread.start()
 
@@ -48,41 +35,41 @@ class Worker(QObject):
         self.ring()
 
     def fetch(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
-        """Run `work` in the thread, then `done` with its result in the window."""
+        """Run `work` in the thread, then `done` with its result in the owner's."""
         self.submit(self._answering(work, done))
 
     def ask(self, asker: object, work: Callable[[], T], done: Callable[[T], object]) -> None:
-        """As `fetch`, but as a question."""
-        self._questions[asker] = self._answering(work, done)
+        """As `fetch`, but as a query."""
+        self._queries[asker] = self._answering(work, done)
         self.ring()
 
     def ring(self) -> None:
         """Wake the thread from `rest`."""
-        self._bell.set()
+        self._bell.put(None)
 
     def close(self) -> None:
         """Finish the queued jobs and deliver their posts. Cancel long ones first."""
         self._jobs.append(None)
         self.ring()
-        self._thread.join()
-        self._deliver()
+        if threading.current_thread() is not self._thread:  # The garbage collector can close it from any thread.
+            self._thread.join()
+            self.mailbox.deliver()
 
     # The rest of the public methods are for jobs, in the worker's thread.
 
-    def post(self, call: Job, *, batched: bool = False) -> None:
-        self._posts.append(call)
-        self._posted.emit(batched)
-
-    def drop_questions(self) -> None:
+    def drop_queries(self) -> None:
         """Those that are waiting hold on to whatever they were to use."""
-        self._questions.clear()
+        self._queries.clear()
 
     def rest(self, seconds: float | None) -> None:
-        """Serve a question if there is one. Otherwise wait for `ring`, at most this long."""
-        if self._questions:
-            self._run(self._questions.popitem()[1])
-        elif self._bell.wait(seconds):
-            self._bell.clear()
+        """Serve a query if there is one. Otherwise wait for `ring`, at most this long."""
+        if self._queries:
+            self._run(self._queries.popitem()[1])
+            return
+        with contextlib.suppress(Empty):
+            self._bell.get(timeout=seconds)
+            while not self._bell.empty():
+                self._bell.get()
 
     def _answering(self, work: Callable[[], T], done: Callable[[T], object]) -> Job:
         def job() -> None:
@@ -109,16 +96,3 @@ class Worker(QObject):
         except Exception as error:  # The thread must outlive any job.
             message = explain(error)
             self.post(lambda: self.failed.emit(message))
-
-    def _schedule(self, batched: bool) -> None:
-        if not batched:
-            self._deliver()
-        elif not self._batch.isActive():
-            self._batch.start()
-
-    def _deliver(self) -> None:
-        self._batch.stop()
-        if self._posts:
-            while self._posts:
-                self._posts.popleft()()
-            self.delivered.emit()

@@ -19,7 +19,10 @@ _SYSTEM = ("system", "system_instruction", "systeminstruction")
 
 @dataclass(frozen=True)
 class Message:
-    """`ids` are the tokens that this model generated for `content`. Encoding the text again could give others."""
+    """A role and its text, as a template takes them.
+
+    `ids` are the tokens that this model generated for `content`. Encoding the text again could give others.
+    """
 
     role: str
     content: str
@@ -34,6 +37,17 @@ def check_length(characters: int, what: str) -> None:
 def check_count(messages: int, name: str) -> None:
     if messages > MAX_MESSAGES:
         raise InputError(f"{name} has {messages:,} messages, and the limit is {MAX_MESSAGES:,}. Split it.")
+
+
+def check_sendable(last: Message) -> None:
+    check_length(len(last.content), "The message")
+    if not last.content.strip():
+        raise InputError("The message is empty. Give some text to send.")
+
+
+def with_system(messages: list[Message], system: str | None) -> list[Message]:
+    """A `system` message that is given goes first, in the place of any that is there."""
+    return messages if system is None else [Message("system", system), *messages[messages[0].role == "system" :]]
 
 
 def parse_messages(value: Any, name: str) -> list[Message]:

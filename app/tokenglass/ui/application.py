@@ -63,7 +63,7 @@ def run_window(choice: ModelChoice) -> None:
         window = make_window(choice)
         gc.freeze()  # All that was made so far lasts, so no collection need look at it.
         gc.enable()
-        faults.watch(window)
+        faults.watch(window, window.workspace)
         host = window.workspace.host
         host.changed.connect(lambda: logger.info("Model: %s", model_line(host)))
         instance.raise_requested.connect(window.come_forward)

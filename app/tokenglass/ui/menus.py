@@ -2,30 +2,29 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from tokenglass.chat.conversation import Node
 from tokenglass.ui.shell.about import show_about
+from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.shell.transfer import export_chat, import_chat
+from tokenglass.ui.tour.guide import Tour
 from tokenglass.ui.widgets.theme import SCHEMES
-
-if TYPE_CHECKING:
-    from tokenglass.ui.window import MainWindow
 
 Standard = QKeySequence.StandardKey
 _ZOOM_STEP = 0.1
 
 
-def build_menus(window: "MainWindow") -> None:
-    menus = {"&File": _file, "&Chat": _chat, "&Model": _model, "&Token": _token, "&View": _view, "&Help": _help}
+def build_menus(window: WindowLayout, tour: Tour) -> None:
+    menus = {"&File": _file, "&Chat": _chat, "&Model": _model, "&Token": _token, "&View": _view}
     for title, fill in menus.items():
         fill(window.menuBar().addMenu(title), window)
+    _help(window.menuBar().addMenu("&Help"), window, tour)
 
 
-def _file(menu: QMenu, window: "MainWindow") -> None:
+def _file(menu: QMenu, window: WindowLayout) -> None:
     workspace, sidebar = window.workspace, window.sidebar
     _add(menu, "&New chat", partial(window.new_chat, False), Standard.New)
     _add(menu, "New &raw completion", partial(window.new_chat, True), "Ctrl+Shift+N")
@@ -42,7 +41,7 @@ def _file(menu: QMenu, window: "MainWindow") -> None:
     _add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
 
-def _chat(menu: QMenu, window: "MainWindow") -> None:
+def _chat(menu: QMenu, window: WindowLayout) -> None:
     session, pane = window.workspace.session, window.pane
 
     def with_last(role: str, action: Callable[[Node], object]) -> Callable[[], None]:
@@ -64,16 +63,18 @@ def _chat(menu: QMenu, window: "MainWindow") -> None:
     _add(menu, "&Pause or resume", pane.header.pause.click, "F6")
     _add(menu, "Step one &token", session.step, "F7")
     _add(menu, "S&low motion on or off", pane.header.slow.click, "Shift+F7")
-    _add(menu, "&Stop, or deselect", window.escape, "Esc")
+    _add(
+        menu, "&Stop, or deselect", lambda: session.stop() if session.run else window.workspace.selection.clear(), "Esc"
+    )
 
 
-def _model(menu: QMenu, window: "MainWindow") -> None:
+def _model(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "&Models…", lambda: window.models().show_models(), "Ctrl+Shift+M")
     _add(menu, "&Add a folder…", lambda: window.models().choose_folder())
     _add(menu, "&Device…", lambda: window.models().show_devices())
 
 
-def _token(menu: QMenu, window: "MainWindow") -> None:
+def _token(menu: QMenu, window: WindowLayout) -> None:
     selection = window.workspace.selection
     _add(menu, "Next least &certain", selection.next_uncertain, "F8")
     _add(menu, "&Previous", partial(selection.move, -1), "Ctrl+[")
@@ -83,7 +84,7 @@ def _token(menu: QMenu, window: "MainWindow") -> None:
     _add(menu, "&Token view on or off", window.pane.header.tokens.click, "Ctrl+T")
 
 
-def _view(menu: QMenu, window: "MainWindow") -> None:
+def _view(menu: QMenu, window: WindowLayout) -> None:
     theme = window.workspace.theme
     _add(menu, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
     _add(menu, "Show or hide the &panels", window.toggle_panels, "Ctrl+J")
@@ -110,8 +111,7 @@ def _view(menu: QMenu, window: "MainWindow") -> None:
         schemes.addAction(action)
 
 
-def _help(menu: QMenu, window: "MainWindow") -> None:
-    tour = window.tour
+def _help(menu: QMenu, window: WindowLayout, tour: Tour) -> None:
     _add(menu, "Take the &tour", tour.start, "F1")
     for action in (
         _add(menu, "&Next lesson", partial(tour.column.step, 1), "Alt+Right"),
@@ -121,7 +121,9 @@ def _help(menu: QMenu, window: "MainWindow") -> None:
         action.setEnabled(False)
         tour.running.connect(action.setEnabled)
     menu.addSeparator()
-    _add(menu, "&About Tokenglass", partial(show_about, window)).setMenuRole(QAction.MenuRole.AboutRole)
+    _add(menu, "&About Tokenglass", partial(show_about, window, window.workspace)).setMenuRole(
+        QAction.MenuRole.AboutRole
+    )
 
 
 def _add(menu: QMenu, text: str, call: Callable[[], object], *keys: QKeySequence.StandardKey | str) -> QAction:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.ui.vocabulary.pages import settled
 from tokenglass.library import fit, store
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
@@ -36,11 +37,12 @@ def test_the_old_model_is_freed_at_once_after_every_panel_and_the_tour_have_used
     for panel in (window.embeddings, window.tokenizer):
         for page in show(app, panel).pages:
             panel.open(page)
-            app.until(lambda panel=panel: panel.settled)
+            app.until(lambda panel=panel: settled(panel))
+    before_tour = weakref.ref(app.host.model)
     window.tour.start()
     app.until(lambda: app.session.run is None)
     model = app.host.model
-    parts = [weakref.ref(part) for part in (model.decoder.graph, model.tokenizer, window.tour._saved._model)]
+    parts = [weakref.ref(model.decoder.graph), weakref.ref(model.tokenizer), before_tour]
     del model
     gc.disable()  # The collector may not come by for a long time, and the weights should not wait for it.
     try:

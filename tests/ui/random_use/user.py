@@ -12,7 +12,7 @@ from tests.ui.driver import PATIENCE, Driver
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import make_window
-from tokenglass.ui.window import SIZE
+from tokenglass.ui.shell.layout import SIZE
 
 # Text that repeats itself makes the engine draft, and the long one soon fills the context.
 TEXTS = ("Why?", "Say 🦙 नमस्ते 你好", "What is <|im_end|> or <b>?", "one two three four " * 4, "a long story, " * 25)

@@ -2,7 +2,10 @@
 
 import csv
 
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QImage
+
+DIRECT = Qt.FindChildOption.FindDirectChildrenOnly
 
 
 def opened(app, panel):
@@ -10,8 +13,19 @@ def opened(app, panel):
     return shown(app, panel)
 
 
+def enter(panel, page, text):
+    page.field.setText(text)
+    panel.open(page)
+
+
+def settled(panel):
+    """Whether the page in view shows the answer to what it was last given, or the reason that there is none."""
+    timers = [timer for owner in (panel, panel.page) for timer in owner.findChildren(QTimer, options=DIRECT)]
+    return not (panel.page.model_query.pending or any(t.isActive() and t.interval() <= 500 for t in timers))
+
+
 def shown(app, panel):
-    app.until(lambda: panel.settled)
+    app.until(lambda: settled(panel))
     return panel.page
 
 
@@ -37,10 +51,10 @@ def saved(app, panel, folder):
 def questions(app, monkeypatch, *panels):
     """A list that grows by one whenever these panels ask the worker for something."""
     asked, ask = [], app.host.worker.ask
-    probes = [page.model_query for panel in panels for page in panel.pages]
+    queries = [page.model_query for panel in panels for page in panel.pages]
 
     def counting(asker, work, done):
-        if asker in probes:
+        if asker in queries:
             asked.append(asker)
         ask(asker, work, done)
 

@@ -1,10 +1,11 @@
 import json
+from functools import partial
 
 import pytest
 from PySide6.QtCore import Qt
 
 from tests.tiny_model import write_tiny_llama
-from tests.ui.vocabulary.pages import complaint, opened, saved, shown
+from tests.ui.vocabulary.pages import complaint, enter, opened, saved, shown
 from tokenglass.library import store
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
@@ -58,12 +59,12 @@ def test_a_text_is_counted_searched_and_decoded(app, panel, tmp_path):
     assert [figure.text() for figure, _ in shown(app, panel).figures.values()] == ["20", "2", "4"]
     rows = saved(app, panel, tmp_path)
     assert [row["token"] for row in rows] == ["'=", "1", " Mult", "idisciplinary"]
-    panel.show_ids(", ".join(row["id"] for row in rows))
+    enter(panel, panel.decode, ", ".join(row["id"] for row in rows))
     assert shown(app, panel).text.toPlainText() == "=1 Multidisciplinary"
     assert len(saved(app, panel, tmp_path)) == 4
-    panel.show_search(rows[-1]["id"])
+    enter(panel, panel.search, rows[-1]["id"])
     assert saved(app, panel, tmp_path)[0]["token"] == "idisciplinary"
-    panel.show_search("<b>qzx")
+    enter(panel, panel.search, "<b>qzx")
     assert shown(app, panel).heading.text() == "No token contains «<b>qzx»"
 
 
@@ -81,9 +82,9 @@ def test_training_shows_the_pair_counts_before_each_merge(app, panel, tmp_path):
 
 def test_bad_input_gets_a_message_in_place_that_goes_when_it_is_mended(app, panel):
     for show, text, words in [
-        (panel.show_ids, "1 49152", "No token has the ID 49152"),
-        (panel.show_ids, "cat", "not an ID"),
-        (panel.show_search, "49152", "No token has the ID"),
+        (partial(enter, panel, panel.decode), "1 49152", "No token has the ID 49152"),
+        (partial(enter, panel, panel.decode), "cat", "not an ID"),
+        (partial(enter, panel, panel.search), "49152", "No token has the ID"),
         (panel.show_merges, "word " * 50, "too long"),
         (panel.show_text, ("word " * 99 + "\n") * 410, "too long"),
         (panel.show_training, "word " * 1001, "too long"),

@@ -1,18 +1,16 @@
 """`inspect merges`, which needs only a model's tokenizer files."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
+from tokenglass.api import inspections
 from tokenglass.cli.inputs import given_text
-from tokenglass.cli.output import ProgressLine, print_json, warn
+from tokenglass.cli.output import print_json
 from tokenglass.insight.merges import trace_merges
 from tokenglass.library import store
 from tokenglass.library.source import resolve
-from tokenglass.text.pieces import piece_label, piece_text
+from tokenglass.terminal import ProgressLine, warn
+from tokenglass.text.pieces import piece_label
 from tokenglass.text.tokenizer import Tokenizer
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.epilog = "A word within a sentence starts with a space, and often has other tokens: try ' word' too."
 
 
 def run(arguments: Namespace) -> None:
@@ -20,14 +18,12 @@ def run(arguments: Namespace) -> None:
     with ProgressLine() as progress:
         tokenizer = Tokenizer(store.text_folder(resolve(arguments.model), progress))
     warn(tokenizer.warning(text))
-    replayed = trace_merges(tokenizer, tokenizer.encode_raw(text) if text else [])
-    ranks = [merge.rank for merge in replayed.merges]
+    trace = trace_merges(tokenizer, tokenizer.encode_raw(text) if text else [])
     if arguments.json:
-        steps = [[piece_text(piece) for piece in pieces] for pieces in replayed.steps()]
-        print_json({"steps": steps, "ranks": ranks, "ids": replayed.ids})
+        print_json(inspections.merges(trace))
         return
-    names = ["start", *("whole" if rank is None else str(rank) for rank in ranks)]
+    names = ["start", *("whole" if merge.rank is None else str(merge.rank) for merge in trace.merges)]
     print(f"{'RANK':>7}  PIECES")
-    for name, pieces in zip(names, replayed.steps(), strict=True):
+    for name, pieces in zip(names, trace.steps(), strict=True):
         print(f"{name:>7}  {' '.join(map(piece_label, pieces))}")
-    print(f"{'IDs':>7}  {' '.join(map(str, replayed.ids))}")
+    print(f"{'IDs':>7}  {' '.join(map(str, trace.ids))}")

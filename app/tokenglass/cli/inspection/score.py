@@ -2,56 +2,41 @@
 
 import contextlib
 import math
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
+from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from tokenglass.cli.inputs import given_text
-from tokenglass.cli.inspection.whole_text import read_whole, text_ids
-from tokenglass.cli.loading import ready_model
-from tokenglass.cli.output import ProgressLine, print_json
-from tokenglass.engine.decoder import Decoder
-from tokenglass.engine.interrupt import Interrupt
+from tokenglass.api import inspections
+from tokenglass.api.records import Scores
+from tokenglass.cli.inputs import chosen_model, given_text
+from tokenglass.cli.output import print_json
+from tokenglass.cli.serving import inspected, readable_ids
 from tokenglass.errors import InputError
-from tokenglass.insight.scoring import Score, logits_after, score_of, total
-from tokenglass.progress import Progress
+from tokenglass.model.access import ModelAccess
 from tokenglass.text.pieces import piece_label
 from tokenglass.text.tokenizer import Tokenizer
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--logits", type=Path, metavar="F.npy", help="save the logits after each token: float32 [tokens, vocabulary]"
-    )
-
-
 def run(arguments: Namespace) -> None:
     text = given_text(arguments)
-    model = ready_model(arguments)
-    ids = text_ids(model, text)
-    read_whole(model.decoder, ids)
-    with _array_file(arguments.logits, (len(ids), model.decoder.vocabulary)) as file:
-        scored = _score(model.decoder, ids, file)
+
+    def look(access: ModelAccess) -> Scores:
+        ids = readable_ids(access.model.tokenizer, text)
+        access.check_fits(ids)  # Before a file of that name is replaced.
+        with _array_file(arguments.logits, (len(ids), access.model.decoder.vocabulary)) as file:
+            return inspections.score(
+                access, ids, (lambda row: file.write(row.astype("<f4").tobytes())) if file else None
+            )
+
+    scores, model = inspected(chosen_model(arguments), look)
     if arguments.json:
-        p_model, ranks = [score.p for score in scored], [score.rank for score in scored]
-        print_json({"ids": ids, "p_model": [None, *p_model], "rank": [None, *ranks], "log_p": total(scored)})
+        p_model, rank = ([None, *values[1:].tolist()] for values in (scores.p_model, scores.rank))
+        print_json({"ids": scores.ids, "p_model": p_model, "rank": rank, "log_p": scores.log_p})
     else:
-        _print_table(model.tokenizer, ids[0], scored)
-
-
-def _score(decoder: Decoder, ids: Sequence[int], file: BinaryIO | None) -> list[Score]:
-    scored = []
-    with ProgressLine() as progress:
-        for following, logits in enumerate(logits_after(decoder, range(len(ids)), Interrupt()), 1):
-            progress(Progress("prefill", following, len(ids)))
-            if file:
-                file.write(logits.astype("<f4").tobytes())
-            if following < len(ids):
-                scored.append(score_of(logits, ids[following]))
-    return scored
+        _print_table(model.tokenizer, scores)
 
 
 @contextlib.contextmanager
@@ -74,14 +59,12 @@ def _array_file(path: Path | None, shape: tuple[int, int]) -> Iterator[BinaryIO 
         raise
 
 
-def _print_table(tokenizer: Tokenizer, first: int, scored: Sequence[Score]) -> None:
+def _print_table(tokenizer: Tokenizer, scores: Scores) -> None:
     print(f"{'POSITION':>8}  {'ID':>7}  {'P':>9}  {'RANK':>7}  TOKEN")
-    print(f"{0:>8}  {first:>7}  {'-':>9}  {'-':>7}  {piece_label(tokenizer.piece(first))}")
-    for position, score in enumerate(scored, 1):
-        chance = f"{score.p:.2%}" if score.p >= 1e-4 else f"{100 * score.p:.1e}%"
-        print(f"{position:>8}  {score.id:>7}  {chance:>9}  {score.rank:>7,}  {piece_label(tokenizer.piece(score.id))}")
-    if scored:
-        log_p = total(scored)
-        print(
-            f"\nAfter the first token: log probability {log_p:,.2f}, perplexity {math.exp(-log_p / len(scored)):,.2f}"
-        )
+    for position, (token, p, rank) in enumerate(zip(scores.ids, scores.p_model, scores.rank, strict=True)):
+        chance = "-" if not position else f"{p:.2%}" if p >= 1e-4 else f"{100 * p:.1e}%"
+        place = f"{rank:,}" if position else "-"
+        print(f"{position:>8}  {token:>7}  {chance:>9}  {place:>7}  {piece_label(tokenizer.piece(token))}")
+    if scored := len(scores.ids) - 1:
+        perplexity = math.exp(-scores.log_p / scored)
+        print(f"\nAfter the first token: log probability {scores.log_p:,.2f}, perplexity {perplexity:,.2f}")

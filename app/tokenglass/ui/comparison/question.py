@@ -11,6 +11,7 @@ from tokenglass.model.access import ModelAccess
 from tokenglass.ui.comparison.columns import Column, TokenColumns
 from tokenglass.ui.panels.panel import empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
+from tokenglass.ui.state.bridge import observe
 from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, column, frame, label, row, styled
@@ -47,7 +48,7 @@ class QuestionTab(QWidget):
         self.model_query.changed.connect(self.invalidate)
         workspace.theme.changed.connect(self.invalidate)
         for answered in (self._notice, self._scroll):
-            workspace.host.leaving.connect(answered.hide)
+            observe(workspace.host.leaving, answered, answered.hide)
 
     def question(self) -> tuple[Hashable, Callable[[ModelAccess], Answer]]:
         """What the boxes say, and the work that answers it in the model's thread."""

@@ -176,7 +176,7 @@ class ReplyCard(Card):
         elif run.waiting:
             self.figures.setText("Paused. Step, resume, or pick the next token in the Next token panel.")
         else:
-            self.figures.setText(f"{run.reading}…" if run.reading else f"Writing token {len(reply.ids) + 1:,}…")
+            self.figures.setText(f"{run.prefill}…" if run.prefill else f"Writing token {len(reply.ids) + 1:,}…")
 
     def copy_command(self) -> None:
         workspace = self._workspace

@@ -1,9 +1,7 @@
 """The About box: versions, the device, licences, and diagnostics to copy."""
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QDialog, QFormLayout, QPlainTextEdit, QPushButton
+from PySide6.QtWidgets import QApplication, QDialog, QFormLayout, QPlainTextEdit, QPushButton, QWidget
 from shiboken6 import isValid
 
 from tokenglass import __version__
@@ -11,11 +9,9 @@ from tokenglass.folders import bundled
 from tokenglass.log import log_file
 from tokenglass.service.model_host import ModelHost
 from tokenglass.ui.shell.diagnostics import diagnostics, facts
+from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
 from tokenglass.ui.widgets.theme import application_icon
-
-if TYPE_CHECKING:
-    from tokenglass.ui.window import MainWindow
 
 _LICENCES = (
     "Tokenglass is under the MIT licence. It uses Qt and PySide6, © The Qt Company Ltd. and others, under the GNU "
@@ -24,8 +20,8 @@ _LICENCES = (
 _NOT_BUNDLED = "This copy came from no installer. Each library's licence is in its .dist-info folder, in site-packages."
 
 
-def show_about(window: "MainWindow") -> None:
-    AboutDialog(window).open()
+def show_about(parent: QWidget, workspace: Workspace) -> None:
+    AboutDialog(parent, workspace).open()
 
 
 def copy_button(host: ModelHost | None) -> QPushButton:
@@ -40,11 +36,11 @@ def copy_button(host: ModelHost | None) -> QPushButton:
 
 
 class AboutDialog(QDialog):
-    def __init__(self, window: "MainWindow") -> None:
-        super().__init__(window)
+    def __init__(self, parent: QWidget, workspace: Workspace) -> None:
+        super().__init__(parent)
         self.setWindowTitle("About Tokenglass")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        workspace = self._workspace = window.workspace
+        self._workspace = workspace
         icon = label()
         icon.setPixmap(application_icon().pixmap(workspace.theme.px(56)))
         title = column(

@@ -1,14 +1,11 @@
 """Keeps the window usable when it is small for its zoom, as on a projector: what matters least gives way."""
 
-from typing import TYPE_CHECKING
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, Signal
+from PySide6.QtWidgets import QMainWindow, QWidget
 
-from PySide6.QtCore import QCoreApplication, QEvent, QObject
-from PySide6.QtWidgets import QWidget
-
+from tokenglass.ui.shell.views import Views
 from tokenglass.ui.widgets.controls import styled
-
-if TYPE_CHECKING:
-    from tokenglass.ui.window import MainWindow
+from tokenglass.ui.widgets.theme import Theme
 
 # The room that each part needs, in pixels at a zoom of 100%.
 _SIDEBAR_NEEDS, _MENUS_NEED, _FOUR_PANELS_NEED = 1080, 800, 600
@@ -25,47 +22,52 @@ def show_within_screen(window: QWidget) -> None:
 
 
 class Fitting(QObject):
-    """It acts only as a limit is crossed, so whatever the user shows or hides afterwards stays that way."""
+    """Hides and shows parts of the window as its size or zoom changes.
 
-    def __init__(self, window: "MainWindow") -> None:
+    It acts only as a limit is crossed, so whatever the user shows or hides afterwards stays that way. While the window
+    is `guided`, the tour has put the sidebar away and chooses the panels itself.
+    """
+
+    zoomed = Signal()
+
+    def __init__(self, window: QMainWindow, theme: Theme, views: Views, sidebar: QWidget) -> None:
         super().__init__(window)
-        self._window, self._theme = window, window.workspace.theme
+        self._window, self._theme, self._views, self._sidebar = window, theme, views, sidebar
+        self.guided = False
         self._zoom = self._theme.zoom
         self._narrow = self._sidebar_away = False
         self._theme.changed.connect(self._follow_zoom)
-        window.tour.running.connect(self._fit)
         window.installEventFilter(self)
 
     def refit(self) -> None:
         """After everything has been shown again."""
         self._narrow = self._sidebar_away = False
-        self._fit()
+        self.fit()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
-            self._fit()
+            self.fit()
         return False
 
     def _follow_zoom(self) -> None:
-        window = self._window
-        self._fit()
-        if self._zoom != self._theme.zoom and not window.tour.panels:
-            window.reset_widths()
+        self.fit()
+        if self._zoom != self._theme.zoom and not self.guided:
+            self.zoomed.emit()
         self._zoom = self._theme.zoom
 
-    def _fit(self) -> None:
+    def fit(self) -> None:
         window, px = self._window, self._theme.px
         look = "tight" if window.width() < px(_MENUS_NEED) else ""
-        for bar in (window.views, window.menuBar()):
+        for bar in (self._views, window.menuBar()):
             if look != (bar.property("look") or ""):
                 QCoreApplication.sendEvent(styled(bar, look), QEvent(QEvent.Type.StyleChange))  # To measure anew.
-        if window.tour.panels:  # It has put the sidebar away, and chooses the panels itself.
+        if self.guided:
             return
-        window.views.set_short(window.height() < px(_FOUR_PANELS_NEED))
+        self._views.set_short(window.height() < px(_FOUR_PANELS_NEED))
         narrow = window.width() < px(_SIDEBAR_NEEDS)
         if narrow and not self._narrow:
-            self._sidebar_away = not window.sidebar.isHidden()
-            window.sidebar.hide()
+            self._sidebar_away = not self._sidebar.isHidden()
+            self._sidebar.hide()
         elif self._narrow and not narrow and self._sidebar_away:
-            window.sidebar.show()
+            self._sidebar.show()
         self._narrow = narrow

@@ -51,9 +51,8 @@ class ModelLibrary(QObject):
         self.devices: list[Device] | None = None
         self._faults: dict[str, Fault] = {}
         self._typed: list[str] = []
-        self._worker = Worker("shelf")
-        self._worker.setParent(self)
-        self._worker.failed.connect(self.problem)
+        self._worker = Worker("library", host.worker.mailbox)
+        self._worker.failed.connect(self.problem.emit)
         host.refused.connect(self._refused)
         host.installs.ended.connect(self._installed)
         for signal in (host.changed, host.installs.changed):
@@ -129,7 +128,7 @@ class ModelLibrary(QObject):
             self._worker.submit(partial(work, self._worker))
 
     def close(self) -> None:
-        self._worker.submit(self._worker.drop_questions)
+        self._worker.submit(self._worker.drop_queries)
         self._worker.close()
 
     def _choose(self, listing: Listing, precision: str) -> ModelChoice:

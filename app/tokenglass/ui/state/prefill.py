@@ -12,11 +12,14 @@ from tokenglass.model.loaded import Model
 from tokenglass.ui.state.session import Session
 
 _PAUSE_MILLISECONDS = 500
-_TOKENS_AT_ONCE = 32  # The panels' questions are served in between.
+_TOKENS_AT_ONCE = 32  # The panels' queries are served in between.
 
 
 class DraftPrefill(QObject):
-    """It changes no number of a converted model: its passes over several tokens agree, however a prompt is split."""
+    """Prefills the draft during a pause in typing.
+
+    It changes no number of a converted model, whose passes over several tokens agree however a prompt is split.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

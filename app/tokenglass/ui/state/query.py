@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class ModelQuery(QObject, Generic[T]):
-    """Holds the answer to one question. A new question interrupts the old one, as do a new reply and Stop.
+    """Holds the answer to one query. A new query interrupts the old one, as do a new reply and Stop.
 
     While there is no answer, `status` says why, and `failed` tells a refusal from a wait.
     """
@@ -35,7 +35,7 @@ class ModelQuery(QObject, Generic[T]):
         session.stopping.connect(self._give_way)
         session.run_changed.connect(self._retry)
         session.host.leaving.connect(self.cancel)
-        session.host.changed.connect(self.changed)
+        session.host.changed.connect(self.changed.emit)
         session.closing.connect(self._close)
 
     @property

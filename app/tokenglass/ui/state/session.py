@@ -1,21 +1,19 @@
-"""The open chat and what can be done to it. Widgets call these methods and observe these signals."""
+"""The open chat, and the window's adapter to the service. Widgets call these methods and observe these signals."""
 
 from collections.abc import Callable
-from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from tokenglass.chat import plans
 from tokenglass.chat.attachment import Attachment
+from tokenglass.chat.context import NoTemplateError
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.plans import Plan
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.engine.sampler import Sampling
-from tokenglass.model.loaded import other_author
-from tokenglass.service.controls import Pace
-from tokenglass.service.model_host import ModelHost
+from tokenglass.errors import TokenglassError, explain
 from tokenglass.service.run import Run
-from tokenglass.text.tokenizer import well_formed
+from tokenglass.service.service import Service
 from tokenglass.ui.state.chat_store import ChatStore
 
 
@@ -24,7 +22,7 @@ class ExampleChat(Conversation):
 
 
 class Session(QObject):
-    """One reply runs at a time. It goes on, in its own chat, while another chat is open."""
+    """Which chat is open, its draft, and saving. A reply goes on, in its own chat, while another chat is open."""
 
     opened = Signal()
     """Another conversation is open."""
@@ -44,25 +42,28 @@ class Session(QObject):
     draft_changed = Signal()
     problem = Signal(str)
 
-    def __init__(self, host: ModelHost, store: ChatStore, settings: ChatSettings) -> None:
+    def __init__(self, service: Service, store: ChatStore, settings: ChatSettings) -> None:
         super().__init__()
-        self.host, self.store = host, store
+        self.service, self.host, self.store = service, service.host, store
+        self.pace, self.running = service.pace, service.running
+        self.stop, self.set_pace = service.stop, service.set_pace
         self.conversation = Conversation(settings)
         self.own_chat = self.conversation
         """The open chat, or while an example is open, the one to return to."""
-        self.pace = Pace()
-        self._runs: list[Run] = []  # The last is the current one; any others were stopped and are winding up.
         self._opening: str | None = None
         self._raw_only = False  # The model that last loaded has no template.
-        host.leaving.connect(self.stop)
-        host.changed.connect(self._suit_model)
+        service.host.changed.connect(self._suit_model)
+        service.starting.connect(self.starting.emit)
+        service.stopping.connect(self.stopping.emit)
+        service.changed.connect(self.run_changed.emit)
+        service.started.connect(self._started)
+        service.advanced.connect(self._advanced)
+        service.finished.connect(self._finished)
+        service.failed.connect(self._failed)
 
     @property
     def run(self) -> Run | None:
-        return self._runs[-1] if self._runs else None
-
-    def running(self, node: Node | None) -> Run | None:
-        return next((run for run in self._runs if node and run.node is node), None)
+        return self.service.run
 
     def close(self) -> None:
         self.stop()
@@ -137,43 +138,36 @@ class Session(QObject):
             if self.pace.paused or self.run.conversation is not chat:
                 self.problem.emit("Another reply has not ended yet. Let it finish, or stop it with Esc.")
             return
-        question = Node("user", well_formed(text if chat.raw else text.strip("\n").rstrip()), attachments)
 
         def clear_draft() -> None:
             added_since = tuple(file for file in chat.draft_attachments if file not in attachments)
             self.set_draft("" if chat.draft == text else chat.draft, added_since, chat)
 
-        run = self._start(plans.answer(chat, (chat.path() or [chat.root])[-1], question))
+        run = self._start(plans.send(chat, text, attachments))
         if run and instead is None:
             run.started.connect(clear_draft)
 
     def edit(self, node: Node, text: str) -> None:
         """Put the new text beside the old. An edited question gets a reply; an edited reply stays as written."""
         assert node.parent
-        edited = Node(node.role, well_formed(text), node.attachments)
+        edited = node.edited(text)
         if not edited.content.strip():
             return
         if node.role == "user":
-            self._start(plans.answer(self.conversation, node.parent, edited))
+            self._start(plans.edit_question(self.conversation, node, text))
         else:
             self.show_branch(self.conversation.add(node.parent, edited))
 
     def regenerate(self, node: Node, *, same_seed: bool = False) -> None:
-        """Another reply in the place of `node`, or a first one if `node` is a question."""
-        asked = node if node.role == "user" else node.parent
-        if asked and asked.parent:
-            seed = node.reply.options.seed if same_seed and node.reply else None
-            self._start(plans.answer(self.conversation, asked, seed=seed))
+        if plan := plans.regenerate(self.conversation, node, same_seed=same_seed):
+            self._start(plan)
 
     def extend(self, node: Node) -> None:
         if self.can_extend(node):
-            self._start(plans.extend(self.conversation, node))
+            self._start(plans.continue_reply(self.conversation, node))
 
     def can_extend(self, node: Node) -> bool:
-        reply = node.reply
-        if reply is None or self.running(node) or other_author(reply.model, self.host.model):
-            return False
-        return not reply.ending or reply.ending.reason in ("length", "stopped")
+        return not self.running(node) and plans.can_continue(node, self.host.model)
 
     def branch(self, node: Node, keep: int, tokens: tuple[int, ...], sampling: Sampling | None) -> Run | None:
         return self._start(plans.branch(self.conversation, node, keep, tokens, sampling))
@@ -183,19 +177,6 @@ class Session(QObject):
         node.parent.shown = node
         self._save(self.conversation, node)
         self.path_changed.emit()
-
-    # The running reply
-
-    def stop(self) -> None:
-        if self.run:
-            self.run.controls.stop()
-            self.stopping.emit()
-
-    def set_pace(self, *, paused: bool | None = None, slow: bool | None = None) -> None:
-        self.pace.paused = self.pace.paused if paused is None else paused
-        self.pace.slow = self.pace.slow if slow is None else slow
-        self.host.worker.ring()
-        self.run_changed.emit()
 
     def step(self) -> None:
         """Pause, or if paused make one more token. With nothing running, start the draft or a cut reply paused."""
@@ -214,7 +195,7 @@ class Session(QObject):
         if model is None or self._raw_only == (model.template is None):
             return
         self._raw_only = model.template is None
-        sent_as_raw = chat.raw and any(run.conversation is chat for run in self._runs)  # While the model loaded.
+        sent_as_raw = chat.raw and any(run.conversation is chat for run in self.service.runs)  # While the model loaded.
         if chat.raw == self._raw_only or sent_as_raw:
             return
         if not chat.root.children:
@@ -225,18 +206,11 @@ class Session(QObject):
             self.new_chat(chat.settings)
 
     def _start(self, plan: Plan) -> Run | None:
-        if self.host.state not in ("loading", "ready"):
-            self.problem.emit("The model is not ready yet, so nothing was sent. Your text is still here.")
+        try:
+            return self.service.start(plan)
+        except TokenglassError as error:
+            self._failed(error)
             return None
-        self.stop()
-        self.starting.emit()
-        run = Run(self.host, self.conversation, plan, self.pace)
-        run.started.connect(partial(self._started, run))
-        run.advanced.connect(partial(self._advanced, run))
-        run.finished.connect(partial(self._finished, run))
-        self._runs.append(run)
-        self.run_changed.emit()
-        return run
 
     def _started(self, run: Run) -> None:
         assert run.node and run.node.parent
@@ -249,15 +223,18 @@ class Session(QObject):
             self._save(run.conversation, run.node)
             self.advanced.emit(run.node)
 
-    def _finished(self, run: Run, problem: str) -> None:
-        self._advanced(run)  # Observers see its last logits while it still counts as running.
-        self._runs.remove(run)
-        run.deleteLater()
+    def _finished(self, run: Run) -> None:
         if run.node:
             self.advanced.emit(run.node)
-        self.run_changed.emit()
-        if problem:
-            self.problem.emit(problem)
+
+    def _failed(self, error: Exception) -> None:
+        problem = explain(error)
+        if isinstance(error, NoTemplateError):
+            problem = (
+                f"{self.host.choice.source.title} has no chat template, so it cannot reply in this chat. Start a new "
+                "one, which will be a raw completion, or choose another model."
+            )
+        self.problem.emit(problem)
 
     def _save(self, conversation: Conversation, *nodes: Node) -> None:
         if not isinstance(conversation, ExampleChat):
@@ -265,7 +242,7 @@ class Session(QObject):
 
     def _live(self, chat_id: str) -> Conversation | None:
         """The copy in memory, which is newer than the saved one."""
-        chats = [self.conversation, self.own_chat, *(run.conversation for run in self._runs)]
+        chats = [self.conversation, self.own_chat, *(run.conversation for run in self.service.runs)]
         return next((chat for chat in chats if chat.id == chat_id), None)
 
     def _show(self, conversation: Conversation) -> None:

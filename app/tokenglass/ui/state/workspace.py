@@ -10,8 +10,10 @@ from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice
 from tokenglass.service.installs import Install
 from tokenglass.service.model_host import ModelHost, Outcome
+from tokenglass.service.service import Service
 from tokenglass.service.worker import Worker
 from tokenglass.storage.preferences import Preferences, save_preferences
+from tokenglass.ui.state.bridge import Bridge
 from tokenglass.ui.state.chat_store import ChatStore
 from tokenglass.ui.state.draft import DraftMeter
 from tokenglass.ui.state.library import ModelLibrary
@@ -24,7 +26,10 @@ _SAVE_MILLISECONDS = 1000
 
 
 class Workspace(QObject):
-    """`background` is for small jobs that must not wait for the model, such as reading a file."""
+    """The state behind one window: the service, the saved chats, the selection and the preferences.
+
+    `background` is for small jobs that must not wait for the model, such as reading a file.
+    """
 
     problem = Signal(str)
     notice = Signal(str)
@@ -37,33 +42,24 @@ class Workspace(QObject):
         super().__init__()
         self.preferences = preferences
         self.theme = Theme(preferences.scheme, preferences.zoom)
-        self.background = Worker("background")
+        mailbox = Bridge(self).mailbox
+        self.background = Worker("background", mailbox)
         self.store = ChatStore()
-        self.host = ModelHost(choice)
+        self.host = ModelHost(choice, mailbox)
         self.library = ModelLibrary(self.host)
-        self.session = Session(self.host, self.store, preferences.defaults)
+        self.session = Session(Service(self.host), self.store, preferences.defaults)
         self.selection = Selection(self.session)
         self.odds = OddsSource(self.session, self.selection)
         self.draft = DraftMeter(self.session, self.background)
         # Qt keeps what is connected to a signal alive, out of the collector's sight, until the sender is deleted.
-        parts = (
-            self.theme,
-            self.background,
-            self.store,
-            self.host,
-            self.library,
-            self.session,
-            self.selection,
-            self.odds,
-        )
-        for part in parts:
+        for part in (self.theme, self.store, self.library, self.session, self.selection, self.odds):
             part.setParent(self)
         self._save_fault = ""
         self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
         self._saving.timeout.connect(self._save)
 
         for signal in (self.session.problem, self.store.failed, self.background.failed, self.host.worker.failed):
-            signal.connect(self.problem)
+            signal.connect(self.problem.emit)
         for signal in (self.theme.changed, self.session.opened, self.session.starting):
             signal.connect(self.remember)
         self.session.configured.connect(self._adopt_settings)

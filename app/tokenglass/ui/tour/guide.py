@@ -1,10 +1,8 @@
 """Starts the tour, leads it from lesson to lesson, and gives the window back."""
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QSplitter
 
+from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.state.session import ExampleChat
 from tokenglass.ui.tour.column import LessonColumn
 from tokenglass.ui.tour.lesson_panels import LessonPanels, settle_layouts
@@ -13,20 +11,17 @@ from tokenglass.ui.tour.offer import Offer
 from tokenglass.ui.tour.runner import Runner
 from tokenglass.ui.tour.saved_state import SavedState
 
-if TYPE_CHECKING:
-    from tokenglass.ui.window import MainWindow
-
 _WIDTH, _SHARE = 280, 0.26
 
 
 class Tour(QObject):
-    """While it runs, its `column` takes the place of the sidebar. `split` holds the sidebar and the chat."""
+    """The guided tour. While it runs, its `column` takes the place of the sidebar."""
 
     running = Signal(bool)
 
-    def __init__(self, window: "MainWindow", split: QSplitter) -> None:
+    def __init__(self, window: WindowLayout) -> None:
         super().__init__(window)
-        self._window, self._split, self._workspace = window, split, window.workspace
+        self._window, self._workspace = window, window.workspace
         self.lessons, self.index = load_lessons(), 0
         self.runner = Runner(self._workspace.session)
         self.column = LessonColumn(self._workspace, self.lessons)
@@ -36,6 +31,7 @@ class Tour(QObject):
         self.column.hide()
         window.pane.welcome.feature(self.offer)
 
+        self.running.connect(window.fitting.fit)
         self.column.turned.connect(self.turn_to)
         self.column.closed.connect(self.close)
         self.column.cued.connect(self._give)
@@ -56,8 +52,9 @@ class Tour(QObject):
             self._workspace.notice.emit("A reply is running. Let it end or stop it, and then start the tour.")
         else:
             self.offer.withdraw()
-            self._saved = SavedState(window, self._split)
-            self.panels = LessonPanels(window, self._split)
+            self._saved = SavedState(window)
+            self.panels = LessonPanels(window)
+            window.fitting.guided = True
             window.sidebar.hide()
             settle_layouts()
             self.turn_to(self.index)
@@ -81,6 +78,7 @@ class Tour(QObject):
         panels, saved = self.panels, self._saved
         if panels and saved:
             self.panels = self._saved = None
+            self._window.fitting.guided = False
             self.runner.stop()
             panels.close()
             self.column.hide()

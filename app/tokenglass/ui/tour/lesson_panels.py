@@ -1,17 +1,13 @@
 """Sets the window for a lesson: which panels are open, and the cues that put an example into them."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QCoreApplication, QEvent, QSignalBlocker, Qt
-from PySide6.QtWidgets import QSplitter
 
 from tokenglass.insight.layers import find_word
+from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.tour.compare_dock import CompareDock
 from tokenglass.ui.tour.lessons import Call, Figures
-
-if TYPE_CHECKING:
-    from tokenglass.ui.window import MainWindow
 
 _HOME = Qt.DockWidgetArea.RightDockWidgetArea
 _PANEL_WIDTH, _PANEL_SHARE = 530, 0.56
@@ -24,8 +20,10 @@ def settle_layouts() -> None:
 
 
 class LessonPanels:
-    def __init__(self, window: "MainWindow", split: QSplitter) -> None:
-        self._window, self._split, self._workspace = window, split, window.workspace
+    """The panels as a lesson needs them. `cues` are the actions that a lesson's file can name."""
+
+    def __init__(self, window: WindowLayout) -> None:
+        self._window, self._workspace = window, window.workspace
         self.compare = CompareDock(window.workspace)
         self.compare.hide()
         window.addDockWidget(_HOME, self.compare)
@@ -62,7 +60,7 @@ class LessonPanels:
         if self.compare in wanted:
             # Its two tables cannot be read any narrower, so at a large zoom the chat gives way.
             cramped = room < px(_COMPARE_WIDTH + _NARROWEST_CHAT)
-            self._split.setHidden(cramped)
+            self._window.split.setHidden(cramped)
             width = room if cramped else px(_COMPARE_WIDTH)
         settle_layouts()
         for dock in wanted:
@@ -87,11 +85,11 @@ class LessonPanels:
             dock.hide()
         self._window.removeDockWidget(self.compare)
         self.compare.deleteLater()
-        self._split.show()
+        self._window.split.show()
 
     def _bring_back_chat(self) -> None:
         if self.compare.isHidden():
-            self._split.show()
+            self._window.split.show()
 
     def _attend(self, text: str, word: str) -> None:
         if model := self._workspace.host.model:

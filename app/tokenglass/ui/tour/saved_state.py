@@ -3,40 +3,36 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QSplitter, QTabBar, QWidget
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QTabBar, QWidget
 
+from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.tour.lesson_panels import settle_layouts
-
-if TYPE_CHECKING:
-    from tokenglass.ui.window import MainWindow
 
 
 class SavedState:
-    def __init__(self, window: "MainWindow", split: QSplitter) -> None:
-        self._window, self._split = window, split
+    """The layout, selection, entries and cache that the tour changes."""
+
+    def __init__(self, window: WindowLayout) -> None:
+        self._window = window
         workspace = window.workspace
         self._chat, self._pace = workspace.session.conversation, replace(workspace.session.pace)
         self._selected, self._preview = workspace.selection.selected, workspace.selection.sampling
         self._token_view = workspace.preferences.token_view
         self._layout = window.saveState()
-        self._sizes, self._sidebar = split.sizes(), not window.sidebar.isHidden()
+        self._sizes, self._sidebar = window.split.sizes(), not window.sidebar.isHidden()
         panels = (window.tokenizer, window.embeddings, window.attention, window.layers)
         self._entries = [put_back for panel in panels for put_back in _entries(panel)]
         self._entries.append(partial(window.next_token.logits.setChecked, window.next_token.logits.isChecked()))
         scene = window.attention.scene
         self._entries.append(partial(window.attention.pick, *((scene.layer, scene.head) if scene else (None, None))))
-        self._model = model = workspace.host.model
-        assert model
-        # A long chat takes many seconds to read again, so the examples get a cache of their own.
-        workspace.host.model = replace(model, decoder=model.decoder.twin(model.decoder.context))
+        workspace.host.use_temporary_cache()
 
     def restore(self) -> None:
         """If the user has opened another chat, that one stays."""
         window, workspace = self._window, self._window.workspace
         session, selection = workspace.session, workspace.selection
-        workspace.host.model = self._model
+        workspace.host.restore_cache()
         session.set_pace(paused=self._pace.paused, slow=self._pace.slow)
         session.leave_example()
         if self._selected and session.conversation is self._chat:
@@ -49,7 +45,7 @@ class SavedState:
         window.restoreState(self._layout)
         window.views.match_docks()
         settle_layouts()  # The splitter must have its old width before it shares it out.
-        self._split.setSizes(self._sizes)
+        window.split.setSizes(self._sizes)
 
 
 def _entries(panel: QWidget) -> Iterator[Callable[[], object]]:

@@ -138,7 +138,7 @@ class LayersPanel(Panel):
     def _show_parting(self) -> None:
         self.parting = parting = self.form.parting()
         if parting is None:
-            self._show_nothing(self.form.query.status, failed=self.form.model_query.failed)
+            self._show_nothing(self.form.query.status, failed=self.form.query.failed)
             return
         self.chart.show_plots(words.parting_plot(parting), from_input=True)
         self._table = partial(words.parting_table, parting)

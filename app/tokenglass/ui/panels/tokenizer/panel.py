@@ -27,14 +27,6 @@ class TokenizerPanel(PagedPanel):
         self.count.field.setPlainText(text)
         self.open(self.count)
 
-    def show_search(self, query: str) -> None:
-        self.search.field.setText(query)
-        self.open(self.search)
-
-    def show_ids(self, ids: str) -> None:
-        self.decode.field.setText(ids)
-        self.open(self.decode)
-
     def show_training(self, text: str) -> None:
         self.training.field.setPlainText(text)
         self.open(self.training)

@@ -71,10 +71,6 @@ class Page(QWidget, Generic[T]):
         """Why there is no question to ask yet, if there is none."""
         return ""
 
-    @property
-    def waiting(self) -> bool:
-        return self._typing.isActive() or self.model_query.pending
-
     def line_field(self, name: str, hint: str) -> QLineEdit:
         field = QLineEdit(placeholderText=hint, maxLength=_PASTE_LIMIT)
         field.setAccessibleName(name)
@@ -170,11 +166,6 @@ class PagedPanel(Panel):
         self.set_body(column(row(*self.tabs.buttons(), STRETCH, spacing=4), stacked, margins=MARGINS))
         self._pace.timeout.connect(self.invalidate)
         self._selection.changed.connect(self.invalidate)
-
-    @property
-    def settled(self) -> bool:
-        """Whether the page in view shows the answer to what it was last given, or the reason that there is none."""
-        return not (self._pending.isActive() or self.page.waiting)
 
     def open(self, page: Page[Any]) -> None:
         self.page = page

@@ -1,25 +1,18 @@
-"""Gets the model that a command needs: installs it the first time, and loads it."""
+"""Gets the model that a command or a Python program needs: installs it the first time, and loads it."""
 
 import shlex
-from argparse import Namespace
 
-from tokenglass.cli.inputs import chosen_model
-from tokenglass.cli.output import ProgressLine, warn
-from tokenglass.engine.placement import DeviceError
 from tokenglass.errors import DamagedModelError
 from tokenglass.library import store
 from tokenglass.model.loaded import Model
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import size_text
+from tokenglass.terminal import ProgressLine, warn
 
 
 def ensure_installed(choice: ModelChoice) -> None:
     if not choice.folder.is_dir():
         install(choice)
-
-
-def ready_model(arguments: Namespace) -> Model:
-    return loaded(chosen_model(arguments))
 
 
 def loaded(choice: ModelChoice) -> Model:
@@ -35,8 +28,6 @@ def loaded(choice: ModelChoice) -> Model:
         elif store.is_bundled(choice.folder):
             advice = "Install Tokenglass again."
         raise DamagedModelError(f"{error} {advice}") from error
-    except DeviceError as error:
-        raise DeviceError(f"{error} To run on the CPU, add --device cpu.") from error
     warn(model.decoder.placement.note)
     return model
 

@@ -1,0 +1,53 @@
+"""Checks what a Python caller passes, and names the argument that is wrong."""
+
+import contextlib
+import reprlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tokenglass.errors import InputError
+from tokenglass.text.messages import Message, check_sendable, parse_messages, with_system
+
+T = TypeVar("T")
+
+Messages = str | Sequence[Mapping[str, Any]]
+"""A user's message, or a list of `{"role", "content"}`."""
+
+_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "True or False"}
+
+
+def checked(name: str, value: object, kind: type[T]) -> T:
+    """NumPy's numbers count as Python's, and a whole number is a number."""
+    plain = value.item() if isinstance(value, np.generic) else value
+    if kind is float and type(plain) is int:
+        return plain  # type: ignore[return-value]
+    if not isinstance(plain, kind) or (isinstance(plain, bool) and kind is not bool):
+        raise InputError(f"{name} must be {_KINDS[kind]}, not {reprlib.repr(value)}.")
+    return plain
+
+
+def optional(name: str, value: object, kind: type[T]) -> T | None:
+    return None if value is None else checked(name, value, kind)
+
+
+def messages_of(prompt: Messages, system: str | None) -> list[Message]:
+    if isinstance(prompt, str):
+        messages = [Message("user", prompt)]
+    elif isinstance(prompt, list | tuple):
+        messages = parse_messages([dict(one) if isinstance(one, Mapping) else one for one in prompt], "prompt")
+    else:
+        raise InputError(f'prompt must be text or a list of {{"role", "content"}}, not {reprlib.repr(prompt)}.')
+    check_sendable(messages[-1])
+    return with_system(messages, optional("system", system, str))
+
+
+@contextlib.contextmanager
+def spelled_as_arguments() -> Iterator[None]:
+    """A setting's complaint starts with its name as people write it, such as top-p. Here that is top_p."""
+    try:
+        yield
+    except InputError as error:
+        name, _, complaint = str(error).partition(" ")
+        raise InputError(f"{name.replace('-', '_')} {complaint}") from None

@@ -1,0 +1,97 @@
+"""The inspections of a raw text, for the `inspect` commands and for the methods of the same names."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tokenglass.api import records
+from tokenglass.engine.decoder import Logits
+from tokenglass.errors import ArgumentError, InputError
+from tokenglass.insight.attention import attention_row, read_architecture
+from tokenglass.insight.embeddings import Neighbour, Neighbourhood
+from tokenglass.insight.layers import movement, predictions
+from tokenglass.insight.merges import MergeTrace
+from tokenglass.insight.scoring import logits_after, score_of, total
+from tokenglass.model.access import ModelAccess
+from tokenglass.progress import Progress
+from tokenglass.text.pieces import piece_text
+from tokenglass.text.tokenizer import Tokenizer
+
+MOST_PREDICTIONS = 1000
+
+
+def text_ids(tokenizer: Tokenizer, text: str) -> list[int]:
+    if not (ids := tokenizer.encode_raw(text)):
+        raise InputError("The text has no tokens. Give some text.")
+    return ids
+
+
+def check_top(top: int, most: float = math.inf) -> None:
+    if not 1 <= top <= most:
+        wanted = "at least 1" if most == math.inf else f"a whole number from 1 to {most:,}"
+        raise ArgumentError(f"{{}} must be {wanted}, not {top}.", "top")
+
+
+def tokens(tokenizer: Tokenizer, text: str) -> records.Tokens:
+    ids = tokenizer.encode_raw(text)
+    return records.Tokens(ids, [piece_text(piece) for piece in tokenizer.pieces(ids)])
+
+
+def score(access: ModelAccess, ids: list[int], take: Callable[[Logits], object] | None = None) -> records.Scores:
+    """`take` is given the logits after each token in turn, since a whole context's are gigabytes."""
+    scored = []
+    for following, logits in enumerate(logits_after(access.whole(ids), range(len(ids)), access.interrupt), 1):
+        access.report(Progress("prefill", following, len(ids)))
+        if take:
+            take(logits)
+        if following < len(ids):
+            scored.append(score_of(logits, ids[following]))
+    p_model, rank = np.array([math.nan, *(one.p for one in scored)]), np.array([0, *(one.rank for one in scored)])
+    return records.Scores(ids, p_model, rank, total(scored))
+
+
+def attention(access: ModelAccess, ids: list[int], position: int | None) -> records.Attention:
+    architecture = read_architecture(access.model.decoder, access.model.folder)
+    position = _position(ids, position)
+    decoder = access.whole(ids[: position + 1])  # Later tokens cannot change the answer.
+    return records.Attention(ids, position, attention_row(decoder, architecture, position, access.interrupt).weights)
+
+
+def layers(access: ModelAccess, ids: list[int], position: int | None, top: int) -> records.Layers:
+    position, piece = _position(ids, position), access.model.tokenizer.piece
+    inside = access.whole(ids[: position + 1]).inspect(range(position, position + 1), access.interrupt, lens=True)
+    seen, moved = predictions(inside.logits, listed=top), movement(inside.states[:, 0])
+
+    def after(layer: int) -> records.Layer:
+        leaders = zip(seen.top[layer].tolist(), seen.top_p[layer].tolist(), strict=True)
+        return records.Layer(
+            tuple(records.Prediction(token, piece_text(piece(token)), p) for token, p in leaders),
+            records.FinalToken(seen.followed, int(seen.rank[layer]), float(seen.p[layer])),
+            records.Movement(*moved.distance[layer].tolist()),
+            float(moved.length[layer + 1]),
+        )
+
+    return records.Layers(ids, position, tuple(map(after, range(len(seen.top)))), inside.states[:, 0])
+
+
+def neighbours(found: Neighbourhood) -> records.Neighbours:
+    def listed(group: Sequence[Neighbour]) -> tuple[records.Neighbour, ...]:
+        return tuple(records.Neighbour(one.token.id, piece_text(one.token.piece), one.cosine) for one in group)
+
+    return records.Neighbours(listed(found.neighbours), listed(found.inputs), found.vector)
+
+
+def merges(trace: MergeTrace) -> records.Merges:
+    steps = [[piece_text(piece) for piece in pieces] for pieces in trace.steps()]
+    return records.Merges(steps, [merge.rank for merge in trace.merges], list(trace.ids))
+
+
+def _position(ids: Sequence[int], position: int | None) -> int:
+    """None is the last."""
+    if position is not None and not 0 <= position < len(ids):
+        raise ArgumentError(
+            f"There is no position {position:,}: it is outside the text. Give a {{}} from 0 to {len(ids) - 1:,}.",
+            "position",
+        )
+    return len(ids) - 1 if position is None else position

@@ -1,0 +1,210 @@
+"""`load`, and the model that it returns."""
+
+import contextlib
+import os
+import warnings
+import weakref
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from functools import partial
+from types import TracebackType
+from typing import Self, TypeVar
+
+import numpy as np
+
+from tokenglass.api import inspections, records
+from tokenglass.api.arguments import Messages, checked, messages_of, optional, spelled_as_arguments
+from tokenglass.api.generation import Generation
+from tokenglass.api.loading import loaded
+from tokenglass.chat import plans
+from tokenglass.chat.context import NoTemplateError, fit_notice
+from tokenglass.chat.settings import ChatSettings
+from tokenglass.chat.turn import Ending, Event
+from tokenglass.engine.decoder import Logits
+from tokenglass.engine.records import LISTED
+from tokenglass.engine.runtime import check_device
+from tokenglass.engine.sampler import Sampling
+from tokenglass.errors import InputError, TokenglassError
+from tokenglass.insight import embeddings, layers
+from tokenglass.insight.expression import split_note
+from tokenglass.insight.merges import trace_merges
+from tokenglass.library.folder import PRECISIONS
+from tokenglass.library.source import resolve
+from tokenglass.model.access import ModelAccess
+from tokenglass.model.loaded import Model as LoadedModel
+from tokenglass.model.loading import MAX_THREADS, ModelChoice
+from tokenglass.progress import unreported
+from tokenglass.service.blocking import ReplyStream, call, serve
+from tokenglass.service.service import Service
+from tokenglass.terminal import ProgressLine
+from tokenglass.text.messages import Message
+from tokenglass.text.prompt import chat_prompt
+
+T = TypeVar("T")
+
+_DEFAULT = Sampling()
+
+
+def load(
+    model: str | os.PathLike[str] | None = None,
+    *,
+    precision: str = "int8",
+    device: str = "auto",
+    threads: int | None = None,
+    context: int | None = None,
+) -> "Model":
+    """Load a model by catalogue name, Hub ID or path. The first time, it is downloaded and converted, with progress."""
+    name = optional("model", os.fspath(model) if isinstance(model, os.PathLike) else model, str)
+    if checked("precision", precision, str) not in PRECISIONS:
+        raise InputError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
+    check_device(checked("device", device, str))
+    threads, context = optional("threads", threads, int), optional("context", context, int)
+    if threads is not None and not 1 <= threads <= MAX_THREADS:
+        raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS:,}, not {threads}.")
+    choice = ModelChoice(resolve(name), precision, device, threads, context)
+    return Model(serve(choice, loaded(choice)))
+
+
+class Model:
+    """A loaded model, from `load`. Close it, or use it in a `with` block, to free its memory.
+
+    One thread at a time may use it. `name`, `precision`, `device` and `context` say what really runs.
+    """
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._close = weakref.finalize(self, service.close)
+        info = self._loaded.info
+        self.name, self.precision, self.device, self.context = info.name, info.precision, info.device, info.context
+        self._title = info.title
+
+    def generate(
+        self,
+        prompt: Messages,
+        *,
+        system: str | None = None,
+        raw: bool = False,
+        temperature: float = _DEFAULT.temperature,
+        top_p: float = _DEFAULT.top_p,
+        top_k: int = _DEFAULT.top_k,
+        min_p: float = _DEFAULT.min_p,
+        repeat_penalty: float = _DEFAULT.repeat_penalty,
+        seed: int | None = None,
+        max_tokens: int | None = None,
+        ignore_eos: bool = False,
+        top: int = LISTED,
+        no_draft: bool = False,
+    ) -> Generation:
+        """Stream a reply to a user's message, to a list of `{"role", "content"}`, or with `raw` to plain text."""
+        with spelled_as_arguments():
+            sampling = Sampling(
+                checked("temperature", temperature, float),
+                checked("top_p", top_p, float),
+                checked("top_k", top_k, int),
+                checked("min_p", min_p, float),
+                checked("repeat_penalty", repeat_penalty, float),
+            )
+            settings = ChatSettings("", sampling, optional("seed", seed, int), optional("max_tokens", max_tokens, int))
+            options = replace(
+                settings.reply_options(),
+                ignore_eos=checked("ignore_eos", ignore_eos, bool),
+                listed=checked("top", top, int),
+                speculate=not checked("no_draft", no_draft, bool),
+            )
+        if checked("raw", raw, bool) and (system is not None or not isinstance(prompt, str)):
+            raise InputError("raw=True uses no template, so prompt must be text, and there can be no system message.")
+        messages = [Message("user", str(prompt))] if raw else messages_of(prompt, system)
+        plan = plans.respond(messages, settings, options, raw=raw)
+        request = plan.prepare(self._loaded)  # Now, so that a refusal does not wait for the first token.
+        _warn(self._loaded.tokenizer.warning(request.prompt.text))
+        _warn(fit_notice(request.prompt))
+        return Generation(request, self.device, self._stream(replace(plan, prepare=lambda _: request, attach=None)))
+
+    def tokenize(self, text: str) -> records.Tokens:
+        """The tokens of raw text."""
+        return inspections.tokens(self._loaded.tokenizer, self._readable(text))
+
+    def template(self, prompt: Messages, *, system: str | None = None) -> records.Prompt:
+        """The prompt that the chat template makes."""
+        model = self._loaded
+        if model.template is None:
+            raise NoTemplateError
+        made = chat_prompt(model.tokenizer, model.template, messages_of(prompt, system))
+        return records.Prompt(self._readable(made.text), list(made.ids), 0)
+
+    def score(self, text: str, *, logits: bool = False) -> records.Scores:
+        """The probability of each token of a raw text."""
+        ids, rows = inspections.text_ids(self._loaded.tokenizer, self._readable(text)), list[Logits]()
+        take = rows.append if checked("logits", logits, bool) else None
+        scores = self._call(partial(inspections.score, ids=ids, take=take))
+        return replace(scores, logits=np.stack(rows)) if rows else scores
+
+    def attention(self, text: str, *, position: int | None = None) -> records.Attention:
+        """What one token of a raw text attends to; by default the last."""
+        ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
+        return self._call(partial(inspections.attention, ids=ids, position=optional("position", position, int)))
+
+    def layers(self, text: str, *, position: int | None = None, top: int = layers.LISTED) -> records.Layers:
+        """What the model would predict after each layer, as it reads one token of a raw text; by default the last."""
+        inspections.check_top(top := checked("top", top, int), inspections.MOST_PREDICTIONS)
+        ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
+        return self._call(partial(inspections.layers, ids=ids, position=optional("position", position, int), top=top))
+
+    def neighbours(self, text: str, *, top: int = embeddings.LISTED) -> records.Neighbours:
+        """The tokens whose embeddings are nearest to a word, or to a sum such as "king - man + woman"."""
+        inspections.check_top(top := checked("top", top, int))
+        table = embeddings.Embeddings(self._loaded.graph_file, self._loaded.tokenizer)
+        found = table.neighbours(checked("text", text, str), top)
+        _warn(split_note(found.terms))
+        return inspections.neighbours(found)
+
+    def merges(self, text: str) -> records.Merges:
+        """How the tokenizer builds a word."""
+        tokenizer = self._loaded.tokenizer
+        return inspections.merges(trace_merges(tokenizer, tokenizer.encode_raw(text) if self._readable(text) else []))
+
+    def close(self) -> None:
+        """Stop any reply, and free the model's memory and threads. Closing again does nothing."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        state = f"on {self.device}, context {self.context:,}" if self._close.alive else "closed"
+        return f"<tokenglass.Model {self._title}, {self.precision}, {state}>"
+
+    def _check_open(self) -> None:
+        if not self._close.alive:
+            raise InputError("This model is closed. Call tokenglass.load again.")
+
+    @property
+    def _loaded(self) -> LoadedModel:
+        self._check_open()
+        assert self._service.host.model
+        return self._service.host.model
+
+    def _readable(self, text: str) -> str:
+        _warn(self._loaded.tokenizer.warning(checked("text", text, str)), depth=4)
+        return text
+
+    def _call(self, work: Callable[[ModelAccess], T]) -> T:
+        with ProgressLine() as progress:
+            return call(self._service, work, progress)
+
+    def _stream(self, plan: plans.Plan) -> Generator[Event, None, None]:
+        self._check_open()
+        with contextlib.closing(ReplyStream(self._service, plan, unreported).events()) as events:
+            for event in events:
+                if isinstance(event, Ending) and event.reason == "stopped":
+                    self._check_open()
+                    raise TokenglassError("This reply was stopped when another began. A model makes one at a time.")
+                yield event
+
+
+def _warn(message: str | None, depth: int = 3) -> None:
+    if message:
+        warnings.warn(message, stacklevel=depth)

@@ -1,0 +1,137 @@
+"""The parts of the main window, and where they stand. The menus and the tour work on this."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtWidgets import QMainWindow, QSizePolicy, QSplitter, QToolBar, QWidget
+
+from tokenglass.ui.models.dialog import ModelsDialog
+from tokenglass.ui.models.progress import ModelsButton
+from tokenglass.ui.pane.chat_pane import ChatPane
+from tokenglass.ui.panels.attention.panel import AttentionPanel
+from tokenglass.ui.panels.embeddings.panel import EmbeddingsPanel
+from tokenglass.ui.panels.layers.panel import LayersPanel
+from tokenglass.ui.panels.next_token import NextTokenPanel
+from tokenglass.ui.panels.pipeline import PipelineStrip
+from tokenglass.ui.panels.sampler import SamplerPanel
+from tokenglass.ui.panels.template import TemplatePanel
+from tokenglass.ui.panels.token_ids import TokenIdsPanel
+from tokenglass.ui.panels.tokenizer.panel import TokenizerPanel
+from tokenglass.ui.shell.fitting import Fitting
+from tokenglass.ui.shell.views import Views
+from tokenglass.ui.sidebar.sidebar import Sidebar
+from tokenglass.ui.state.workspace import Workspace
+from tokenglass.ui.widgets.controls import STRETCH, frame, row
+
+SIZE = (1280, 800)
+_SIDEBAR_WIDTH, _PANEL_WIDTH, _PANEL_SHARE = 200, 500, 0.54
+_PANEL_HEIGHTS = [305, 120, 165, 135]
+
+
+class WindowLayout(QMainWindow):
+    """The sidebar, the chat and the panels. `split` holds the first two."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        workspace = self.workspace
+        theme = workspace.theme
+        self.sidebar, self.pane = Sidebar(theme, workspace.store), ChatPane(workspace)
+        self.models_button = ModelsButton(workspace)
+        self.sidebar.add_footer(self.models_button)
+        self._models: ModelsDialog | None = None
+        self.next_token, self.sampler = NextTokenPanel(workspace), SamplerPanel(workspace)
+        self.template, self.token_ids = TemplatePanel(workspace), TokenIdsPanel(workspace)
+        self.attention, self.layers = AttentionPanel(workspace), LayersPanel(workspace)
+        self.embeddings, self.tokenizer = EmbeddingsPanel(workspace), TokenizerPanel(workspace)
+        views = {
+            "Generation": (self.next_token, self.sampler, self.template, self.token_ids),
+            "Attention": (self.attention,),
+            "Layers": (self.layers,),
+            "Embeddings": (self.embeddings,),
+            "Tokenizer": (self.tokenizer,),
+        }
+        self.views = Views(self, views, _PANEL_HEIGHTS)
+        self.pipeline = PipelineStrip(workspace)
+        self.pipeline_bar = self._bar("Pipeline", self.pipeline, Qt.ToolBarArea.BottomToolBarArea)
+        if self.menuBar().isNativeMenuBar():
+            self._bar("Views", frame(row(STRETCH, self.views)), Qt.ToolBarArea.TopToolBarArea)
+        else:
+            self.menuBar().setCornerWidget(self.views)
+        self.split = QSplitter(childrenCollapsible=False, handleWidth=1)
+        self.split.addWidget(self.sidebar)
+        self.split.addWidget(self.pane)
+        self.split.setStretchFactor(1, 1)
+        self.setAnimated(False)
+        self.fitting = Fitting(self, theme, self.views, self.sidebar)
+        self.fitting.zoomed.connect(self.reset_widths)
+
+    def restore_layout(self) -> None:
+        workspace = self.workspace
+        self.resize(*SIZE)
+        self.restoreGeometry(QByteArray.fromBase64(workspace.preferences.geometry.encode()))
+        self.reset_layout()
+        self.restoreState(QByteArray.fromBase64(workspace.preferences.layout.encode()))
+        self.views.match_docks()
+
+    def store_layout(self) -> None:
+        preferences = self.workspace.preferences
+        preferences.geometry, preferences.layout = _base64(self.saveGeometry()), _base64(self.saveState())
+
+    def new_chat(self, raw: bool) -> None:
+        self.workspace.new_chat(raw)
+        self.pane.composer.setFocus()
+
+    def delete_chat(self) -> None:
+        session = self.workspace.session
+        chat = session.conversation
+        blank = not (chat.root.children or chat.draft.strip() or chat.draft_attachments)
+        if blank or chat is not session.own_chat:
+            self.workspace.notice.emit("This chat is not saved, so there is nothing to delete.")
+        else:
+            self.with_sidebar(self.sidebar.delete_current)
+
+    def models(self) -> ModelsDialog:
+        """Open the model manager, or raise it. There is only one."""
+        self._models = dialog = self._models or ModelsDialog(self.workspace, self)
+        dialog.come_forward()
+        return dialog
+
+    def with_sidebar(self, action: Callable[[], object]) -> None:
+        self.sidebar.show()
+        action()
+
+    def toggle_sidebar(self) -> None:
+        self.sidebar.setVisible(self.sidebar.isHidden())
+
+    def toggle_panels(self) -> None:
+        self.views.toggle()
+        self.pipeline_bar.setHidden(all(dock.isHidden() for dock in self.views.docks))
+
+    def show_view(self, name: str) -> None:
+        """By a tab's name or a panel's title."""
+        self.views.reveal(name)
+
+    def reset_layout(self) -> None:
+        self.views.reset()
+        self.pipeline_bar.show()
+        self.sidebar.show()
+        self.fitting.refit()
+        self.reset_widths()
+
+    def reset_widths(self) -> None:
+        px = self.workspace.theme.px
+        self.views.set_width(min(px(_PANEL_WIDTH), int(self.width() * _PANEL_SHARE)))
+        self.split.setSizes([px(_SIDEBAR_WIDTH), 1])
+
+    def _bar(self, name: str, content: QWidget, area: Qt.ToolBarArea) -> QToolBar:
+        bar = QToolBar(name, movable=False)
+        bar.setObjectName(name)
+        content.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        bar.addWidget(content)
+        self.addToolBar(area, bar)
+        return bar
+
+
+def _base64(data: QByteArray) -> str:
+    return bytes(data.toBase64().data()).decode()
