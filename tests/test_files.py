@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokenglass.errors import InputError
-from tokenglass.files import parse_json, read_json_object, read_text
+from tokenglass.files import check_shape, parse_json, read_json_object, read_text
 
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
@@ -100,9 +100,7 @@ def test_a_slip_in_json_is_named(text, cause):
 
 @given(st.text('[]{}"\\,é', max_size=12), st.integers(1, 9))
 def test_nesting_is_counted_exactly_whatever_the_strings_hold(text, chunk):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tokenglass.files._CHUNK", chunk)
-        patch.setattr("tokenglass.files.MAX_DEPTH", 2)
-        assert parse_json(json.dumps([text, {text: text}]), "a.json") == [text, {text: text}]
-        with pytest.raises(InputError, match="nested too deeply"):
-            parse_json(json.dumps([text, [text, []]]), "a.json")
+    assert parse_json(json.dumps([text, {text: text}]), "a.json") == [text, {text: text}]
+    check_shape(json.dumps([text, {text: text}]), "a.json", max_depth=2, step=chunk)
+    with pytest.raises(InputError, match="nested too deeply"):
+        check_shape(json.dumps([text, [text, []]]), "a.json", max_depth=2, step=chunk)

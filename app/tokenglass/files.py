@@ -98,7 +98,7 @@ def parse_json(text: str, name: str, *, lines: bool = False) -> Any:
     """With `lines`, several values in a row, as in JSON Lines, make a list."""
     if not text or text.isspace():
         raise InputError(f"{name} is not valid JSON: it is empty.")
-    _check_shape(text, name)
+    check_shape(text, name)
     # A hook in Python lets other threads, such as the window's, run while a large file is parsed.
     decoder, position = json.JSONDecoder(object_hook=lambda members: members), 0
     values: list[Any] = []
@@ -117,19 +117,22 @@ def parse_json(text: str, name: str, *, lines: bool = False) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _check_shape(text: str, name: str) -> None:
-    """Parsed, a value takes up to 30 times the room of its text. So values and levels are counted first."""
+def check_shape(text: str, name: str, *, max_depth: int = MAX_DEPTH, step: int = _CHUNK) -> None:
+    """Count the values and levels of JSON text, `step` characters at a time, and refuse too many.
+
+    This comes before parsing, since a parsed value takes up to 30 times the room of its text.
+    """
     depth = values = quotes = 0
     escape = b""
-    for start in range(0, len(text), _CHUNK):
-        chunk = (escape + text[start : start + _CHUNK].encode("ascii", "replace")).replace(b"\\\\", b"")
+    for start in range(0, len(text), step):
+        chunk = (escape + text[start : start + step].encode("ascii", "replace")).replace(b"\\\\", b"")
         escape = b"\\" * chunk.endswith(b"\\")
         marks = np.frombuffer(chunk.replace(b'\\"', b"").translate(None, _NOT_STRUCTURE), np.uint8)
         is_quote = marks == ord('"')
         marks = marks[~is_quote & ((quotes + is_quote.cumsum()) % 2 == 0)]
         opening, closing = np.isin(marks, list(b"[{")), np.isin(marks, list(b"]}"))
-        if depth + (opening.cumsum() - closing.cumsum()).max(initial=0) > MAX_DEPTH:
-            raise InputError(f"{name} is nested too deeply. The limit is {MAX_DEPTH} levels.")
+        if depth + (opening.cumsum() - closing.cumsum()).max(initial=0) > max_depth:
+            raise InputError(f"{name} is nested too deeply. The limit is {max_depth} levels.")
         depth += int(opening.sum() - closing.sum())
         quotes += int(is_quote.sum())
         if (values := values + len(marks)) > MAX_VALUES:
@@ -145,11 +148,6 @@ def _slip(error: json.JSONDecodeError) -> str:
     near = text[at : at + 200]
     found = (cause for pattern, cause in _SLIPS if pattern.match(near) or (before == "," and pattern.match(f",{near}")))
     return next(found, error.msg.removesuffix(" at"))
-
-
-def as_whole(value: Any) -> Any:
-    """Some JSON writers give 3 as 3.0. A larger float has lost digits, and stays a float, as does all else."""
-    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
 
 
 def read_json(path: Path, limit: int = MAX_BYTES, *, lines: bool = False) -> Any:

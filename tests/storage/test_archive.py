@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -93,7 +94,7 @@ def test_records_and_prompts_stay_packed_until_used_and_need_no_database(archive
     chat = branched_chat()
     archive.save(chat)
     with monkeypatch.context() as patch:
-        patch.setattr(packing, "_unseal", None)
+        patch.setattr(zlib, "decompress", None)
         loaded = archive.load(chat.id)
         archive.save(loaded, *loaded.nodes())
     archive.close()

@@ -124,12 +124,11 @@ def test_a_data_folder_that_cannot_be_made_is_named(home):
         Archive()
 
 
-def test_a_locked_database_is_not_taken_for_damaged(path, monkeypatch):
-    monkeypatch.setattr(database, "_PATIENCE_SECONDS", 0.01)
+def test_a_locked_database_is_not_taken_for_damaged(path):
     with contextlib.closing(sqlite3.connect(path)) as other:
         other.execute("BEGIN EXCLUSIVE")
         with pytest.raises(TokenglassError, match="locked"):
-            Archive()
+            database.Database(path, patience_seconds=0.01)
     assert [file.name for file in path.parent.iterdir()] == ["chats.db"]
 
 

@@ -43,6 +43,12 @@ def test_a_whole_number_may_be_written_with_a_point_unless_it_has_lost_digits():
         parse_import(json.loads(re.sub(r'"options":{"seed":\d+', '"options":{"seed":9e18', text)), "a.json")
 
 
+def test_an_import_gives_way_after_each_message():
+    calls = []
+    parse_import(json.loads(exported(chat_of("a", "b", "c"))), "a.json", lambda: calls.append(1))
+    assert len(calls) == 3
+
+
 def test_depth_is_no_problem():
     chat = chat_of(*map(str, range(1500)))
     assert contents(parse_import(json.loads(exported(chat)), "deep.json")) == contents(chat)

@@ -11,11 +11,12 @@ from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.records import LISTED, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED
 from tokenglass.engine.speculation import split_for_branch
-from tokenglass.errors import Cancelled, InputError
+from tokenglass.errors import Cancelled
 from tokenglass.model.loaded import Model
 from tokenglass.progress import Report, unreported
 from tokenglass.text.detokenizer import Detokenizer
 from tokenglass.text.prompt import Prompt
+from tokenglass.validation import check, whole
 
 MAX_COUNT = 1_000_000
 
@@ -40,8 +41,8 @@ class ReplyOptions:
 
 
 def check_whole(name: str, value: int | None, low: int, high: int) -> None:
-    if value is not None and (type(value) is not int or not low <= value <= high):
-        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
+    if value is not None:
+        check(value, whole(low, high), name)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,15 @@
 """Reads the values of a config.json, and names the one that cannot be used."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from tokenglass.errors import InputError
+from tokenglass.validation import Fault, convert, describe, whole
+
+_Positive = Annotated[float, Meta(gt=0, lt=2**40, description="a positive number")]
+_Flag = Annotated[bool | Literal[0, 1], Meta(description="true or false")]
 
 
 class Options:
@@ -16,31 +22,25 @@ class Options:
         return key in self.values
 
     def number(self, key: str, default: float | None = None) -> float:
-        return _positive(key, self.values.get(key, default))
+        return float(_read(key, self.values.get(key, default), _Positive))
 
     def numbers(self, key: str, count: int) -> list[float]:
         values = self.values.get(key)
         if not isinstance(values, list) or len(values) != count:
             raise InputError(f"config.json needs a list of {count} numbers for {key}.")
-        return [_positive(key, value) for value in values]
+        return [_read(key, value, _Positive) for value in values]
 
     def whole(self, key: str, default: int | None = None, *, least: int = 1, most: int = 2**31) -> int:
-        value = self.values.get(key, default)
-        if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most or value % 1:
-            raise InputError(f"config.json needs a whole number from {least} to {most:,} for {key}, not {value!r}.")
-        return int(value)
+        return int(_read(key, self.values.get(key, default), whole(least, most)))
 
     def flag(self, key: str) -> bool:
-        value = self.values.get(key, False)
-        if value not in (True, False):
-            raise InputError(f"config.json needs true or false for {key}, not {value!r}.")
-        return bool(value)
+        return bool(_read(key, self.values.get(key, False), _Flag))
 
     def section(self, key: str) -> dict[str, Any]:
-        value = self.values.get(key, {})
-        if not isinstance(value, dict):
-            raise InputError(f"In config.json, {key} must be an object, in curly brackets.")
-        return value
+        try:
+            return convert(self.values.get(key, {}), dict)
+        except Fault:
+            raise InputError(f"In config.json, {key} must be an object, in curly brackets.") from None
 
     def choice(self, key: str, implemented: Collection[str]) -> str:
         value = self.values.get(key)
@@ -55,7 +55,8 @@ def unimplemented(key: str, value: object) -> InputError:
     return InputError(f"This model sets {key} to {shown}, which Tokenglass does not implement.")
 
 
-def _positive(key: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 2**40:
-        raise InputError(f"config.json needs a positive number for {key}, not {value!r}.")
-    return float(value)
+def _read(key: str, value: object, kind: Any) -> Any:
+    try:
+        return convert(float(value) if isinstance(value, float) else value, kind)  # NumPy's floats are a subclass.
+    except Fault:
+        raise InputError(f"config.json needs {describe(kind)} for {key}, not {value!r}.") from None

@@ -5,11 +5,15 @@ import os
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
 
 from tokenglass.errors import DamagedModelError, InputError, TokenglassError
 from tokenglass.files import read_json_object
 from tokenglass.library.confinement import check_links, relative
 from tokenglass.progress import Progress, Report
+from tokenglass.validation import Fault, convert, mismatch
 
 FORMAT = 1
 MANIFEST = "tokenglass.json"
@@ -49,6 +53,28 @@ class Manifest:
         return sum(size for size, _ in self.files.values())
 
 
+_Number = Annotated[int | float | bool, Meta(description="a number")]
+_Whole = Annotated[int | float | bool | str, Meta(description="a whole number")]
+
+
+class _Label(Struct):
+    """What every version of the manifest has."""
+
+    format: _Number
+
+
+class _Stored(Struct):
+    """A manifest as it is written. The types are loose, since a value that was edited by hand is coerced."""
+
+    name: Any
+    title: Any
+    precision: Any
+    context: _Whole
+    files: dict[str, Annotated[tuple[_Whole, _Whole], Meta(description="a size and a checksum")]]
+    export: Any = None
+    serves: Annotated[list[Any] | dict[str, Any] | str, Meta(description="a list")] = []
+
+
 def seal(
     folder: Path,
     name: str,
@@ -74,19 +100,31 @@ def seal(
 def read_manifest(folder: Path) -> Manifest:
     try:
         data = read_json_object(folder / MANIFEST)
-        if data["format"] > FORMAT:
+        if convert(data, _Label).format > FORMAT:
             raise TokenglassError(f"{folder} was converted by a newer Tokenglass. Upgrade to open it.")
+        stored = convert(data, _Stored)
         return Manifest(
-            name=str(data["name"]),
-            title=str(data["title"]),
-            precision=str(data["precision"]),
-            context=int(data["context"]),
-            files={relative(name, MANIFEST): [int(size), int(crc)] for name, (size, crc) in data["files"].items()},
-            foreign=relative(data["export"], MANIFEST) if data.get("export") else "",
-            serves=tuple(map(str, data.get("serves", ()))),
+            name=str(stored.name),
+            title=str(stored.title),
+            precision=str(stored.precision),
+            context=_whole(stored.context, "context"),
+            files={
+                relative(name, MANIFEST): [_whole(number, "files", name) for number in numbers]
+                for name, numbers in stored.files.items()
+            },
+            foreign=relative(stored.export, MANIFEST) if stored.export else "",
+            serves=tuple(map(str, stored.serves)),
         )
-    except (InputError, KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise _damaged(folder, f"{MANIFEST} cannot be read") from error
+    except InputError as error:
+        cause = f" ({str(error).removesuffix('.')})" if isinstance(error, Fault) else ""
+        raise _damaged(folder, f"{MANIFEST} cannot be read{cause}") from error
+
+
+def _whole(value: float | str, *path: str) -> int:
+    try:
+        return int(value)
+    except (ValueError, OverflowError):
+        raise mismatch(value, "a whole number", *path) from None
 
 
 def verify(folder: Path, report: Report) -> Manifest:

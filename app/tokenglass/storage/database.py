@@ -19,7 +19,6 @@ from tokenglass.storage.tables import Tables
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 5.0
 # The check reads the whole file. In a larger one, damage is found when its page is read.
 _CHECKED_BYTES = 16 * 2**20
 _HEADER_BYTES = 100
@@ -39,10 +38,14 @@ class _Damaged(Exception):
 
 
 class Database:
-    """For one thread. `notice` is set when a damaged file was set aside and a new one begun."""
+    """A connection to chats.db, for one thread. It waits `patience_seconds` for another program's lock.
 
-    def __init__(self, path: Path) -> None:
+    `notice` is set when a damaged file was set aside and a new one begun.
+    """
+
+    def __init__(self, path: Path, *, patience_seconds: float = 5.0) -> None:
         self.path = path
+        self._patience_seconds = patience_seconds
         self.notice: str | None = None
         self._connection: sqlite3.Connection | None = None
         self._file: tuple[int, int] | None = None
@@ -105,7 +108,7 @@ class Database:
         # An empty authority keeps a Windows share's host name in the path, where SQLite wants it.
         address = self.path.as_uri()
         address = address if address.startswith("file:///") else address.replace("file://", "file:////", 1)
-        return sqlite3.connect(f"{address}?mode={mode}", _PATIENCE_SECONDS, isolation_level=None, uri=True)
+        return sqlite3.connect(f"{address}?mode={mode}", self._patience_seconds, isolation_level=None, uri=True)
 
     def _prepare(self, connection: sqlite3.Connection, size: int) -> None:
         with connection:

@@ -1,9 +1,10 @@
 """What the app remembers between launches, apart from the chats."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+import contextlib
+from dataclasses import asdict, dataclass, field, fields
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.engine.runtime import is_device_name
@@ -11,45 +12,31 @@ from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library.folder import PRECISIONS
 from tokenglass.storage.settings_file import read_settings, settings_path, write_settings
+from tokenglass.validation import convert
+
+_Base64 = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9+/]*={0,2}\Z")]
 
 
 @dataclass
 class Preferences:
-    """`geometry` and `layout` are Qt's own, in base64. `defaults` is what a new chat starts with.
+    """The values in settings.json. Each is read as its type says, and must pass the test `usable` if it has one.
 
-    `model`, `precision` and `device` are those that last loaded, as their flags take them.
+    `geometry` and `layout` are Qt's own. `defaults` is what a new chat starts with. `model`, `precision` and `device`
+    are those that last loaded, as their flags take them.
     """
 
-    scheme: str = "system"
-    zoom: float = 1.0
-    geometry: str = ""
-    layout: str = ""
-    last_chat: str | None = None
+    scheme: Annotated[str, Meta(pattern=r"\A(system|light|dark)\Z")] = "system"
+    zoom: Annotated[float, Meta(ge=0.8, le=2)] = 1.0
+    geometry: _Base64 = ""
+    layout: _Base64 = ""
+    last_chat: str | None = field(default=None, metadata={"usable": str.isprintable})
     token_view: bool = False
     tour_offered: bool = False
     defaults: ChatSettings = field(default_factory=ChatSettings)
     presets: dict[str, ChatSettings] = field(default_factory=dict)
-    model: str | None = None
-    precision: str = "int8"
-    device: str = "auto"
-
-
-def _is_base64(value: Any) -> bool:
-    return isinstance(value, str) and re.fullmatch("[A-Za-z0-9+/]*={0,2}", value) is not None
-
-
-_PLAIN: dict[str, Callable[[Any], bool]] = {
-    "scheme": lambda value: value in ("system", "light", "dark"),
-    "zoom": lambda value: type(value) in (int, float) and 0.8 <= value <= 2,
-    "geometry": _is_base64,
-    "layout": _is_base64,
-    "last_chat": lambda value: isinstance(value, str) and value.isprintable(),
-    "token_view": lambda value: isinstance(value, bool),
-    "tour_offered": lambda value: isinstance(value, bool),
-    "model": lambda value: isinstance(value, str) and "\0" not in value,
-    "precision": lambda value: isinstance(value, str) and value in PRECISIONS,
-    "device": lambda value: isinstance(value, str) and is_device_name(value),
-}
+    model: Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")] | None = None
+    precision: str = field(default="int8", metadata={"usable": lambda name: name in PRECISIONS})
+    device: str = field(default="auto", metadata={"usable": is_device_name})
 
 
 def last_model() -> dict[str, str]:
@@ -58,15 +45,15 @@ def last_model() -> dict[str, str]:
         saved = read_json_object(settings_path())
     except InputError:
         return {}
-    return {name: saved[name] for name in ("model", "precision", "device") if _PLAIN[name](saved.get(name))}
+    return _usable({name: saved.get(name) for name in ("model", "precision", "device")}, [])
 
 
 def load_preferences() -> tuple[Preferences, str | None]:
     """Never raises. A value that cannot be used takes its default, and the message names it."""
     saved, message = read_settings()
     saved = {name: value for name, value in saved.items() if value is not None}
-    bad = [name for name, usable in _PLAIN.items() if name in saved and not usable(saved[name])]
-    preferences = Preferences(**{name: saved[name] for name in _PLAIN if name in saved and name not in bad})
+    bad: list[str] = []
+    preferences = Preferences(**_usable(saved | {"defaults": None, "presets": None}, bad))
     preferences.defaults = _chat_settings(saved.get("defaults", {}), "defaults", bad)
     for name, value in _entries(saved.get("presets", {}), "presets", bad).items():
         preferences.presets[name] = _chat_settings(value, f"presets.{name}", bad)
@@ -77,9 +64,21 @@ def load_preferences() -> tuple[Preferences, str | None]:
 
 def save_preferences(preferences: Preferences) -> None:
     """Raises `TokenglassError`. It waits for the disk, so the window calls it in another thread, on a copy."""
-    values = {name: getattr(preferences, name) for name in _PLAIN}
-    presets = {name: preset.to_json() for name, preset in preferences.presets.items()}
-    write_settings(values | {"defaults": preferences.defaults.to_json(), "presets": presets})
+    write_settings(asdict(preferences))
+
+
+def _usable(saved: dict[str, Any], bad: list[str]) -> dict[str, Any]:
+    """The saved fields of `Preferences`, each converted alone. The names of those that fail are added to `bad`."""
+    values = {}
+    for declared in fields(Preferences):
+        if (value := saved.get(declared.name)) is not None:
+            with contextlib.suppress(InputError):
+                value = convert(value, declared.type)
+                if "usable" not in declared.metadata or declared.metadata["usable"](value):
+                    values[declared.name] = value
+            if declared.name not in values:
+                bad.append(declared.name)
+    return values
 
 
 def _chat_settings(value: Any, where: str, bad: list[str]) -> ChatSettings:

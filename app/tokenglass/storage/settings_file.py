@@ -1,4 +1,4 @@
-"""settings.json in the data folder. This module keeps the file safe; chat/preferences.py knows what it means."""
+"""settings.json in the data folder. This module keeps the file safe; preferences.py knows what it means."""
 
 import json
 import threading
@@ -9,8 +9,9 @@ from typing import Any
 
 from tokenglass.atomic import write_private
 from tokenglass.errors import InputError, TokenglassError
-from tokenglass.files import as_whole, parse_json, read_stream
+from tokenglass.files import parse_json, read_stream
 from tokenglass.folders import data_folder
+from tokenglass.validation import Fault, convert
 
 VERSION = 1
 
@@ -53,8 +54,10 @@ def _read(path: Path) -> tuple[dict[str, Any], str | None]:
         return {}, None
     except InputError as error:
         return {}, _set_aside(path, str(error))
-    version = as_whole(values.pop("version", None) or VERSION) if isinstance(values, dict) else None
-    if type(version) is not int:
+    try:
+        values = convert(values, dict)
+        version = convert(values.pop("version", None) or VERSION, int)
+    except Fault:
         return {}, _set_aside(path, f"{path.name} does not hold settings.")
     if version > VERSION:
         raise TokenglassError(

@@ -1,7 +1,9 @@
 """The figures that an export's graph leaves open, from genai_config.json or config.json. Either may be missing."""
 
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
@@ -10,7 +12,9 @@ from tokenglass.library.folder import TEXT_FILES
 from tokenglass.library.onnx.layout import GENAI_CONFIG
 from tokenglass.library.refusals import encoder_error, refuse_by_content, refuse_encoder
 from tokenglass.text.tokenizer import listed_ids
+from tokenglass.validation import Fault, convert
 
+_Count = Annotated[int, Meta(gt=0, lt=2**31, description="a positive whole number")]
 _USUAL_NAMES = {
     "past_key_names": "past_key_values.%d.key",
     "past_value_names": "past_key_values.%d.value",
@@ -96,10 +100,8 @@ def _section(parent: dict[str, Any], key: str) -> dict[str, Any]:
 
 def _count(section: dict[str, Any], *keys: str) -> int | None:
     """The first of `keys` that is set."""
-    for key in keys:
-        if (value := section.get(key)) is None:
-            continue
-        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 2**31 or value % 1:
-            raise InputError(f"The model's configuration needs a positive whole number for {key}, not {value!r}.")
-        return int(value)
-    return None
+    key = next((key for key in keys if section.get(key) is not None), None)
+    try:
+        return None if key is None else int(convert(section[key], _Count, key))
+    except Fault as fault:
+        raise InputError(f"In the model's configuration, {fault}") from fault
