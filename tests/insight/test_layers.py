@@ -24,12 +24,12 @@ def test_each_layers_likeliest_token_is_that_of_transformers(fp32_model, case):
 def test_the_final_tokens_climb_and_the_vectors_movement_are_those_of_transformers(fp32_model, tokenizer):
     case = DEPTH["passage"]
     ids = tokenizer.encode_raw(case["text"])
-    passage = trace(reading(fp32_model, ids), len(ids) - 1, Interrupt())
-    assert passage.predictions.followed == case["followed"]
-    assert passage.predictions.rank.tolist() == pytest.approx(case["rank"], rel=2e-3)
-    assert passage.predictions.p == pytest.approx(case["p"], rel=1e-2, abs=0)
-    assert passage.movement.distance.ravel() == pytest.approx(case["distance"], rel=1e-3)
-    assert passage.movement.degrees.ravel() == pytest.approx(case["degrees"], rel=1e-3)
+    traced = trace(reading(fp32_model, ids), len(ids) - 1, Interrupt())
+    assert traced.predictions.followed == case["followed"]
+    assert traced.predictions.rank.tolist() == pytest.approx(case["rank"], rel=2e-3)
+    assert traced.predictions.p == pytest.approx(case["p"], rel=1e-2, abs=0)
+    assert traced.movement.distance.ravel() == pytest.approx(case["distance"], rel=1e-3)
+    assert traced.movement.degrees.ravel() == pytest.approx(case["degrees"], rel=1e-3)
 
 
 def test_a_word_starts_the_same_in_two_sentences_and_parts_as_in_transformers(fp32_model, tokenizer):

@@ -42,7 +42,7 @@ def check_layers_and_embeddings(app):
     layers = app.window.layers
     layers.show_text(TEXT)
     app.until(lambda: layers.step)
-    assert len(layers.step.passage.predictions.rank) == 2
+    assert len(layers.step.traced.predictions.rank) == 2
     layers.show_word("light", "Turn on the light", "This weight is very light")
     app.until(lambda: layers.parting)
     words = layers.outcome.text()

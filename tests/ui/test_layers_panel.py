@@ -21,8 +21,8 @@ def test_the_last_layer_gives_a_clicked_token_the_odds_that_it_was_drawn_with(ap
     for index in (0, 2):
         chosen = node.reply.records[index].chosen
         app.selection.select(node, len(node.reply.prompt.ids) + index)
-        app.until(lambda chosen=chosen: panel.step and panel.step.passage.predictions.followed == chosen.id)
-        seen = panel.step.passage.predictions
+        app.until(lambda chosen=chosen: panel.step and panel.step.traced.predictions.followed == chosen.id)
+        seen = panel.step.traced.predictions
         assert (seen.rank[-1], seen.p[-1]) == (chosen.rank, pytest.approx(chosen.p_model, abs=1e-4))
         assert panel.bar.heading.text().startswith(f"Choosing {panel.step.followed}")
     app.selection.select(node, 0)
@@ -97,7 +97,7 @@ def test_a_hidden_panel_computes_nothing_and_using_it_in_mid_reply_changes_no_nu
     for position in (5, len(node.reply.prompt.ids), node.reply.length - 1):
         app.selection.select(node, position)
         wanted = node.reply.context(position + 1)[-1]
-        app.until(lambda wanted=wanted: panel.step and panel.step.passage.predictions.followed == wanted)
+        app.until(lambda wanted=wanted: panel.step and panel.step.traced.predictions.followed == wanted)
     panel.show_word("bank", "The river bank", "The savings bank")
     app.until(lambda: panel.parting)
     panel.show_text("")

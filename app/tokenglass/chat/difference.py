@@ -25,7 +25,9 @@ class Mark:
 
 @dataclass(frozen=True)
 class Difference:
-    """It is in message number `message` of both branches, at token or character `index`. Both count from 0.
+    """The first place where two branches differ.
+
+    It is in message number `message` of both branches, at token or character `index`. Both count from 0.
 
     A side has no mark if its branch has no such message.
     """
@@ -39,7 +41,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`left` and `right` are the messages that follow the `shared` ones. Neither is empty."""
+    """Two branches side by side.
+
+    `left` and `right` are the messages that follow the `shared` ones. Neither is empty.
+    """
 
     shared: int
     left: list[Node]

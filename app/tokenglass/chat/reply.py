@@ -13,10 +13,12 @@ from tokenglass.text.prompt import Prompt
 
 @dataclass(eq=False)
 class Reply:
-    """`ids` are the IDs of `records`, of which the first `inherited` were there before the latest run began.
+    """The record of a model's message: who made it, from which prompt, and each token's odds.
 
-    With no `ending` the reply is still running, or has failed, or its process died. The prompt and the records
-    are unpacked on first use, so that a long chat opens quickly.
+    `ids` are the IDs of `records`, of which the first `inherited` were there before the latest run began.
+
+    With no `ending` the reply is still running, or has failed, or its process died. The prompt and the records are
+    unpacked on first use, so that a long chat opens quickly.
     """
 
     model: ModelInfo

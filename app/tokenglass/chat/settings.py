@@ -11,7 +11,10 @@ from tokenglass.validation import check, convert
 
 @dataclass(frozen=True)
 class ChatSettings:
-    """With no system message the template uses its own, if it has one. With no seed each reply gets a new one."""
+    """A chat's system message, sampler, seed and length limit.
+
+    With no system message the template uses its own, if it has one. With no seed each reply gets a new one.
+    """
 
     system: str = ""
     sampling: Sampling = field(default_factory=Sampling)

@@ -5,7 +5,10 @@ from tokenglass.errors import Cancelled
 
 
 class Interrupt:
-    """Set it from any thread to end the pass that is running, and every later pass that is given it."""
+    """A flag that stops the model.
+
+    Set it from any thread to end the pass that is running, and every later pass that is given it.
+    """
 
     def __init__(self) -> None:
         self.options = run_options()

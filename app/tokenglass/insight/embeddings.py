@@ -33,7 +33,9 @@ class Neighbour:
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """`neighbours` leaves the terms' own tokens out; `inputs` has those, also nearest first.
+    """The tokens whose embeddings are nearest to a word or a sum.
+
+    `neighbours` leaves the terms' own tokens out; `inputs` has those, also nearest first.
 
     `vector` is `[dimension]`. It is a lone token's own, a lone word's mean, or else the sum of unit vectors.
     """

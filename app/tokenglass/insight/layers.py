@@ -24,7 +24,9 @@ LISTED = 5
 
 @dataclass(frozen=True)
 class Predictions:
-    """`top` and `top_p` are `[layers, listed]`, likeliest first.
+    """The logit lens after each layer.
+
+    `top` and `top_p` are `[layers, listed]`, likeliest first.
 
     `p` and `rank` are the `followed` token's, `[layers]`.
     """
@@ -45,7 +47,9 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Movement:
-    """`distance` and `degrees` are `[layers, 2]`: attention's, then the feed-forward part's.
+    """How far each layer moves and turns the residual stream.
+
+    `distance` and `degrees` are `[layers, 2]`: attention's, then the feed-forward part's.
 
     `length` is the vector's own, `[1 + layers]`: at the input, then after each layer.
     """

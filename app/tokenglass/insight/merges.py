@@ -18,10 +18,12 @@ _NO_RULE = 2**62
 
 @dataclass(frozen=True)
 class Merge:
-    """`parts`, from `index` on, become `piece`.
+    """One step of byte-pair encoding.
 
-    `rank` is the rule's place in the order that it was learned in, from 0. It is None where the tokenizer found a
-    whole word in its vocabulary that no rule builds.
+    `parts`, from `index` on, become `piece`.
+
+    `rank` is the rule's place in the order that it was learned in, from 0. It is None where the tokenizer found a whole
+    word in its vocabulary that no rule builds.
     """
 
     index: int
@@ -32,7 +34,10 @@ class Merge:
 
 @dataclass(frozen=True)
 class MergeTrace:
-    """`merges` lead from the pieces in `start` to the tokens `ids`. The tokenizer has `rules` rules in all."""
+    """How a text's tokens were built.
+
+    `merges` lead from the pieces in `start` to the tokens `ids`. The tokenizer has `rules` rules in all.
+    """
 
     start: tuple[bytes, ...]
     merges: tuple[Merge, ...]
@@ -90,8 +95,11 @@ def trace_merges(tokenizer: Tokenizer, ids: Sequence[int], limit: int = MAX_PIEC
     return MergeTrace(start, tuple(merges), tuple(symbols), len(rules.results))
 
 
-class _Rules:
-    """`ranks` gives the rank of a pair of tokens, and `results` the token that each rank makes."""
+class _MergeTable:
+    """A tokenizer's merge table.
+
+    `ranks` gives the rank of a pair of tokens, and `results` the token that each rank makes.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         model = read_json_object(tokenizer.path)["model"]
@@ -126,4 +134,4 @@ class _Rules:
         return [self._ids[letter] for letter in letters] if all(map(self._ids.__contains__, letters)) else [token]
 
 
-_rules = per_tokenizer(_Rules)
+_rules = per_tokenizer(_MergeTable)

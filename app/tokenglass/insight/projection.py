@@ -20,7 +20,7 @@ _NEIGHBOURS_IN_ALL, _LEAST_NEIGHBOURS = 30, 5
 
 @dataclass(frozen=True)
 class Point:
-    """`near` is the index of the chosen word that this is a neighbour of."""
+    """A word on the map. `near` is the index of the chosen word that this is a neighbour of."""
 
     term: Term
     near: int | None = None
@@ -28,7 +28,10 @@ class Point:
 
 @dataclass(frozen=True)
 class WordMap:
-    """`places` is `[points, 3]`, and `kept` the share of the points' variance that is left in it."""
+    """Embeddings flattened to three dimensions.
+
+    `places` is `[points, 3]`, and `kept` the share of the points' variance that is left in it.
+    """
 
     points: tuple[Point, ...]
     places: NDArray[np.float64]

@@ -52,7 +52,10 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Contrast:
-    """`overlap` is the probability that two distributions share: 1 less their total variation distance."""
+    """The predictions after two prompts, side by side.
+
+    `overlap` is the probability that two distributions share: 1 less their total variation distance.
+    """
 
     sides: tuple[Forecast, Forecast]
     overlap: float

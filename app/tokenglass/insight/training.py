@@ -34,7 +34,10 @@ class TrainingState:
 
 @dataclass(frozen=True)
 class Training:
-    """`words` join to the text. The first state is its characters, and each later one follows one merge."""
+    """A byte-pair encoding as it is learned from a text.
+
+    `words` join to the text. The first state is its characters, and each later one follows one merge.
+    """
 
     words: tuple[str, ...]
     states: tuple[TrainingState, ...]

@@ -29,7 +29,7 @@ class Token:
 
 @dataclass(frozen=True)
 class Matches:
-    """`tokens` are the best of `total`, in a vocabulary of `size`."""
+    """The result of a search in the vocabulary. `tokens` are the best of `total`, in a vocabulary of `size`."""
 
     tokens: tuple[Token, ...]
     total: int
@@ -38,7 +38,7 @@ class Matches:
 
 @dataclass(frozen=True)
 class Count:
-    """Characters are Unicode code points, and words are what white space separates."""
+    """The size of a text. Characters are Unicode code points, and words are what white space separates."""
 
     characters: int
     words: int

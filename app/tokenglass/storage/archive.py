@@ -29,10 +29,12 @@ class ChatSummary:
 
 
 class Archive:
-    """chats.db, for one thread. Each call is one transaction, and other processes may write between calls.
+    """The saved chats.
 
-    A fault of the disk raises `TokenglassError` and stores nothing; the same call can be made again. `notice` is
-    a message for the user, set when something damaged was found.
+    chats.db, for one thread. Each call is one transaction, and other processes may write between calls.
+
+    A fault of the disk raises `TokenglassError` and stores nothing; the same call can be made again. `notice` is a
+    message for the user, set when something damaged was found.
     """
 
     def __init__(self) -> None:

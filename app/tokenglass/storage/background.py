@@ -35,7 +35,9 @@ class Edit:
 
 
 class BackgroundArchive:
-    """`edit`, `ask` and `close` are for the owner's thread. Jobs, `changed` and `failed` run in this one.
+    """The archive, in a thread of its own.
+
+    `edit`, `ask` and `close` are for the owner's thread. Jobs, `changed` and `failed` run in this one.
 
     Edits gather for a moment, and are written before any job. One that fails is kept and tried again each second.
     """

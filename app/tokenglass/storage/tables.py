@@ -28,7 +28,10 @@ class ChatRow(NamedTuple):
 
 
 class MessageRow(NamedTuple):
-    """`place` orders siblings. The text goes on in the message's batches. `attachments` is JSON: [[name, text]]."""
+    """A message as the database holds it.
+
+    `place` orders siblings. The text goes on in the message's batches. `attachments` is JSON: [[name, text]].
+    """
 
     id: str
     parent: str | None

@@ -17,7 +17,10 @@ class RunawayTemplate(InputError):
 
 
 class Budget:
-    """For one rendering. Some real templates look at every message again for each message, so that is allowed for."""
+    """The steps and characters that a template may use.
+
+    For one rendering. Some real templates look at every message again for each message, so that is allowed for.
+    """
 
     def __init__(self, messages: int, characters: int) -> None:
         self._most = 2**20 + 16 * characters + 1024 * messages

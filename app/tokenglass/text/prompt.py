@@ -25,7 +25,10 @@ class Segment:
 
 @dataclass(frozen=True)
 class Prompt:
-    """`pieces` are the bytes of `ids`. `dropped` counts the oldest messages that were left out to fit the context."""
+    """The text and the tokens that the model reads before a reply.
+
+    `pieces` are the bytes of `ids`. `dropped` counts the oldest messages that were left out to fit the context.
+    """
 
     segments: tuple[Segment, ...]
     ids: tuple[int, ...]

@@ -39,7 +39,7 @@ def listed_ids(value: object) -> tuple[int, ...]:
 
 
 class Tokenizer:
-    """Safe to share between threads."""
+    """Turns text into token IDs, and IDs into bytes. Safe to share between threads."""
 
     def __init__(self, folder: Path) -> None:
         path = folder / "tokenizer.json"

@@ -151,7 +151,7 @@ class Truth:
         if panel.step is None:
             assert _may_lack(panel, focus, own)
             return
-        seen, logits = panel.step.passage.predictions, self._after(focus.reply, focus.position)
+        seen, logits = panel.step.traced.predictions, self._after(focus.reply, focus.position)
         assert own and (focus.why == "paused" or seen.followed == focus.reply.id_at(focus.position))
         odds = np.exp(logits - logits.max())
         np.testing.assert_allclose(seen.p[-1], odds[seen.followed] / odds.sum(), rtol=1e-2)

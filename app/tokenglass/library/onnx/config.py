@@ -1,4 +1,4 @@
-"""The figures that an export's graph leaves open, from genai_config.json or config.json. Either may be missing."""
+"""The figures that a foreign model's graph leaves open, from genai_config.json or config.json. Either may be missing."""
 
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
@@ -25,7 +25,10 @@ _PHI_SWITCHES = {"phi3": 4096, "phimoe": 4096, "phi3small": 8192}
 
 
 class ForeignConfig:
-    """Only names and numbers are read. Session options, which can name libraries to load, are never looked at."""
+    """A foreign model's configuration files.
+
+    Only names and numbers are read. Session options, which can name libraries to load, are never looked at.
+    """
 
     def __init__(self, folder: Path, graph_folder: Path) -> None:
         config = read_json_object(folder / "config.json", optional=True)

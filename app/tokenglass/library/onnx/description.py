@@ -27,11 +27,13 @@ class Input:
 
 @dataclass(frozen=True)
 class ForeignModel:
-    """`folder` holds the tokenizer, and `weights` are the files that `graph` reads besides its own.
+    """An ONNX decoder that someone else exported, as read from its files.
 
-    `cache` is empty if the graph has none. `in_place` says that one buffer can be both past and present.
-    `one_token` graphs take a single token a pass. In a text longer than `rotary_switch`, every position has another
-    rotary encoding. `vocabulary` is None where the graph leaves it open.
+    `folder` holds the tokenizer, and `weights` are the files that `graph` reads besides its own.
+
+    `cache` is empty if the graph has none. `in_place` says that one buffer can be both past and present. `one_token`
+    graphs take a single token a pass. In a text longer than `rotary_switch`, every position has another rotary
+    encoding. `vocabulary` is None where the graph leaves it open.
     """
 
     folder: Path

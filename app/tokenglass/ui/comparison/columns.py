@@ -24,7 +24,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Column:
-    """`totals` are pairs of a name and a figure, set under a rule."""
+    """One side of a comparison, token by token. `totals` are pairs of a name and a figure, set under a rule."""
 
     title: str
     headings: tuple[str, str]

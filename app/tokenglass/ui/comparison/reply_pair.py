@@ -26,7 +26,10 @@ _END = "[end]"
 
 
 class ReplyPair(QWidget):
-    """It offers the replies that the conversation has when it is made."""
+    """Two replies side by side, with their first difference marked.
+
+    It offers the replies that the conversation has when it is made.
+    """
 
     def __init__(self, theme: Theme, conversation: Conversation, left: Node, right: Node) -> None:
         super().__init__()

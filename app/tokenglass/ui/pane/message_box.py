@@ -12,7 +12,10 @@ _MOST_LINES = 8
 
 
 class MessageBox(TextBox):
-    """If it is `cancellable`, Escape belongs to it and not to the window."""
+    """The box in which a message is typed or edited.
+
+    If it is `cancellable`, Escape belongs to it and not to the window.
+    """
 
     submitted = Signal()
     cancelled = Signal()

@@ -42,7 +42,7 @@ def _first_shown(path: list[Node]) -> int:
 
 
 class Transcript(QScrollArea):
-    """It follows a growing reply only while it is scrolled to the end."""
+    """The messages of the shown branch. It follows a growing reply only while it is scrolled to the end."""
 
     compare_requested = Signal(object)
     edit_ended = Signal()

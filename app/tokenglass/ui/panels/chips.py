@@ -22,7 +22,10 @@ class Chip(NamedTuple):
 
 
 class ChipField(QAbstractScrollArea):
-    """Each section starts a row with its name, so that colour is not all that tells them apart."""
+    """Tokens drawn as chips, in rows.
+
+    Each section starts a row with its name, so that colour is not all that tells them apart.
+    """
 
     clicked = Signal(int)
 

@@ -59,7 +59,10 @@ def lay_out(odds: Odds, chosen: Candidate | None, draws: Counter[int] | None, ro
 
 
 class OddsChart(QWidget):
-    """Each row has two bars on one scale, from 0 to 100%: the model's above, the sampler's below."""
+    """The bar chart of the next token's candidates.
+
+    Each row has two bars on one scale, from 0 to 100%: the model's above, the sampler's below.
+    """
 
     picked = Signal(int)
 

@@ -25,7 +25,10 @@ _UNKNOWN = "–"
 
 @dataclass(frozen=True)
 class Stage:
-    """`panel` is the title of the panel that a click opens, and `share` the stage's part of the strip's width."""
+    """One stage of making a token.
+
+    `panel` is the title of the panel that a click opens, and `share` the stage's part of the strip's width.
+    """
 
     name: str
     panel: str
@@ -106,7 +109,10 @@ class StageButton(QAbstractButton):
 
 
 class PipelineStrip(QFrame):
-    """In slow motion a light walks through the stages once for each token."""
+    """The row of stages at the bottom of the window.
+
+    In slow motion a light walks through the stages once for each token.
+    """
 
     opened = Signal(str)
 

@@ -30,7 +30,10 @@ def csv_bytes(table: Table) -> bytes:
 
 
 class SaveButton(ToolButton):
-    """`chart` gives the widget to picture, `title` the line over it, and `table` its numbers, once a file is chosen."""
+    """A button that saves a chart as a picture or a table.
+
+    `chart` gives the widget to picture, `title` the line over it, and `table` its numbers, once a file is chosen.
+    """
 
     def __init__(
         self,

@@ -31,7 +31,9 @@ _WHY = {"newest": "newest token", "least certain": "least certain token", "pause
 
 @dataclass(frozen=True)
 class Subject:
-    """`ids` and `pieces` are the whole context or sentence. While a reply is paused, `position` is one past the end.
+    """The token that a deep panel explains, in a chat or a typed sentence.
+
+    `ids` and `pieces` are the whole context or sentence. While a reply is paused, `position` is one past the end.
 
     The first `given` tokens were not sampled. `why` is the focus's; a typed sentence's token counts as selected.
     """
@@ -207,7 +209,7 @@ class SubjectBar(QWidget):
 
 
 class Inquiry(Generic[T]):
-    """A probe whose last answer stays, with the subject that it is about, until the next one has come."""
+    """A query whose last answer stays, with the subject that it is about, until the next one has come."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.model_query = ModelQuery[T](workspace.session)

@@ -32,7 +32,10 @@ _LEGEND = {
 
 
 class _Text(TextBox):
-    """Positions are Python's, in characters. Qt counts UTF-16 units, and the joiners in special tokens."""
+    """The prompt's text, coloured by where it came from.
+
+    Positions are Python's, in characters. Qt counts UTF-16 units, and the joiners in special tokens.
+    """
 
     clicked = Signal(int)
 

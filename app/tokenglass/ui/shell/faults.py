@@ -19,7 +19,10 @@ _MOST_CHARACTERS = 400
 
 
 class Faults(QObject):
-    """Catches them in every thread while it is entered. Each is shown once, since painting would repeat it forever."""
+    """The handler of uncaught exceptions.
+
+    Catches them in every thread while it is entered. Each is shown once, since painting would repeat it forever.
+    """
 
     _raised = Signal(str)
 

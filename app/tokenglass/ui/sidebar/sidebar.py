@@ -20,7 +20,10 @@ _DAY_MS = 86_400_000
 
 
 class Sidebar(QWidget):
-    """It asks the store to rename, delete or restore a chat, and then emits the signal with that chat's ID."""
+    """The list of chats, with its search and its New chat button.
+
+    It asks the store to rename, delete or restore a chat, and then emits the signal with that chat's ID.
+    """
 
     new_requested = Signal(bool)
     opened = Signal(str)

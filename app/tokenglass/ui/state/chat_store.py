@@ -19,7 +19,9 @@ from tokenglass.storage.snapshot import Fields, Snapshot, copy_conversation, fie
 
 
 class ChatStore(QObject):
-    """Callbacks and signals arrive in the GUI thread, and none after `close`.
+    """The saved chats, for the window.
+
+    Callbacks and signals arrive in the GUI thread, and none after `close`.
 
     `changed` says that the list may differ, whichever process wrote. `failed` carries a message for the user.
     """

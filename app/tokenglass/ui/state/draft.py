@@ -21,7 +21,7 @@ _LONG_CHAT, _LATER_MILLISECONDS = 40, 400
 
 @dataclass(frozen=True)
 class DraftTokens:
-    """`count` is for the typed text, and `files` has each attachment's cost."""
+    """The tokens of the unsent message. `count` is for the typed text, and `files` has each attachment's cost."""
 
     ids: tuple[int, ...]
     pieces: tuple[bytes, ...]
@@ -38,7 +38,10 @@ NO_TOKENS = DraftTokens((), (), 0, {}, None)
 
 
 class DraftMeter(QObject):
-    """`history` is the size of the next prompt before the draft goes into it."""
+    """Counts the tokens that the next prompt would take.
+
+    `history` is the size of the next prompt before the draft goes into it.
+    """
 
     changed = Signal()
 

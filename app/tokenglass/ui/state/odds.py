@@ -23,11 +23,13 @@ Key = tuple[Reply, int]
 
 @dataclass(frozen=True)
 class Explanation:
-    """`origin` says what the figures are.
+    """The distribution at the token in focus.
 
-    "saved": the token's record. "reshaped": the step's own logits under other settings. "recomputed": logits from
-    a pass that was run later, which in 8-bit can differ a little from the first. `lack` says why the whole
-    distribution is not at hand, if it was asked for.
+    `origin` says what the figures are.
+
+    "saved": the token's record. "reshaped": the step's own logits under other settings. "recomputed": logits from a
+    pass that was run later, which in 8-bit can differ a little from the first. `lack` says why the whole distribution
+    is not at hand, if it was asked for.
     """
 
     focus: Focus
@@ -38,7 +40,10 @@ class Explanation:
 
 
 class OddsSource(QObject):
-    """Nothing is computed until a panel calls `explain`, so a hidden panel costs nothing."""
+    """Supplies the distribution at the token in focus.
+
+    Nothing is computed until a panel calls `explain`, so a hidden panel costs nothing.
+    """
 
     changed = Signal()
 

@@ -53,7 +53,7 @@ class DraftPrefill(QObject):
 
 
 def _gains(model: Model) -> bool:
-    """On a GPU reading is quick anyway, and the split could change the rounding. Some exports have no cache."""
+    """On a GPU reading is quick anyway, and the split could change the rounding. Some foreign models have no cache."""
     return model.decoder.device == "cpu" and model.decoder.cache_bytes_per_token > 0
 
 

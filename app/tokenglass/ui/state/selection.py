@@ -26,7 +26,10 @@ class Focus:
 
 
 class Selection(QObject):
-    """With nothing selected the focus follows a running reply, and rests on a finished one's least certain token."""
+    """The token that every panel explains.
+
+    With nothing selected the focus follows a running reply, and rests on a finished one's least certain token.
+    """
 
     changed = Signal()
     """The focus has moved, or its reply has grown."""

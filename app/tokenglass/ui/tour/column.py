@@ -40,7 +40,10 @@ _RAW = "The template is off in this example, so the model simply continues the t
 
 
 class LessonColumn(QFrame):
-    """With the focus here, Left and Right turn the page, Up and Down scroll it, and Escape closes the tour."""
+    """The column that shows the current lesson.
+
+    With the focus here, Left and Right turn the page, Up and Down scroll it, and Escape closes the tour.
+    """
 
     turned = Signal(int)
     """To the lesson of this index. One past the last is the end of the tour."""

@@ -14,7 +14,10 @@ Align = Qt.AlignmentFlag
 
 
 class CostChart(QWidget):
-    """Both plots start at zero, so that a small rise looks small."""
+    """Two plots: the time for a token, and the size of the cache.
+
+    Both plots start at zero, so that a small rise looks small.
+    """
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()

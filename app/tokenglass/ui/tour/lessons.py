@@ -19,11 +19,13 @@ _TERM = re.compile(r"\*\*(.+?)\*\*")
 
 @dataclass(frozen=True)
 class Lesson:
-    """`idea` and `task` hold for any model. `result` is about this run, and has `{placeholders}` for its figures.
+    """One lesson of the tour.
 
-    The example shows the `panels`, gives the `before` cues, sends what is in `say`, works out the `figures` and
-    gives the `after` cues. Where the words depend on the outcome, a figure's value picks one of its `cases`.
-    `buttons` are more cues, under their labels.
+    `idea` and `task` hold for any model. `result` is about this run, and has `{placeholders}` for its figures.
+
+    The example shows the `panels`, gives the `before` cues, sends what is in `say`, works out the `figures` and gives
+    the `after` cues. Where the words depend on the outcome, a figure's value picks one of its `cases`. `buttons` are
+    more cues, under their labels.
     """
 
     title: str

@@ -17,7 +17,10 @@ _CUT_SHORT = "The example ended before it had a result. The arrow above runs it 
 
 
 class Runner(QObject):
-    """While there are no `findings`, `status` says why, and `failed` tells a refusal from a wait."""
+    """Runs a lesson's example.
+
+    While there are no `findings`, `status` says why, and `failed` tells a refusal from a wait.
+    """
 
     changed = Signal()
     finished = Signal()

@@ -19,7 +19,10 @@ _MOST_ROWS, _FEWEST_ROWS = 24, 4
 
 
 class Leader(NamedTuple):
-    """`target` is a token's position, or a layer and a head. The row for all other tokens has none."""
+    """A row in a ranking of attention weights.
+
+    `target` is a token's position, or a layer and a head. The row for all other tokens has none.
+    """
 
     name: str
     note: str

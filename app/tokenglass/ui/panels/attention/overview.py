@@ -18,7 +18,10 @@ _TICK = 5
 
 
 class Overview(Chart):
-    """Layers run from left to right, in the order that a token passes through them."""
+    """A grid with a cell for every head of every layer.
+
+    Layers run from left to right, in the order that a token passes through them.
+    """
 
     picked = Signal(object, object)
 

@@ -9,7 +9,7 @@ from tokenglass.ui.widgets.theme import Theme
 
 
 class Shades:
-    """Linear, from a faint ground at 0 to the attention colour at `top`."""
+    """The colour scale of attention weights. Linear, from a faint ground at 0 to the attention colour at `top`."""
 
     def __init__(self, theme: Theme, top: float) -> None:
         self._theme, self._top = theme, max(top, 1e-30)

@@ -29,7 +29,10 @@ class Look:
 
 
 class AttentionSource(QObject):
-    """When a method gives None, `lack` says why, and `failed` whether it is a refusal or a wait."""
+    """Asks the model for the Attention panel's numbers.
+
+    When a method gives None, `lack` says why, and `failed` whether it is a refusal or a wait.
+    """
 
     changed = Signal()
 

@@ -28,7 +28,10 @@ def point_name(point: Point) -> str:
 
 
 class Cloud(QWidget):
-    """Dots and labels are drawn once and then copied, which is what lets 500 of them turn smoothly."""
+    """The map of words, as points that can be turned in three dimensions.
+
+    Dots and labels are drawn once and then copied, which is what lets 500 of them turn smoothly.
+    """
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()

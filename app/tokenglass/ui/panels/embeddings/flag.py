@@ -6,7 +6,7 @@ from tokenglass.ui.widgets.controls import label, row, styled
 
 
 class Flag(QFrame):
-    """It takes no room while it has nothing to say."""
+    """A note about the words that were typed. It takes no room while it has nothing to say."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -10,7 +10,10 @@ from tokenglass.ui.state.workspace import Workspace
 
 
 class EmbeddingsPanel(PagedPanel):
-    """Each `show_` method opens a page on some text. With empty text the page follows the chat again."""
+    """The panel of token vectors, their neighbours and their map.
+
+    Each `show_` method opens a page on some text. With empty text the page follows the chat again.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.neighbours, self.vector, self.map = NeighboursPage(workspace), VectorPage(workspace), MapPage(workspace)

@@ -16,7 +16,10 @@ _LINE, _AXIS, _LEAST_PLOT = 20, 52, 104
 
 @dataclass(frozen=True)
 class Series:
-    """`ink` is one of the theme's colours. A `dashed` line differs from its neighbour by more than colour."""
+    """One line of a chart.
+
+    `ink` is one of the theme's colours. A `dashed` line differs from its neighbour by more than colour.
+    """
 
     name: str
     ink: str
@@ -26,7 +29,10 @@ class Series:
 
 @dataclass(frozen=True)
 class Plot:
-    """`ticks` run from the bottom to the top, and span the axis. `write` gives a value in words."""
+    """Lines over the layers, with their axis.
+
+    `ticks` run from the bottom to the top, and span the axis. `write` gives a value in words.
+    """
 
     title: str
     series: tuple[Series, ...]

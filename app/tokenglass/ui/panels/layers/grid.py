@@ -31,7 +31,7 @@ class PredictionGrid(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def show_step(self, step: Step) -> None:
-        layers = len(step.passage.predictions.top)
+        layers = len(step.traced.predictions.top)
         self.layer = self.layer if layers == self._layers else layers - 1
         self._step, self._layers = step, layers
         self.setAccessibleDescription(self.spoken(self.layer))
@@ -40,7 +40,7 @@ class PredictionGrid(QWidget):
 
     def spoken(self, layer: int) -> str:
         assert self._step
-        step, seen = self._step, self._step.passage.predictions
+        step, seen = self._step, self._step.traced.predictions
         top = (f"{step.name(token)} {percent(p)}" for token, p in zip(seen.top[layer], seen.top_p[layer], strict=True))
         followed = f"{step.name(seen.followed)} has rank {seen.rank[layer]:,}, at {percent(seen.p[layer])}."
         return f"After layer {layer}: {', '.join(top)}.\n{followed}"
@@ -67,7 +67,7 @@ class PredictionGrid(QWidget):
                 self._paint_row(painter, self._step, layer)
 
     def _paint_row(self, painter: QPainter, step: Step, layer: int) -> None:
-        theme, px, seen, rect = self._theme, self._theme.px, step.passage.predictions, self._row(layer)
+        theme, px, seen, rect = self._theme, self._theme.px, step.traced.predictions, self._row(layer)
         tint = theme.colour("model")
         tint.setAlphaF(0.4 if theme.dark else 0.25)
         for cell, token, p in zip(self._cells(rect), seen.top[layer], seen.top_p[layer], strict=False):

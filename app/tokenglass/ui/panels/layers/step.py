@@ -15,9 +15,12 @@ from tokenglass.ui.widgets.wording import percent, quoted
 
 @dataclass(frozen=True)
 class Step:
-    """`pieces` has the bytes of every token that the passage names, and `read` those of the token that went in."""
+    """One token's way through the layers.
 
-    passage: LayerTrace
+    `pieces` has the bytes of every token that the trace names, and `read` those of the token that went in.
+    """
+
+    traced: LayerTrace
     pieces: dict[int, bytes]
     read: bytes
     vocabulary: int
@@ -28,7 +31,7 @@ class Step:
 
     @property
     def followed(self) -> str:
-        return self.name(self.passage.predictions.followed)
+        return self.name(self.traced.predictions.followed)
 
 
 def as_produced(subject: Subject) -> Subject:
@@ -45,18 +48,18 @@ def compute(subject: Subject, access: ModelAccess) -> Step:
     if position == 0:
         raise InputError("No step produced the very first token: the model had read nothing yet. Pick a later one.")
     decoder = subject.decoder(access, position)
-    passage = trace(
+    traced = trace(
         decoder, position - 1, access.interrupt, subject.ids[position] if position < len(subject.ids) else None
     )
-    named = {passage.predictions.followed, *passage.predictions.top.ravel().tolist()}
+    named = {traced.predictions.followed, *traced.predictions.top.ravel().tolist()}
     pieces = {token: access.model.tokenizer.piece(token) for token in named}
     return Step(
-        passage, pieces, subject.pieces[position - 1], decoder.vocabulary, subject.recomputed(decoder, position - 1)
+        traced, pieces, subject.pieces[position - 1], decoder.vocabulary, subject.recomputed(decoder, position - 1)
     )
 
 
 def outcome(step: Step) -> str:
-    seen = step.passage.predictions
+    seen = step.traced.predictions
     chance, layer = percent(seen.p[-1]), seen.leads_from
     if layer is None:
         return f"{step.followed} ends at rank {seen.rank[-1]:,}, with {chance}."
@@ -66,7 +69,7 @@ def outcome(step: Step) -> str:
 
 
 def climb_plots(step: Step) -> tuple[Plot, Plot]:
-    seen = step.passage.predictions
+    seen = step.traced.predictions
     # A power of ten that is close to the last rank would be written on top of it.
     ranks = [step.vocabulary, *(10**power for power in range(int(math.log10(step.vocabulary / 3)), -1, -1))]
     return (
@@ -87,7 +90,7 @@ def climb_plots(step: Step) -> tuple[Plot, Plot]:
 
 
 def movement_plots(step: Step) -> tuple[Plot, Plot]:
-    moved = step.passage.movement
+    moved = step.traced.movement
 
     def parts(values: list[list[float]]) -> tuple[Series, Series]:
         return Series("attention", "attention", values[0]), Series("feed-forward", "muted", values[1], dashed=True)
@@ -109,12 +112,12 @@ def movement_plots(step: Step) -> tuple[Plot, Plot]:
 
 
 def growth(step: Step) -> str:
-    length = step.passage.movement.length
+    length = step.traced.movement.length
     return f"The vector of {quoted(step.read)} goes from length {length[0]:,.1f} to {length[-1]:,.1f}."
 
 
 def predictions_table(step: Step) -> Table:
-    seen = step.passage.predictions
+    seen = step.traced.predictions
     yield "layer", "rank", "token", "id", "p"
     for layer, (tokens, chances) in enumerate(zip(seen.top.tolist(), seen.top_p.tolist(), strict=True)):
         for rank, (token, p) in enumerate(zip(tokens, chances, strict=True), 1):
@@ -122,14 +125,14 @@ def predictions_table(step: Step) -> Table:
 
 
 def climb_table(step: Step) -> Table:
-    seen = step.passage.predictions
+    seen = step.traced.predictions
     yield "layer", "token", "id", "rank", "p"
     for layer, (rank, p) in enumerate(zip(seen.rank.tolist(), seen.p.tolist(), strict=True)):
         yield layer, piece_text(step.pieces[seen.followed]), seen.followed, rank, p
 
 
 def movement_table(step: Step) -> Table:
-    moved = step.passage.movement
+    moved = step.traced.movement
     yield "layer", "attention_distance", "feed_forward_distance", "attention_degrees", "feed_forward_degrees", "length"
     for layer, length in enumerate(moved.length[1:].tolist()):
         yield layer, *moved.distance[layer].tolist(), *moved.degrees[layer].tolist(), length

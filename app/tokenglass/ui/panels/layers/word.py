@@ -22,7 +22,10 @@ _TYPING_MILLISECONDS = 300
 
 @dataclass(frozen=True)
 class Parting:
-    """`cosines` starts at the input. `pieces` are those of the token that is followed in each sentence."""
+    """How one word's vectors in two sentences move apart through the layers.
+
+    `cosines` starts at the input. `pieces` are those of the token that is followed in each sentence.
+    """
 
     places: tuple[Occurrence, Occurrence]
     pieces: tuple[bytes, bytes]

@@ -17,7 +17,7 @@ _LOW_ROW, _TALL_ROW = 19, 28
 
 
 class Ladder(QWidget):
-    """Rows after `step` are drawn as outlines."""
+    """A word's pieces, with a row for each merge. Rows after `step` are drawn as outlines."""
 
     picked = Signal(int)
 

@@ -10,7 +10,10 @@ from tokenglass.ui.state.workspace import Workspace
 
 
 class TokenizerPanel(PagedPanel):
-    """Each `show_` method opens a page on some text. With empty text the page follows the chat again."""
+    """The panel that counts, searches, decodes and merges tokens.
+
+    Each `show_` method opens a page on some text. With empty text the page follows the chat again.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.merges, self.count, self.search = MergesPage(workspace), CountPage(workspace), SearchPage(workspace)

@@ -11,7 +11,7 @@ _STEP_MILLISECONDS = 800
 
 
 class Stepper(QWidget):
-    """Step 0 is before the first merge."""
+    """The controls that step through merges. Step 0 is before the first merge."""
 
     moved = Signal()
 

@@ -54,7 +54,7 @@ def paint_tile(painter: QPainter, theme: Theme, rect: QRect, tile: Tile) -> None
 
 
 class TileField(QAbstractScrollArea):
-    """Only the rows in view are painted."""
+    """A text's tokens, drawn as tiles. Only the rows in view are painted."""
 
     def __init__(self, theme: Theme, name: str) -> None:
         super().__init__()

@@ -18,7 +18,10 @@ _NAMES = {
 
 @dataclass(frozen=True)
 class Followed:
-    """`word` holds the tokens of the word around `token`, and `ids` the whole context that it is in."""
+    """The chat's token in focus, which a page explains while nothing is typed.
+
+    `word` holds the tokens of the word around `token`, and `ids` the whole context that it is in.
+    """
 
     focus: Focus
     token: Token

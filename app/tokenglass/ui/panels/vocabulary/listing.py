@@ -22,7 +22,7 @@ class Column(NamedTuple):
 
 
 class Line(NamedTuple):
-    """`share` is the bar's length, from 0 to 1."""
+    """A row of a listing. `share` is the bar's length, from 0 to 1."""
 
     cells: tuple[str, ...]
     share: float = 0
@@ -30,7 +30,10 @@ class Line(NamedTuple):
 
 
 class Listing(QTreeWidget):
-    """Qt's own table, so that a screen reader can read it. A click or Enter gives `picked` the line's index."""
+    """A table of tokens with bars.
+
+    Qt's own table, so that a screen reader can read it. A click or Enter gives `picked` the line's index.
+    """
 
     picked = Signal(int)
 

@@ -26,7 +26,10 @@ _PASTE_LIMIT = 2**20
 
 
 class Question(NamedTuple, Generic[T]):
-    """`origin` says where the subject came from if nobody typed it, and `made_by` whose token IDs it holds."""
+    """What a page asks the model.
+
+    `origin` says where the subject came from if nobody typed it, and `made_by` whose token IDs it holds.
+    """
 
     key: Hashable
     work: Callable[[ModelAccess], T]
@@ -147,7 +150,7 @@ class Page(QWidget, Generic[T]):
 
 
 class PagedPanel(Panel):
-    """Only the page in view asks for anything."""
+    """A panel with several pages. Only the page in view asks for anything."""
 
     def __init__(self, workspace: Workspace, title: str, sentence: str, pages: Sequence[Page[Any]]) -> None:
         self.save = SaveButton(workspace, title.lower(), lambda: self.page.chart, self._table)
