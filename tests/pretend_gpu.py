@@ -1,18 +1,24 @@
-"""A GPU that is really the CPU provider. It is called cuda, so it gets CUDA's graph and the device-side cache."""
+"""A GPU that is really the CPU provider. It is called cuda, and gets CUDA's graph and the device-side cache."""
 
 from dataclasses import dataclass, replace
 
-from tokenglass.engine import devices, runtime
-from tokenglass.engine.gpu import adapters, loading
-from tokenglass.engine.gpu.adapters import Adapter
+from tokenglass.engine import runtime
+from tokenglass.engine.devices import Gpus
+from tokenglass.engine.gpu.backend import Adapter, Backend, Gpu
 from tokenglass.engine.gpu.device_graph import DeviceGraph
+from tokenglass.engine.gpu.trial import run_trial
+
+ADAPTER = Adapter("cuda", "Pretend (CUDA)", "driver 1")
 
 
 @dataclass
 class PretendGpu:
-    """`speed` is against the CPU's 10. `spoil` changes a trial's logits; the others run in its driver."""
+    """The hardware, which outlasts a launch. A test replaces the methods that say how it misbehaves.
 
-    adapter: Adapter
+    `speed` is against the CPU's 10. `spoil` changes a trial's logits; the others run in its driver.
+    """
+
+    adapter: Adapter = ADAPTER
     speed: float = 20
     trials: int = 0
     sessions: int = 0
@@ -20,43 +26,52 @@ class PretendGpu:
     def spoil(self, logits):
         return logits
 
+    def miscompile(self, graph):
+        return graph
+
     def on_load(self):
         pass
 
     def on_search(self):
         pass
 
+    def launch(self):
+        """What a new process would have, on a computer with this GPU."""
+        return Gpus([PretendBackend(self)], self.run_trial)
 
-def install(patch):
-    gpu = PretendGpu(Adapter("cuda", "Pretend (CUDA)", "driver 1"))
-    real_trial = loading.run_trial
+    def reached(self):
+        """For code that takes one GPU."""
+        return Gpu(PretendBackend(self), self.adapter)
 
-    def search():
-        gpu.on_search()
-        return [gpu.adapter]
-
-    def open_on_gpu(graph, device, options):
-        gpu.sessions += 1
-        gpu.on_load()
-        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        return runtime.onnxruntime.InferenceSession(graph, options, providers=[runtime.CPU])
-
-    def run_trial(graph, report):
-        trial = real_trial(graph, report)
+    def run_trial(self, graph, report):
+        trial = run_trial(graph, report)
         if not isinstance(graph, DeviceGraph):
             return replace(trial, speed=10)
-        gpu.trials += 1
-        return replace(trial, speed=gpu.speed, logits=gpu.spoil(trial.logits))
+        self.trials += 1
+        return replace(trial, speed=self.speed, logits=self.spoil(trial.logits))
 
-    patch.delenv("TOKENGLASS_AUTO", raising=False)
-    patch.setattr(devices, "_found", {})
-    patch.setattr(runtime, "has_cuda", lambda: True)
-    patch.setattr(adapters, "webgpu_expected", lambda: False)
-    patch.setattr(adapters, "cuda_adapters", search)
-    patch.setattr(runtime, "_open_on_gpu", open_on_gpu)
-    patch.setattr(
-        "tokenglass.engine.gpu.device_buffers.to_device", lambda s, _, array: runtime.to_device(s, "cpu", array)
-    )
-    patch.setattr(loading, "heavy_nodes_on_cpu", lambda session: [])
-    patch.setattr(loading, "run_trial", run_trial)
-    return gpu
+
+class PretendBackend(Backend):
+    kind, title, half_attention = "cuda", "CUDA", True
+
+    def __init__(self, gpu):
+        super().__init__()
+        self.gpu = gpu
+
+    def absence(self):
+        return ""
+
+    def search(self):
+        self.gpu.on_search()
+        return [self.gpu.adapter]
+
+    def open_session(self, device, graph, options):
+        self.gpu.sessions += 1
+        self.gpu.on_load()
+        return runtime.open_on_cpu(self.gpu.miscompile(graph), options)
+
+    def to_device(self, device, session, array):
+        return runtime.copy_to("cpu", array)
+
+    def heavy_nodes_on_cpu(self, session):
+        return []

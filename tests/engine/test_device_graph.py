@@ -7,9 +7,9 @@ from safetensors.numpy import load_file, save_file
 
 from tests.convert.graphs import convert
 from tests.device_checks import IDS, assert_close, softmax
+from tests.pretend_gpu import PretendGpu
 from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
 from tokenglass.engine.decoder import Decoder
-from tokenglass.engine.gpu import device_graph
 from tokenglass.engine.gpu.device_graph import DeviceGraph
 from tokenglass.engine.gpu.rewrites import with_half_attention
 from tokenglass.engine.gpu.trial import run_trial
@@ -21,7 +21,7 @@ from tokenglass.progress import unreported
 
 def as_for_cuda(graph, **options):
     session = open_session(graph, threads=1, rewritten=with_half_attention(graph))
-    return Decoder(DeviceGraph(session, 100, "cpu", **options))
+    return Decoder(DeviceGraph(session, 100, PretendGpu().reached(), **options))
 
 
 def on_cpu(graph):
@@ -40,7 +40,7 @@ def test_cudas_graph_gives_the_cpus_numbers(tmp_path, checkpoint, write, precisi
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.005), ("int8", 0.1)])
-def test_cudas_graph_gives_the_real_models_probabilities_throughout_the_probe(request, precision, tolerance):
+def test_cudas_graph_gives_the_real_models_probabilities_throughout_the_trial(request, precision, tolerance):
     model = request.getfixturevalue(f"{precision}_model")
     ours, theirs = (run_trial(d.graph, unreported).logits for d in (as_for_cuda(model.graph_file), model.decoder))
     np.testing.assert_allclose(softmax(ours), softmax(theirs), rtol=0, atol=tolerance)
@@ -67,10 +67,11 @@ def test_cudas_attention_reads_only_fp16_and_the_weights_stay_in_their_file(int8
     assert model.ByteSize() < int8_model.graph_file.with_suffix(".onnx.data").stat().st_size / 50
 
 
-def test_a_cache_that_grows_and_passes_cut_in_pieces_give_the_same_numbers(tmp_path, checkpoint, monkeypatch):
-    monkeypatch.setattr(device_graph, "FIRST_CAPACITY", 8)
+def test_a_cache_that_grows_and_passes_cut_in_pieces_give_the_same_numbers(tmp_path, checkpoint):
+    gpu = PretendGpu().reached()
+    gpu.backend.first_capacity = 8
     graph = convert(write_tiny_llama(tmp_path, checkpoint, vocab_size=300), "fp32")
-    decoder = Decoder(DeviceGraph(open_session(graph, threads=1), 100, "cpu", longest_pass=13))
+    decoder = Decoder(DeviceGraph(open_session(graph, threads=1), 100, gpu, longest_pass=13))
     decoder.prefill(IDS[:10], Interrupt())
     assert decoder.graph.capacity == 16
     assert_close(decoder, on_cpu(graph), 1e-5)

@@ -7,14 +7,16 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 
-from tests import pretend_gpu
 from tests.convert.graphs import convert
+from tests.pretend_gpu import PretendGpu
 from tests.tiny_model import write_tiny_gemma
-from tokenglass.engine import devices, runtime
-from tokenglass.engine.devices import list_devices
-from tokenglass.engine.gpu import adapters, attention_check, crashes, vulkan
+from tokenglass.engine.devices import Gpus, list_devices
+from tokenglass.engine.gpu import vulkan
+from tokenglass.engine.gpu.cuda import CudaBackend
+from tokenglass.engine.gpu.webgpu import WebGpuBackend
 from tokenglass.engine.opening import open_decoder
 from tokenglass.engine.placement import ON_CPU, DeviceError
 from tokenglass.engine.runtime import Hardware
@@ -22,11 +24,18 @@ from tokenglass.errors import Cancelled
 
 # It stops inside the driver, says so, and waits to be killed.
 STUCK = """
-import pathlib, sys, pytest
-from tests import pretend_gpu
+import pathlib, sys
+from tests.pretend_gpu import PretendGpu
 from tokenglass.engine.opening import open_decoder
-setattr(pretend_gpu.install(pytest.MonkeyPatch()), sys.argv[2], lambda: (print("stuck", flush=True), sys.stdin.read()))
-open_decoder(pathlib.Path(sys.argv[1]), 64, threads=1)
+gpu = PretendGpu()
+setattr(gpu, sys.argv[2], lambda: (print("stuck", flush=True), sys.stdin.read()))
+open_decoder(pathlib.Path(sys.argv[1]), 64, threads=1, gpus=gpu.launch())
+"""
+ON_THE_CPU = """
+import pathlib, sys
+from tokenglass.engine.opening import open_decoder
+open_decoder(pathlib.Path(sys.argv[1]), 64, "cpu", threads=1)
+print(*sys.modules)
 """
 
 
@@ -37,17 +46,16 @@ def graph(tmp_path_factory, checkpoint):
 
 @pytest.fixture
 def gpu(monkeypatch):
-    return pretend_gpu.install(monkeypatch)
+    monkeypatch.delenv("TOKENGLASS_AUTO", raising=False)
+    return PretendGpu()
 
 
 @pytest.fixture
-def launch(graph):
+def launch(graph, gpu):
     """Where the model runs in what stands for a new process."""
 
-    def launch(device="auto", **options):
-        devices._found.clear()
-        crashes._told_by_this_launch.clear()
-        return open_decoder(graph, 64, device, threads=1, **options).placement
+    def launch(device="auto", gpus=None, **options):
+        return open_decoder(graph, 64, device, threads=1, gpus=gpus or gpu.launch(), **options).placement
 
     return launch
 
@@ -68,21 +76,27 @@ def kill(process):
     process.communicate()
 
 
+def test_the_cpu_needs_neither_onnx_nor_a_gpus_plugin(graph):
+    imported = set(subprocess.check_output([sys.executable, "-c", ON_THE_CPU, graph], text=True).split())
+    assert imported & {"onnxruntime", "onnx", "onnxruntime_ep_webgpu"} == {"onnxruntime"}
+
+
 def test_with_no_gpu_auto_loads_no_plugin_writes_nothing_and_says_nothing(launch, monkeypatch, home, capfd):
     virtual_screen = Hardware(0x1234, "", "", discrete=False)
-    monkeypatch.setattr(runtime, "display_hardware", lambda: [virtual_screen])
-    monkeypatch.setattr(runtime, "has_cuda", lambda: False)
-    monkeypatch.setattr(runtime, "_webgpu", lambda: pytest.fail("The plugin was loaded."))
+    webgpu = WebGpuBackend(
+        display_hardware=lambda: [virtual_screen], plugin_version=lambda: pytest.fail("The plugin was loaded.")
+    )
+    gpus = Gpus([CudaBackend(installed=lambda: False), webgpu])
     for name in ("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "TOKENGLASS_AUTO"):
         monkeypatch.delenv(name, raising=False)
-    assert launch() == ON_CPU
-    assert [(device.name, device.available) for device in list_devices()] == [
+    assert launch(gpus=gpus) == ON_CPU
+    assert [(device.name, device.available) for device in list_devices(gpus)] == [
         ("cpu", True),
         ("webgpu", False),
         ("cuda", False),
     ]
     with pytest.raises(DeviceError, match=r"webgpu cannot be used\. No GPU was found"):
-        launch("webgpu")
+        launch("webgpu", gpus)
     assert not home.exists()
     assert capfd.readouterr() == ("", "")
 
@@ -90,11 +104,10 @@ def test_with_no_gpu_auto_loads_no_plugin_writes_nothing_and_says_nothing(launch
 def test_webgpu_offers_the_discrete_gpu_first_and_software_only_when_there_is_no_other(monkeypatch):
     def offered(*types):
         found = [vulkan.PhysicalDevice(f"GPU {index}", kind, 1) for index, kind in enumerate(types)]
-        monkeypatch.setattr(vulkan, "physical_devices", lambda: found)
-        return [(adapter.name, adapter.title, adapter.software) for adapter in adapters.webgpu_adapters()]
+        backend = WebGpuBackend(vulkan_devices=lambda: found, plugin_version=lambda: "1")
+        return [(adapter.name, adapter.title, adapter.software) for adapter in backend.search()]
 
     monkeypatch.setattr(sys, "platform", "linux")
-    monkeypatch.setattr(runtime, "webgpu_version", lambda: "1")
     assert offered(vulkan.SOFTWARE, vulkan.INTEGRATED, vulkan.DISCRETE, vulkan.DISCRETE) == [
         ("webgpu", "GPU 2 (WebGPU)", False),
         ("webgpu:1", "GPU 1 (WebGPU)", False),
@@ -171,13 +184,15 @@ def test_numbers_that_are_a_little_off_are_not_for_auto(gpu, launch):
     assert launch("cuda").device == "cuda"
 
 
-def test_a_gpu_that_ignores_the_sliding_window_is_refused(gpu, launch, monkeypatch):
-    real = attention_check._attend
+def test_a_gpu_that_ignores_the_sliding_window_is_refused(gpu, launch):
+    def without_windows(graph):
+        model = onnx.load_from_string(graph)
+        for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
+            if attribute.name == "local_window_size":
+                attribute.i = -1
+        return model.SerializeToString()
 
-    def attend(device, heads, kv_heads, head_size, window, passes):
-        return real(device, heads, kv_heads, head_size, window if device == "cpu" else -1, passes)
-
-    monkeypatch.setattr(attention_check, "_attend", attend)
+    gpu.miscompile = without_windows
     assert "attention gives other numbers" in launch().note
 
 
@@ -212,23 +227,24 @@ def test_damaged_notes_or_a_folder_that_cannot_be_written_cost_only_a_new_trial(
     assert (launch().device, gpu.trials) == ("cuda", 3)
 
 
-def test_a_process_that_dies_in_the_driver_keeps_only_the_next_launch_on_the_cpu(gpu, launch, stuck, graph):
+def test_a_process_that_dies_in_the_driver_keeps_only_the_next_launch_on_the_cpu(gpu, launch, stuck):
     process = stuck("on_load")
     try:
         assert launch().device == "cuda"  # The other process is alive.
     finally:
         kill(process)
-    sessions, placement = gpu.sessions, launch()
+    next_launch = gpu.launch()
+    sessions, placement = gpu.sessions, launch(gpus=next_launch)
     assert (placement.device, gpu.sessions) == ("cpu", sessions)
     assert "ended while it loaded a model on Pretend (CUDA)" in placement.note
-    assert open_decoder(graph, 64, threads=1).device == "cpu"
+    assert launch(gpus=next_launch).device == "cpu"
     assert launch().device == "cuda"
 
 
 def test_two_deaths_in_a_row_keep_auto_off_the_gpu_until_it_is_named(gpu, launch, stuck):
     gpu.on_search = lambda: pytest.fail("The driver was asked again.")
     kill(stuck("on_search"))
-    assert "looked for a GPU" in list_devices()[-1].reason
+    assert "looked for a GPU" in list_devices(gpu.launch())[-1].reason
     with pytest.raises(DeviceError, match="may have crashed"):
         launch("cuda")
     kill(stuck("on_search"))
@@ -238,9 +254,10 @@ def test_two_deaths_in_a_row_keep_auto_off_the_gpu_until_it_is_named(gpu, launch
     assert [launch("cuda").device, launch().device] == ["cuda", "cuda"]
 
 
-def test_a_gpu_that_only_this_process_cannot_use_is_tried_at_the_next_launch(gpu, launch, monkeypatch):
-    monkeypatch.setattr(runtime, "_webgpu_in_use", "webgpu:1")
-    gpu.on_load = lambda: runtime._claim_webgpu("webgpu")
+def test_a_gpu_that_only_this_process_cannot_use_is_tried_at_the_next_launch(gpu, launch):
+    webgpu = WebGpuBackend()
+    webgpu.claim("webgpu:1")
+    gpu.on_load = lambda: webgpu.claim("webgpu")
     assert "keeps one GPU" in launch().note
     del gpu.on_load
     assert launch().device == "cuda"

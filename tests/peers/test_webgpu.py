@@ -16,8 +16,8 @@ from tests.peers import lavapipe
 from tests.replies import GREEDY, answer, ask, steady
 from tests.tiny_export import true_logits, write_export, write_text_files
 from tests.tiny_model import CONFIG, write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
-from tokenglass.engine import devices
-from tokenglass.engine.gpu import device_graph
+from tokenglass.engine.devices import Gpus
+from tokenglass.engine.gpu.webgpu import WebGpuBackend
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
 from tokenglass.engine.runtime import heavy_nodes_on_cpu
@@ -35,8 +35,13 @@ def driver(pytestconfig):
         for name, value in lavapipe.variables(importlib.import_module("system_packages")).items():
             patch.setenv(name, value)
         patch.delenv("TOKENGLASS_AUTO", raising=False)
-        patch.setattr(devices, "_found", {})
         yield
+
+
+@pytest.fixture
+def gpus():
+    """A search of its own, since an earlier one may have come before the driver."""
+    return Gpus([WebGpuBackend()])
 
 
 def tokenglass(*arguments, **variables):
@@ -47,8 +52,8 @@ def tokenglass(*arguments, **variables):
 def assert_on_the_device(decoder):
     assert (decoder.device, decoder.placement.note) == ("webgpu", "")
     assert "llvmpipe" in decoder.placement.title
-    assert heavy_nodes_on_cpu(decoder.graph._session) == []
-    assert all(buffer._is_webgpu_buffer for buffer in decoder.graph.on_device)
+    assert heavy_nodes_on_cpu(decoder.graph.session) == []
+    assert all(buffer.device_name().lower() == "webgpu" for buffer in decoder.graph.on_device)
 
 
 def chat(model, forced):
@@ -68,9 +73,9 @@ def chat(model, forced):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("int8", 0.1)])
-def test_the_real_model_streams_branches_and_attends_as_on_the_cpu(request, precision, tolerance):
+def test_the_real_model_streams_branches_and_attends_as_on_the_cpu(request, gpus, precision, tolerance):
     source = resolve(str(request.getfixturevalue(f"{precision}_folder")))
-    on_cpu, on_gpu = (load_model(ModelChoice(source, device=device), unreported) for device in ("cpu", "webgpu"))
+    on_cpu, on_gpu = (load_model(ModelChoice(source, device=device), unreported, gpus) for device in ("cpu", "webgpu"))
     assert_on_the_device(on_gpu.decoder)
     ids, probabilities, attention = chat(on_cpu, {})
     _, gpu_probabilities, gpu_attention = chat(on_gpu, enumerate(ids))
@@ -84,20 +89,20 @@ def test_the_real_model_streams_branches_and_attends_as_on_the_cpu(request, prec
     [(write_tiny_gemma, "fp32", 1e-4), (write_tiny_gpt2, "fp32", 1e-4), (write_tiny_llama, "int4", 0.05)],
 )
 def test_each_kind_of_graph_gives_the_cpus_numbers_as_its_cache_grows(
-    tmp_path, checkpoint, monkeypatch, write, precision, tolerance
+    tmp_path, checkpoint, monkeypatch, gpus, write, precision, tolerance
 ):
-    monkeypatch.setattr(device_graph, "FIRST_CAPACITY", 36)
+    gpus.backends[0].first_capacity = 36
     monkeypatch.setitem(CONFIG, "vocab_size", 300)
     graph = convert(write(tmp_path / "Zoë 李", checkpoint), precision)
-    decoder = open_decoder(graph, 100, "webgpu")
+    decoder = open_decoder(graph, 100, "webgpu", gpus=gpus)
     assert_on_the_device(decoder)
     decoder.prefill(IDS[:20], Interrupt())
     assert_close(decoder, open_decoder(graph, 100, "cpu"), tolerance)
 
 
-def test_a_stopped_look_changes_nothing_and_the_model_goes_on(tmp_path, checkpoint):
+def test_a_stopped_look_changes_nothing_and_the_model_goes_on(tmp_path, checkpoint, gpus):
     graph = convert(write_tiny_llama(tmp_path, checkpoint, vocab_size=300), "fp32")
-    decoder, on_cpu = (open_decoder(graph, 100, device) for device in ("webgpu", "cpu"))
+    decoder, on_cpu = (open_decoder(graph, 100, device, gpus=gpus) for device in ("webgpu", "cpu"))
     decoder.prefill(IDS[:20], Interrupt())
     before, stop = cache_of(decoder), Interrupt()
     stop.set()
@@ -107,9 +112,9 @@ def test_a_stopped_look_changes_nothing_and_the_model_goes_on(tmp_path, checkpoi
     np.testing.assert_allclose(decoder.prefill(IDS, Interrupt()), on_cpu.prefill(IDS, Interrupt()), atol=1e-3)
 
 
-def test_someone_elses_export_runs_there_too(tmp_path):
+def test_someone_elses_export_runs_there_too(tmp_path, gpus):
     write_export(tmp_path / "export")
-    decoder = load_model(ModelChoice(resolve(str(tmp_path / "export")), device="webgpu"), unreported).decoder
+    decoder = load_model(ModelChoice(resolve(str(tmp_path / "export")), device="webgpu"), unreported, gpus).decoder
     ids = [token % 128 for token in IDS]
     decoder.prefill(ids[:-1], Interrupt())
     assert decoder.device == "webgpu"

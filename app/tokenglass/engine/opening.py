@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tokenglass.engine import devices
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.devices import SOFTWARE, SYSTEM_GPUS, Gpus
 from tokenglass.engine.gpu import crashes
+from tokenglass.engine.gpu.backend import Gpu
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.protocol import Dialect
 from tokenglass.engine.placement import DeviceError, Placement
@@ -26,6 +27,7 @@ def open_decoder(
     threads: int | None = None,
     dialect: Dialect = ConvertedGraph,
     report: Report = unreported,
+    gpus: Gpus = SYSTEM_GPUS,
 ) -> Decoder:
     """A named GPU that cannot be used raises `DeviceError`. Auto takes the CPU then, and notes why."""
     check_device(device)
@@ -34,50 +36,53 @@ def open_decoder(
         # Imported here, because onnx takes time and memory that the CPU does not need.
         from tokenglass.engine.gpu.loading import GpuLoader
 
-        return GpuLoader(path, context, threads, dialect, report)
+        return GpuLoader(path, context, threads, dialect, report, gpus.run_trial)
 
     if device not in ("auto", "cpu"):
         try:
-            return _on_named_gpu(loader, device)
+            return _on_named_gpu(loader, gpus, device)
         except DeviceError as error:
             raise DeviceError(f"The device {device} cannot be used. {error}") from error
     looks = device == "auto" and os.environ.get("TOKENGLASS_AUTO") != "cpu"
-    choice = _on_best_gpu(loader) if looks else ""
+    choice = _on_best_gpu(loader, gpus) if looks else ""
     if isinstance(choice, Decoder):
         return choice
-    return Decoder(dialect(open_session(path, "cpu", threads), context), Placement(note=choice))
+    return Decoder(dialect(open_session(path, threads=threads), context), Placement(note=choice))
 
 
-def _on_named_gpu(loader: Callable[[], "GpuLoader"], device: str) -> Decoder:
-    crash = crashes.standing()
+def _on_named_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus, device: str) -> Decoder:
+    crash = gpus.crashes.standing()
     if crash and not crash.told:
-        crashes.mark_told(crash)
+        gpus.crashes.mark_told(crash)
         raise DeviceError(f"{crash} Choose it again to try once more.")
     kind, index = split_device(device)
-    found = devices.search(kind)
+    backend = next((backend for backend in gpus.backends if backend.kind == kind), None)
+    if backend is None:
+        raise DeviceError("No GPU was found.")
+    found = backend.adapters()
     if index >= len(found):
         raise DeviceError(f"This computer has only {', '.join(adapter.name for adapter in found)}.")
-    decoder = loader().load(found[index], insist=True)
+    decoder = loader().load(Gpu(backend, found[index]), insist=True)
     crashes.forget()
     return decoder
 
 
-def _on_best_gpu(loader: Callable[[], "GpuLoader"]) -> Decoder | str:
+def _on_best_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus) -> Decoder | str:
     """A decoder, or why there is none. A computer with no GPU needs no reason."""
-    kinds = [kind for kind in devices.KINDS if devices.expected(kind)]
-    if kinds and (crash := crashes.standing()):
-        crashes.mark_told(crash)
+    backends = [backend for backend in gpus.backends if not backend.absence()]
+    if backends and (crash := gpus.crashes.standing()):
+        gpus.crashes.mark_told(crash)
         retry = "The next launch tries the GPU again." if crash.count == 1 else "Choose the GPU by name to try again."
         return f"Running on the CPU. {crash} {retry}"
     reasons = []
-    for kind in kinds:
-        title = devices.KINDS[kind]
+    for backend in backends:
+        title = backend.title
         try:
-            adapter = devices.search(kind)[0]
+            adapter = backend.adapters()[0]
             title = adapter.title
             if adapter.software:
-                raise DeviceError(devices.SOFTWARE)
-            decoder = loader().load(adapter, insist=False)
+                raise DeviceError(SOFTWARE)
+            decoder = loader().load(Gpu(backend, adapter), insist=False)
         except DeviceError as error:
             reasons.append(f"{title} is not used. {error}")
         else:

@@ -7,7 +7,10 @@ from tokenglass.errors import TokenglassError
 
 @dataclass(frozen=True)
 class Placement:
-    """`device` is what `--device` takes, such as cpu or webgpu:1. `note` says why Auto passed over a GPU, if it did."""
+    """The device that a loaded model is on.
+
+    `device` is what `--device` takes, such as cpu or webgpu:1. `note` says why Auto passed over a GPU, if it did.
+    """
 
     device: str = "cpu"
     title: str = "CPU"

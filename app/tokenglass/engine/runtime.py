@@ -12,7 +12,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tokenglass.engine.placement import DeviceError, DeviceTakenError
+from tokenglass.engine.placement import DeviceError
 from tokenglass.errors import InputError, TokenglassError
 
 # The telemetry client starts during the import, so the switch must be set first.
@@ -24,7 +24,6 @@ onnxruntime.disable_telemetry_events()
 
 CPU, WEBGPU, CUDA = "CPUExecutionProvider", "WebGpuExecutionProvider", "CUDAExecutionProvider"
 _FATAL_ONLY = 4  # Failures arrive as exceptions, and an interrupted pass is no failure.
-_webgpu_in_use: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,34 +75,43 @@ def webgpu_version() -> str:
     return str(_webgpu().ep_metadata.get("version", ""))
 
 
-def open_session(graph: Path, device: str = "cpu", threads: int | None = None, rewritten: bytes | None = None) -> Any:
-    """`rewritten` stands in for the file `graph`, and reads the weights that lie beside it."""
-    options = _options(threads)
-    if rewritten:
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(graph.parent))
-    if device != "cpu":
-        return _open_on_gpu(rewritten or graph, device, options)
+def open_session(graph: Path, *, threads: int | None = None, rewritten: bytes | None = None) -> Any:
+    """On the CPU. `rewritten` stands in for the file `graph`, and reads the weights that lie beside it."""
+    options = session_options(threads, graph.parent if rewritten else None)
     try:
-        return onnxruntime.InferenceSession(rewritten or graph, options, providers=[CPU], enable_fallback=False)
+        return open_on_cpu(rewritten or graph, options)
     except Exception as error:  # ONNX Runtime's exceptions have no common base.
         raise TokenglassError(f"ONNX Runtime could not load {graph}: {error}") from error
 
 
-def open_small_session(graph: bytes, device: str) -> Any:
-    """For a graph with no weights. It starts no threads."""
-    if device != "cpu":
-        return _open_on_gpu(graph, device, _options(1))
-    return onnxruntime.InferenceSession(graph, _options(1), providers=[CPU], enable_fallback=False)
+def open_on_cpu(graph: Path | bytes, options: Any) -> Any:
+    return onnxruntime.InferenceSession(graph, options, providers=[CPU], enable_fallback=False)
 
 
-def to_device(session: Any, device: str, array: NDArray[Any]) -> Any:
-    """A copy of `array` in the memory of the device that `session` runs on."""
+def open_on_cuda(graph: Path | bytes, options: Any, index: int) -> Any:
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    _load_cuda_libraries()
+    # TF32 would round every product to 10 bits. The default arena would double as the cache grows.
+    settings = {"device_id": index, "use_tf32": 0, "arena_extend_strategy": "kSameAsRequested"}
+    session = _open_on_gpu(graph, options, [(CUDA, settings), CPU])
+    if CUDA not in session.get_providers():
+        raise DeviceError("NVIDIA's CUDA 13 and cuDNN 9 libraries are missing, or could not be loaded.")
+    return session
+
+
+def open_on_webgpu(graph: Path | bytes, options: Any, *, low_power: bool) -> Any:
+    # The plugin ignores the device that it is given. This preference is its only way to choose among GPUs.
+    options.add_provider_for_devices([_webgpu()], {"powerPreference": "low-power" if low_power else "high-performance"})
+    session = _open_on_gpu(graph, options, None)
+    if WEBGPU not in session.get_providers():
+        raise DeviceError("WebGPU did not start. A newer graphics driver may help.")
+    return session
+
+
+def copy_to(device: str, array: NDArray[Any]) -> Any:
+    """A copy of `array` that a session can bind, in the memory of the CPU or of a CUDA device."""
     kind, index = split_device(device)
-    if kind != "webgpu":
-        return onnxruntime.OrtValue.ortvalue_from_numpy(array.copy() if kind == "cpu" else array, kind, index)
-    value = session.create_ortvalue_from_shape_and_type(array.shape, array.dtype.type, kind)
-    value.update_inplace(array)
-    return value
+    return onnxruntime.OrtValue.ortvalue_from_numpy(array.copy() if kind == "cpu" else array, kind, index)
 
 
 def heavy_nodes_on_cpu(session: Any) -> list[str]:
@@ -120,7 +128,8 @@ def run_options() -> Any:
     return options
 
 
-def _options(threads: int | None) -> Any:
+def session_options(threads: int | None, weights_folder: Path | None = None) -> Any:
+    """A graph that is given as bytes finds its weights in `weights_folder`."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = threads or _default_threads()
@@ -130,6 +139,8 @@ def _options(threads: int | None) -> Any:
     # Threads spin between the operators of a pass, but not between passes, when the window needs a core.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.add_session_config_entry("session.prepack.enable_parallel", "1")
+    if weights_folder:
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(weights_folder))
     return options
 
 
@@ -141,39 +152,13 @@ def _default_threads() -> int:
     return int(value)
 
 
-def _open_on_gpu(graph: Path | bytes, device: str, options: Any) -> Any:
-    kind, index = split_device(device)
-    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+def _open_on_gpu(graph: Path | bytes, options: Any, providers: list[Any] | None) -> Any:
+    """A provider that fails to start leaves a CPU session, with no error."""
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    providers = None
-    if kind == "webgpu":
-        _claim_webgpu(device)
-        # The plugin ignores the device that it is given. This preference is its only way to choose among GPUs.
-        options.add_provider_for_devices([_webgpu()], {"powerPreference": "low-power" if index else "high-performance"})
-    else:
-        _load_cuda_libraries()
-        # TF32 would round every product to 10 bits. The default arena would double as the cache grows.
-        providers = [(CUDA, {"device_id": index, "use_tf32": 0, "arena_extend_strategy": "kSameAsRequested"}), CPU]
     try:
-        session = onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=False)
+        return onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=False)
     except Exception as error:  # ONNX Runtime's exceptions have no common base.
         raise DeviceError(f"ONNX Runtime could not load the model there: {str(error).strip()}") from error
-    # A provider that fails to start leaves a CPU session, with no error.
-    if kind == "cuda" and CUDA not in session.get_providers():
-        raise DeviceError("NVIDIA's CUDA 13 and cuDNN 9 libraries are missing, or could not be loaded.")
-    if kind == "webgpu" and WEBGPU not in session.get_providers():
-        raise DeviceError("WebGPU did not start. A newer graphics driver may help.")
-    return session
-
-
-def _claim_webgpu(device: str) -> None:
-    """The plugin keeps the first GPU that it opens, and would run every later session there without a word."""
-    global _webgpu_in_use
-    if _webgpu_in_use not in (None, device):
-        raise DeviceTakenError(
-            "WebGPU keeps one GPU until Tokenglass ends. Choose the CPU, restart, then choose this GPU."
-        )
-    _webgpu_in_use = device
 
 
 @functools.cache

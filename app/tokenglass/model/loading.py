@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from tokenglass.engine.devices import SYSTEM_GPUS, Gpus
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.foreign import ForeignGraph
 from tokenglass.engine.graphs.protocol import Dialect
@@ -40,7 +41,7 @@ class ModelChoice:
         return store.location(self.source, self.precision)
 
 
-def load_model(choice: ModelChoice, report: Report) -> Model:
+def load_model(choice: ModelChoice, report: Report, gpus: Gpus = SYSTEM_GPUS) -> Model:
     """Load a model that is installed. This never uses the network."""
     source, root = choice.source, choice.folder
     report(Progress("load"))
@@ -64,7 +65,7 @@ def load_model(choice: ModelChoice, report: Report) -> Model:
     folder, graph = (foreign.folder, foreign.graph) if foreign else (root, root / GRAPH)
     tokenizer, template = read_text_files(folder, foreign.vocabulary if foreign else None)
     dialect: Dialect = partial(ForeignGraph, foreign) if foreign else ConvertedGraph
-    decoder = open_decoder(graph, context, choice.device, choice.threads, dialect=dialect, report=report)
+    decoder = open_decoder(graph, context, choice.device, choice.threads, dialect=dialect, report=report, gpus=gpus)
     check_vocabulary(tokenizer, template, decoder.vocabulary)
     info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights)
     ends = _end_tokens(folder, tokenizer).union(foreign.end_tokens if foreign else ())

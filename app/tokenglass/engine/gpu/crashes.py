@@ -16,12 +16,14 @@ from filelock import FileLock
 from tokenglass.engine.gpu.notes import notes_folder, read_note, remove_note, write_note
 
 _RECORD = "crash.json"
-_told_by_this_launch: set[Path] = set()
 
 
 @dataclass(frozen=True)
 class Crash:
-    """`device` is a name, or the search for one. `told` is whether a launch has kept off the GPU for it and said so."""
+    """An earlier process's end inside a driver.
+
+    `device` is a name, or the search for one. `told` is whether a launch has kept off the GPU for it and said so.
+    """
 
     device: str
     doing: str
@@ -51,18 +53,23 @@ def watching(device: str, doing: str) -> Iterator[None]:
             forget()
 
 
-def standing() -> Crash | None:
-    """The crash that keeps this launch's Auto off the GPU, if there is one."""
-    crash = _collect()
-    if crash and (not crash.told or crash.count > 1 or notes_folder() in _told_by_this_launch):
-        return crash
-    return None
+class CrashHistory:
+    """The crashes of earlier launches, as one launch sees them: one that it has reported stands until it ends."""
 
+    def __init__(self) -> None:
+        self._told_in: set[Path] = set()
 
-def mark_told(crash: Crash) -> None:
-    _told_by_this_launch.add(notes_folder())
-    if not crash.told:
-        write_note(notes_folder() / _RECORD, asdict(replace(crash, told=True)))
+    def standing(self) -> Crash | None:
+        """The crash that keeps this launch's Auto off the GPU, if there is one."""
+        crash = _collect()
+        if crash and (not crash.told or crash.count > 1 or notes_folder() in self._told_in):
+            return crash
+        return None
+
+    def mark_told(self, crash: Crash) -> None:
+        self._told_in.add(notes_folder())
+        if not crash.told:
+            write_note(notes_folder() / _RECORD, asdict(replace(crash, told=True)))
 
 
 def forget() -> None:

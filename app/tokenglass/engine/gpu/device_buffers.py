@@ -11,27 +11,27 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from onnx import NodeProto, TensorProto, helper
 
+from tokenglass.engine.gpu.backend import Gpu
 from tokenglass.engine.graphs.buffers import place
-from tokenglass.engine.runtime import open_small_session, to_device
 from tokenglass.errors import TokenglassError
 
 
 class DeviceRows:
     """Makes buffers `[1, kv_heads, capacity, head_size]` on a device, and moves their rows."""
 
-    def __init__(self, device: str, kv_heads: int, head_size: int, dtype: DTypeLike) -> None:
-        self._device, self._kv_heads, self._head_size, self._dtype = device, kv_heads, head_size, np.dtype(dtype)
+    def __init__(self, gpu: Gpu, kv_heads: int, head_size: int, dtype: DTypeLike) -> None:
+        self._gpu, self._kv_heads, self._head_size, self._dtype = gpu, kv_heads, head_size, np.dtype(dtype)
         self.row_bytes = kv_heads * head_size * self._dtype.itemsize
         floats = helper.np_dtype_to_tensor_dtype(self._dtype)
         types = {"buffer": floats, "places": TensorProto.INT64, "rows": floats, "out": floats}
         gather = helper.make_node("Gather", ["buffer", "places"], ["out"], axis=2)
         scatter = helper.make_node("ScatterND", ["buffer", "places", "rows"], ["out"])
-        self._gather, self._scatter = (open_small_session(one_node(node, types), device) for node in (gather, scatter))
+        self._gather, self._scatter = (gpu.open_small_session(one_node(node, types)) for node in (gather, scatter))
 
     def zeros(self, count: int, capacity: int) -> list[Any]:
         zeros = np.zeros(self._shape(capacity), self._dtype)
         with _explained():
-            return [to_device(self._gather, self._device, zeros) for _ in range(count)]
+            return [self._gpu.to_device(self._gather, zeros) for _ in range(count)]
 
     def fetch(self, buffer: Any, length: int) -> NDArray[np.float32]:
         """The first rows, in the computer's own memory: `[kv_heads, length, head_size]`."""

@@ -8,35 +8,36 @@ from typing import Any
 
 import numpy as np
 
+from tokenglass.engine.gpu.backend import Gpu
 from tokenglass.engine.gpu.device_buffers import DeviceRows
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.protocol import Floats, Inspection
 from tokenglass.engine.interrupt import Interrupt
 
-# A GPU cannot reserve memory without taking it, so the cache starts with this many rows and doubles.
-FIRST_CAPACITY = 512
-
 
 class DeviceGraph(ConvertedGraph):
-    """A pass of more than `longest_pass` tokens is run in pieces. 0 is no limit."""
+    """A converted model's session on a GPU, with a cache there that doubles as it fills.
+
+    A pass of more than `longest_pass` tokens is run in pieces. 0 is no limit.
+    """
 
     def __init__(
-        self, session: Any, context: int, device: str, longest_pass: int = 0, rows: DeviceRows | None = None
+        self, session: Any, context: int, gpu: Gpu, longest_pass: int = 0, rows: DeviceRows | None = None
     ) -> None:
         self.longest_pass = longest_pass
         past = next(value for value in session.get_inputs() if value.name.startswith("past."))
         dtype = np.float16 if past.type == "tensor(float16)" else np.float32
-        self._device, self._rows = device, rows or DeviceRows(device, past.shape[1], past.shape[3], dtype)
+        self._gpu, self._rows = gpu, rows or DeviceRows(gpu, past.shape[1], past.shape[3], dtype)
         super().__init__(session, context)
 
     def _make_cache(self, past: Sequence[Any]) -> None:
         self._names = [value.name for value in past]
         self.bytes_per_token = len(past) * self._rows.row_bytes
-        self.capacity = min(self.context, FIRST_CAPACITY)
+        self.capacity = min(self.context, self._gpu.backend.first_capacity)
         self._hold(self._rows.zeros(len(past), self.capacity))
 
     def twin(self, context: int) -> "DeviceGraph":
-        return DeviceGraph(self._session, context, self._device, self.longest_pass, self._rows)
+        return DeviceGraph(self.session, context, self._gpu, self.longest_pass, self._rows)
 
     @contextlib.contextmanager
     def preserving(self, rows: slice) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,16 @@ import onnx
 
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.gpu import crashes, verdicts
-from tokenglass.engine.gpu.adapters import Adapter
 from tokenglass.engine.gpu.attention_check import longest_sound_pass
+from tokenglass.engine.gpu.backend import Gpu
 from tokenglass.engine.gpu.device_graph import DeviceGraph
 from tokenglass.engine.gpu.rewrites import with_block_products, with_half_attention
-from tokenglass.engine.gpu.trial import Trial, fault, run_trial, warm_up
+from tokenglass.engine.gpu.trial import RunTrial, Trial, fault, warm_up
 from tokenglass.engine.gpu.verdicts import Verdict
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.protocol import Dialect
 from tokenglass.engine.placement import DeviceError, DeviceTakenError, Placement
-from tokenglass.engine.runtime import heavy_nodes_on_cpu, open_session
+from tokenglass.engine.runtime import open_session, session_options
 from tokenglass.errors import Cancelled, DamagedModelError
 from tokenglass.progress import Report
 
@@ -32,27 +32,31 @@ FAR_OFF = 2
 
 @dataclass(frozen=True)
 class GpuLoader:
+    """Opens one model's graph on whichever GPU it is given."""
+
     path: Path
     context: int
     threads: int | None
     dialect: Dialect
     report: Report
+    run_trial: RunTrial
 
-    def load(self, adapter: Adapter, *, insist: bool) -> Decoder:
+    def load(self, gpu: Gpu, *, insist: bool) -> Decoder:
         """Unless told to `insist`, it refuses a GPU that is slower than the CPU or has failed before."""
+        adapter = gpu.adapter
         verdict = verdicts.recall(self.path, adapter)
         if verdict and verdict.objection and not insist:
             raise DeviceError(f"{verdict.objection} Choose it by name to {'try again' if verdict.fault else 'use it'}.")
         if verdict and not verdict.fault:
-            with self._starting(adapter):
-                decoder = self._open(adapter, verdict.longest_pass)
+            with self._starting(gpu):
+                decoder = self._open(gpu, verdict.longest_pass)
                 warm_up(decoder.graph, self.report)  # A driver may fall only when it compiles its first kernels.
             return decoder
         # The CPU goes first and is let go. A fault of the model is then not laid on the GPU, nor is memory doubled.
-        reference = self._reference
+        reference = self._reference()
         try:
-            with self._starting(adapter):
-                decoder, verdict = self._try(adapter, reference)
+            with self._starting(gpu):
+                decoder, verdict = self._try(gpu, reference)
         except DeviceError as error:
             if not isinstance(error, DeviceTakenError):
                 verdicts.remember(self.path, adapter, Verdict(str(error)))
@@ -64,8 +68,8 @@ class GpuLoader:
         return decoder
 
     @contextlib.contextmanager
-    def _starting(self, adapter: Adapter) -> Iterator[None]:
-        with crashes.watching(adapter.name, f"it loaded a model on {adapter.title}"):
+    def _starting(self, gpu: Gpu) -> Iterator[None]:
+        with crashes.watching(gpu.adapter.name, f"it loaded a model on {gpu.adapter.title}"):
             try:
                 yield
             except (Cancelled, DeviceTakenError):
@@ -73,34 +77,35 @@ class GpuLoader:
             except Exception as error:  # ONNX Runtime's exceptions have no common base.
                 raise DeviceError(f"{str(error).strip().rstrip('.')}.") from error
 
-    @cached_property
     def _reference(self) -> Trial:
-        trial = run_trial(self.dialect(open_session(self.path, "cpu", self.threads), self.context), self.report)
+        trial = self.run_trial(self.dialect(open_session(self.path, threads=self.threads), self.context), self.report)
         if not np.isfinite(trial.logits).all():
             raise DamagedModelError("The model gave logits that are not numbers. Its weights may be damaged.")
         return trial
 
-    def _open(self, adapter: Adapter, longest_pass: int) -> Decoder:
+    def _open(self, gpu: Gpu, longest_pass: int) -> Decoder:
         ours = self.dialect is ConvertedGraph
-        rewritten = _rewritten(self.path, adapter.name) if ours else None
-        session = open_session(self.path, adapter.name, self.threads, rewritten)
-        dialect = partial(DeviceGraph, device=adapter.name, longest_pass=longest_pass) if ours else self.dialect
-        left = heavy_nodes_on_cpu(session)
+        graph = _rewritten(self.path, gpu) if ours else self.path
+        session = gpu.open_session(graph, session_options(self.threads, self.path.parent if ours else None))
+        dialect = partial(DeviceGraph, gpu=gpu, longest_pass=longest_pass) if ours else self.dialect
+        left = gpu.backend.heavy_nodes_on_cpu(session)
         note = f"{len(left):,} operators ({', '.join(sorted(set(left)))}) have no kernel there, and run on the CPU."
-        return Decoder(dialect(session, self.context), Placement(adapter.name, adapter.title, note if left else ""))
+        return Decoder(
+            dialect(session, self.context), Placement(gpu.adapter.name, gpu.adapter.title, note if left else "")
+        )
 
-    def _try(self, adapter: Adapter, reference: Trial) -> tuple[Decoder, Verdict]:
+    def _try(self, gpu: Gpu, reference: Trial) -> tuple[Decoder, Verdict]:
         tolerance, longest_pass = QUANTISED_TOLERANCE, 0
         if self.dialect is ConvertedGraph:
             graph = onnx.load(self.path, load_external_data=False).graph
-            longest_pass = longest_sound_pass(graph, adapter.name)
+            longest_pass = longest_sound_pass(graph, gpu)
             if all(node.op_type not in ("MatMulNBits", "MatMulIntegerToFloat") for node in graph.node):
                 tolerance = FLOAT_TOLERANCE
-        decoder = self._open(adapter, longest_pass)
-        trial = run_trial(decoder.graph, self.report)
+        decoder = self._open(gpu, longest_pass)
+        trial = self.run_trial(decoder.graph, self.report)
         wrong, doubt = (fault(trial, reference, limit) for limit in (FAR_OFF * tolerance, tolerance))
         return decoder, Verdict(wrong, doubt, trial.speed, reference.speed, longest_pass)
 
 
-def _rewritten(path: Path, device: str) -> bytes:
-    return with_half_attention(path) if device.startswith("cuda") else with_block_products(path).SerializeToString()
+def _rewritten(path: Path, gpu: Gpu) -> bytes:
+    return with_half_attention(path) if gpu.backend.half_attention else with_block_products(path).SerializeToString()

@@ -1,6 +1,7 @@
 """A short trial of a model on one device, to compare with the same trial on the CPU."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,10 +19,16 @@ _MOST_DRIFT = 0.3
 
 @dataclass(frozen=True)
 class Trial:
-    """`logits` is `[rows, vocabulary]`. `speed` is that of the fastest step, in tokens a second."""
+    """What a model gave in a trial.
+
+    `logits` is `[rows, vocabulary]`. `speed` is that of the fastest step, in tokens a second.
+    """
 
     logits: Floats
     speed: float
+
+
+RunTrial = Callable[[Graph, Report], Trial]
 
 
 def run_trial(model: Graph, report: Report) -> Trial:

@@ -1,18 +1,19 @@
-"""Remembers how each model did on each GPU, so that the probe runs once."""
+"""Remembers how each model did on each GPU, so that the trial runs once."""
 
 import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tokenglass import __version__
-from tokenglass.engine.gpu.adapters import Adapter
+from tokenglass.engine.gpu.backend import Adapter
 from tokenglass.engine.gpu.notes import notes_folder, read_note, write_note
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`fault` says why the GPU cannot be used, and `doubt` why its numbers are not close enough for Auto.
+    """How a model did in its trial on a GPU.
 
+    `fault` says why the GPU cannot be used, and `doubt` why its numbers are not close enough for Auto.
     The speeds are in tokens a second. `longest_pass` is the most tokens that it reads correctly at once; 0 is any.
     """
 

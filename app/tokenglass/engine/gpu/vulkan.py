@@ -16,6 +16,8 @@ _MOST = 32
 
 @dataclass(frozen=True)
 class PhysicalDevice:
+    """A GPU as Vulkan lists it. `driver` is the driver's version."""
+
     name: str
     type: int
     driver: int

@@ -13,11 +13,13 @@ from tokenglass.errors import TokenglassError
 
 
 class ConvertedGraph:
+    """A converted model's session, with its cache in the computer's own memory."""
+
     opaque = None
     speculates = True
 
     def __init__(self, session: Any, context: int) -> None:
-        self._session, self.context = session, context
+        self.session, self.context = session, context
         self._shapes = {output.name: output.shape for output in session.get_outputs()}
         self.vocabulary: int = self._shapes["logits"][-1]
         past = [value for value in session.get_inputs() if value.name.startswith("past.")]
@@ -35,7 +37,7 @@ class ConvertedGraph:
             self._binding.bind_output(value.name.replace("past", "present"), *place(buffer))
 
     def twin(self, context: int) -> "ConvertedGraph":
-        return ConvertedGraph(self._session, context)
+        return ConvertedGraph(self.session, context)
 
     def preserving(self, rows: slice) -> AbstractContextManager[None]:
         return preserving(self.buffers, rows)
@@ -74,7 +76,7 @@ class ConvertedGraph:
         for name, output in outputs.items():
             self._binding.bind_output(name, *place(output))
         try:
-            self._session.run_with_iobinding(self._binding, interrupt.options)
+            self.session.run_with_iobinding(self._binding, interrupt.options)
         except Exception as error:  # ONNX Runtime's exceptions have no common base.
             interrupt.check()
             raise TokenglassError(f"The model failed to run: {error}") from error

@@ -21,7 +21,10 @@ _LEAK = 0.02
 
 
 class ForeignGraph:
-    """`speculates` says whether one pass gives the logits of all its tokens. If not, each row takes a pass."""
+    """A foreign model's session, with whichever kind of cache its graph has.
+
+    `speculates` says whether one pass gives the logits of all its tokens. If not, each row takes a pass.
+    """
 
     opaque = (
         "This ONNX export gives only its logits: its attention and hidden states stay inside the graph. "

@@ -15,7 +15,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 class SharedCache:
-    """Each buffer is both the past and the present, so a pass writes its rows in place and nothing is copied."""
+    """A cache that passes write in place: each buffer is both the past and the present, so nothing is copied."""
 
     def __init__(self, foreign: ForeignModel, session: Any, context: int) -> None:
         self._session, self._logits = session, foreign.logits
@@ -38,7 +38,7 @@ class SharedCache:
 
 
 class GrowingCache:
-    """Each pass returns the whole cache in new arrays, which are the next one's past. It is empty if there is none."""
+    """A cache that each pass returns whole, in new arrays that are the next one's past. It may have no arrays."""
 
     def __init__(self, foreign: ForeignModel, session: Any, context: int) -> None:
         self._session, self._tensors = session, foreign.cache
