@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 from safetensors.numpy import load_file, save_file
 
@@ -8,7 +9,7 @@ from tests.tiny_model import write_tiny_llama
 from tokenglass.convert.calibration import CalibratingWriter, calibration_ids
 from tokenglass.convert.mixing import balance, group_mixer, mix, mixer
 from tokenglass.convert.quantise import int4_blocks, int8_blocks, int8_rows
-from tokenglass.engine.gpu.rewrites import with_block_products
+from tokenglass.engine.gpu.rewrites import use_block_products
 from tokenglass.engine.runtime import open_session
 
 IDS = [3, 299, 0, 17, 17, 128]
@@ -107,6 +108,7 @@ def test_a_huge_input_channel_does_not_magnify_4_bit_errors(tmp_path, checkpoint
 def test_the_8_bit_graph_for_gpus_is_close_to_a_plain_llama(tmp_path, checkpoint, options):
     folder = write_tiny_llama(tmp_path, checkpoint, vocab_size=300, **options)
     graph = convert(folder, "int8")
-    model = with_block_products(graph)
+    model = onnx.load(graph, load_external_data=False)
+    use_block_products(model.graph, folder, folder / "blocks.data")
     assert not {"MatMulIntegerToFloat", "QuantizeLinear", "ReduceL2"} & {node.op_type for node in model.graph.node}
     assert error_of(open_session(graph, threads=1, rewritten=model.SerializeToString()), folder) < 0.06

@@ -11,7 +11,7 @@ from tests.pretend_gpu import PretendGpu
 from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.gpu.device_graph import DeviceGraph
-from tokenglass.engine.gpu.rewrites import with_half_attention
+from tokenglass.engine.gpu.sessions import open_converted
 from tokenglass.engine.gpu.trial import run_trial
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
@@ -19,9 +19,9 @@ from tokenglass.engine.runtime import open_session
 from tokenglass.progress import unreported
 
 
-def as_for_cuda(graph, **options):
-    session = open_session(graph, threads=1, rewritten=with_half_attention(graph))
-    return Decoder(DeviceGraph(session, 100, PretendGpu().reached(), **options))
+def as_for_cuda(graph):
+    gpu = PretendGpu().reached()
+    return Decoder(DeviceGraph(open_converted(graph, gpu, threads=1), 100, gpu))
 
 
 def on_cpu(graph):
@@ -57,14 +57,35 @@ def test_a_residual_stream_beyond_fp16s_range_does_no_harm(tmp_path, checkpoint)
     assert np.abs(decoder.inspect(range(3), Interrupt()).states).max() > np.finfo(np.float16).max
 
 
-def test_cudas_attention_reads_only_fp16_and_the_weights_stay_in_their_file(int8_model):
-    model = onnx.load_from_string(with_half_attention(int8_model.graph_file))
+def test_cudas_attention_reads_only_fp16_and_the_weights_stay_in_a_file(int8_model):
+    gpu, given = PretendGpu(), []
+    gpu.miscompile = lambda graph: given.append(graph) or graph
+    open_converted(int8_model.graph_file, gpu.reached(), threads=1)
+    model = onnx.load_from_string(given[0])
     half = {value.name for value in model.graph.input if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16}
     casts = [node for node in model.graph.node if node.op_type == "Cast"]
     half |= {node.output[0] for node in casts if node.attribute[0].i == onnx.TensorProto.FLOAT16}
     read = {name for node in model.graph.node if node.op_type == "GroupQueryAttention" for name in node.input}
     assert read - half == {"", "last_position", "total_length"}
     assert model.ByteSize() < int8_model.graph_file.with_suffix(".onnx.data").stat().st_size / 50
+
+
+def test_the_copy_of_an_8_bit_model_is_removed_and_so_is_one_that_a_crash_left(tmp_path, checkpoint, home):
+    graph = convert(write_tiny_llama(tmp_path, checkpoint, vocab_size=300), "int8")
+    (home / "gpu-weights").mkdir(parents=True)
+    (home / "gpu-weights" / "left.data").write_bytes(bytes(100))
+    as_for_cuda(graph)
+    assert list(home.rglob("*.data")) == []
+
+
+def test_no_room_for_that_copy_is_explained_and_not_held_against_the_gpu(tmp_path, checkpoint, home, monkeypatch):
+    graph = convert(write_tiny_llama(tmp_path, checkpoint, vocab_size=300), "int8")
+    monkeypatch.delenv("TOKENGLASS_AUTO", raising=False)
+    home.mkdir()
+    (home / "gpu-weights").write_text("in the way")
+    assert "needs room for a copy" in open_decoder(graph, 100, threads=1, gpus=PretendGpu().launch()).placement.note
+    (home / "gpu-weights").unlink()
+    assert open_decoder(graph, 100, threads=1, gpus=PretendGpu().launch()).device == "cuda"
 
 
 def test_a_cache_that_grows_and_passes_cut_in_pieces_give_the_same_numbers(tmp_path, checkpoint):

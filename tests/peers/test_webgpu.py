@@ -20,12 +20,32 @@ from tokenglass.engine.devices import Gpus
 from tokenglass.engine.gpu.webgpu import WebGpuBackend
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
+from tokenglass.engine.placement import GPU_LOAD_PEAK
 from tokenglass.engine.runtime import heavy_nodes_on_cpu
 from tokenglass.errors import Cancelled
 from tokenglass.insight.attention import attention_row, read_architecture
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
+
+# lavapipe's memory is the process's own, so this is the peak of both. The driver is started first, and not counted.
+PEAK = """
+import pathlib, re, sys
+from tokenglass.engine.gpu.backend import Gpu
+from tokenglass.engine.gpu.device_buffers import DeviceRows
+from tokenglass.engine.gpu.device_graph import DeviceGraph
+from tokenglass.engine.gpu.sessions import open_converted
+from tokenglass.engine.gpu.webgpu import WebGpuBackend
+def kib(name):
+    return int(re.search(name + r":\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+backend = WebGpuBackend()
+gpu = Gpu(backend, backend.adapters()[0])
+rows = DeviceRows(gpu, 1, 64, "float32")
+rows.fetch(rows.zeros(1, 4)[0], 1)
+before = kib("VmRSS")
+DeviceGraph(open_converted(pathlib.Path(sys.argv[1]), gpu, threads=1), 16, gpu).keys(0, 1)
+print(1024 * (kib("VmHWM") - before))
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -98,6 +118,11 @@ def test_each_kind_of_graph_gives_the_cpus_numbers_as_its_cache_grows(
     assert_on_the_device(decoder)
     decoder.prefill(IDS[:20], Interrupt())
     assert_close(decoder, open_decoder(graph, 100, "cpu"), tolerance)
+
+
+def test_loading_an_8_bit_model_takes_at_most_twice_its_file(int8_folder):
+    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, int8_folder / "model.onnx"]))
+    assert 1 < peak / (int8_folder / "model.onnx.data").stat().st_size < GPU_LOAD_PEAK == 2
 
 
 def test_a_stopped_look_changes_nothing_and_the_model_goes_on(tmp_path, checkpoint, gpus):

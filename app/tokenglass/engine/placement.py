@@ -19,10 +19,13 @@ class Placement:
 
 ON_CPU = Placement()
 
+GPU_LOAD_PEAK = 2
+"""Loading on a GPU takes at most this many times the weights' file, in the computer's and the GPU's memory together."""
+
 
 class DeviceError(TokenglassError):
     """A GPU cannot be used, though the CPU could."""
 
 
 class DeviceTakenError(DeviceError):
-    """This process cannot use the GPU any more, which says nothing about the next one."""
+    """A GPU is out of reach for now, through no fault of its own, so the next launch tries it again."""

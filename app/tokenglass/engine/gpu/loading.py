@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +13,11 @@ from tokenglass.engine.gpu import crashes, verdicts
 from tokenglass.engine.gpu.attention_check import longest_sound_pass
 from tokenglass.engine.gpu.backend import Gpu
 from tokenglass.engine.gpu.device_graph import DeviceGraph
-from tokenglass.engine.gpu.rewrites import with_block_products, with_half_attention
+from tokenglass.engine.gpu.sessions import open_converted
 from tokenglass.engine.gpu.trial import RunTrial, Trial, fault, warm_up
 from tokenglass.engine.gpu.verdicts import Verdict
 from tokenglass.engine.graphs.converted import ConvertedGraph
-from tokenglass.engine.graphs.protocol import Dialect
+from tokenglass.engine.graphs.protocol import Dialect, Graph
 from tokenglass.engine.placement import DeviceError, DeviceTakenError, Placement
 from tokenglass.engine.runtime import open_session, session_options
 from tokenglass.errors import Cancelled, DamagedModelError
@@ -84,15 +83,16 @@ class GpuLoader:
         return trial
 
     def _open(self, gpu: Gpu, longest_pass: int) -> Decoder:
-        ours = self.dialect is ConvertedGraph
-        graph = _rewritten(self.path, gpu) if ours else self.path
-        session = gpu.open_session(graph, session_options(self.threads, self.path.parent if ours else None))
-        dialect = partial(DeviceGraph, gpu=gpu, longest_pass=longest_pass) if ours else self.dialect
+        graph: Graph
+        if self.dialect is ConvertedGraph:
+            session = open_converted(self.path, gpu, self.threads)
+            graph = DeviceGraph(session, self.context, gpu, longest_pass)
+        else:
+            session = gpu.open_session(self.path, session_options(self.threads))
+            graph = self.dialect(session, self.context)
         left = gpu.backend.heavy_nodes_on_cpu(session)
         note = f"{len(left):,} operators ({', '.join(sorted(set(left)))}) have no kernel there, and run on the CPU."
-        return Decoder(
-            dialect(session, self.context), Placement(gpu.adapter.name, gpu.adapter.title, note if left else "")
-        )
+        return Decoder(graph, Placement(gpu.adapter.name, gpu.adapter.title, note if left else ""))
 
     def _try(self, gpu: Gpu, reference: Trial) -> tuple[Decoder, Verdict]:
         tolerance, longest_pass = QUANTISED_TOLERANCE, 0
@@ -105,7 +105,3 @@ class GpuLoader:
         trial = self.run_trial(decoder.graph, self.report)
         wrong, doubt = (fault(trial, reference, limit) for limit in (FAR_OFF * tolerance, tolerance))
         return decoder, Verdict(wrong, doubt, trial.speed, reference.speed, longest_pass)
-
-
-def _rewritten(path: Path, gpu: Gpu) -> bytes:
-    return with_half_attention(path) if gpu.backend.half_attention else with_block_products(path).SerializeToString()

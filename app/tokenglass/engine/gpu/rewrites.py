@@ -1,70 +1,90 @@
-"""Derives the graphs that GPUs need from the converted one. They all read the same weights file."""
+"""Rewrites a converted graph, in memory, into what GPUs need."""
 
+import math
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from numpy.typing import NDArray
+from onnx import TensorProto, helper
 
 from tokenglass.convert.quantise import BLOCK, ZERO_POINT
 
+_ROW_PRODUCT = "MatMulIntegerToFloat"
 _ROUNDING = (".mixed.steps", ".mixed.rounded", "zero_points.shape", "zero_points")
+_ALIGNMENT = 64
 
 
-def with_block_products(path: Path) -> onnx.ModelProto:
-    """For any GPU.
+def has_row_products(graph: onnx.GraphProto) -> bool:
+    """Whether it multiplies 8-bit matrices with MatMulIntegerToFloat, which GPUs lack."""
+    return any(node.op_type == _ROW_PRODUCT for node in graph.node)
 
-    The CPU multiplies 8-bit matrices with MatMulIntegerToFloat, which GPUs lack. They get the same codes through
-    MatMulNBits, with each row's scale repeated for its blocks. ONNX Runtime lays the codes out anew as it loads them.
+
+def use_block_products(graph: onnx.GraphProto, folder: Path, target: Path) -> None:
+    """For any GPU: MatMulNBits gets the same codes, with each row's scale repeated for its blocks.
+
+    The weights are read from `folder` and written to the new file `target`, one at a time, and ONNX Runtime then takes
+    them one at a time. Left to lay them out itself, it would hold several copies of all of them.
     """
-    model = onnx.load(path, load_external_data=False)
-    graph = model.graph
-    shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
-    rebuilt = onnx.GraphProto()
-    for node in graph.node:
-        if node.op_type == "MatMulIntegerToFloat":
-            _add_block_product(rebuilt, node, *shapes[node.input[1]])
-        elif not node.output[0].endswith(_ROUNDING):
-            rebuilt.node.append(node)
+    stored = {tensor.name: tensor for tensor in graph.initializer if tensor.external_data}
+    kept = onnx.GraphProto()
+    with target.open("wb") as file:
+        for node in graph.node:
+            if node.op_type == _ROW_PRODUCT:
+                codes, scales = stored.pop(node.input[1]), stored.pop(node.input[3])
+                inputs, outputs = codes.dims
+                blocks = _in_blocks(_read(codes, folder))
+                _write(codes, blocks, file)
+                _write(scales, np.repeat(_read(scales, folder).reshape(outputs, 1), blocks.shape[1], axis=1), file)
+                kept.node.append(_block_product(node, inputs, outputs))
+            elif not node.output[0].endswith(_ROUNDING):
+                kept.node.append(node)
+        for tensor in stored.values():  # A graph's weights must all lie in one folder.
+            _write(tensor, _read(tensor, folder), file)
     graph.ClearField("node")
-    graph.MergeFrom(rebuilt)
-    return model
+    graph.node.extend(kept.node)
 
 
-def _add_block_product(graph: onnx.GraphProto, product: onnx.NodeProto, inputs: int, outputs: int) -> None:
+def _in_blocks(codes: NDArray[np.int8]) -> NDArray[np.uint8]:
+    """From signed `[inputs, outputs]` to unsigned `[outputs, blocks, BLOCK]`."""
+    inputs, outputs = codes.shape
+    rows = np.zeros((outputs, inputs + -inputs % BLOCK), np.uint8)
+    rows[:, :inputs] = codes.view(np.uint8).T
+    rows ^= ZERO_POINT  # Flipping its top bit adds ZERO_POINT to a signed byte.
+    return rows.reshape(outputs, -1, BLOCK)
+
+
+def _block_product(product: onnx.NodeProto, inputs: int, outputs: int) -> onnx.NodeProto:
     rounded, codes, _, scales = product.input[:4]
-    blocks = -(-inputs // BLOCK)
-
-    def node(op: str, source: str, *constants: object, **attributes: Any) -> str:
-        output = f"{source}.{op}"
-        tensors = [numpy_helper.from_array(np.array(value), f"{output}.{n}") for n, value in enumerate(constants)]
-        graph.initializer.extend(tensors)
-        graph.node.append(
-            helper.make_node(op, [source, *(tensor.name for tensor in tensors)], [output], output, **attributes)
-        )
-        return output
-
-    # Flipping its top bit adds ZERO_POINT to a signed byte.
-    rows = node("BitwiseXor", node("Cast", node("Transpose", codes), to=onnx.TensorProto.UINT8), np.uint8(ZERO_POINT))
-    if inputs % BLOCK:
-        rows = node("Pad", rows, [0, 0, 0, -inputs % BLOCK], np.uint8(ZERO_POINT))
-    repeated = node("Expand", node("Reshape", scales, [-1, 1]), [outputs, blocks])
-    operands = [rounded.removesuffix(".rounded"), node("Reshape", rows, [outputs, blocks, BLOCK]), repeated]
+    operands = [rounded.removesuffix(".rounded"), codes, scales]
     layout: dict[str, Any] = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
-    graph.node.append(
-        helper.make_node("MatMulNBits", operands, product.output, product.name, domain="com.microsoft", **layout)
-    )
+    return helper.make_node("MatMulNBits", operands, product.output, product.name, domain="com.microsoft", **layout)
 
 
-def with_half_attention(path: Path) -> bytes:
+def _read(tensor: TensorProto, folder: Path) -> NDArray[Any]:
+    place = {entry.key: entry.value for entry in tensor.external_data}
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    source = folder / Path(place["location"]).name
+    return np.fromfile(source, dtype, math.prod(tensor.dims), offset=int(place["offset"])).reshape(tensor.dims)
+
+
+def _write(tensor: TensorProto, array: NDArray[Any], file: BinaryIO) -> None:
+    """Append `array` to `file`, and make `tensor` describe it."""
+    file.write(bytes(-file.tell() % _ALIGNMENT))
+    tensor.dims[:], tensor.data_type = array.shape, helper.np_dtype_to_tensor_dtype(array.dtype)
+    tensor.ClearField("external_data")
+    for key, value in {"location": Path(file.name).name, "offset": file.tell(), "length": array.nbytes}.items():
+        tensor.external_data.add(key=key, value=str(value))
+    file.write(array.data)
+
+
+def use_half_attention(graph: onnx.GraphProto) -> None:
     """For CUDA, whose GroupQueryAttention has no fp32 kernel: attention and the cache become fp16.
 
     Everything else stays fp32. The residual stream of a trained model can pass fp16's limit of 65,504, and the
     matrices are as fast either way when each pass must read all their weights.
     """
-    model = with_block_products(path)
-    graph = model.graph
     cache = set()
     for value in (*graph.input, *graph.output):
         if value.name.startswith(("past.", "present.")):
@@ -88,7 +108,6 @@ def with_half_attention(path: Path) -> bytes:
     rebuilt = onnx.GraphProto(node=nodes)
     graph.ClearField("node")
     graph.node.extend(rebuilt.node)
-    return bytes(model.SerializeToString())
 
 
 def _cast(source: str, target: str, to: int) -> onnx.NodeProto:
