@@ -20,7 +20,7 @@ from tokenglass.chat.context import fit_raw
 from tokenglass.chat.turn import ReplyOptions, Request, reply_to
 from tokenglass.engine.decoder import CHUNK
 from tokenglass.engine.generation import Decision
-from tokenglass.engine.graphs.buffers import reserve
+from tokenglass.engine.graphs.buffers import CacheBuffers, Layout
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.runtime import open_session
 from tokenglass.engine.sampler import Sampling
@@ -38,7 +38,8 @@ class BareLoop:
         self.session = open_session(graph)
         self.binding = self.session.io_binding()
         past = [value for value in self.session.get_inputs() if value.name.startswith("past.")]
-        self.buffers = [reserve((1, value.shape[1], 8192, value.shape[3])) for value in past]
+        self.buffers = CacheBuffers(Layout((1, value.shape[1], 8192, value.shape[3])) for value in past)
+        self.buffers.commit(8192)
         for value, buffer in zip(past, self.buffers, strict=True):
             place = ("cpu", 0, np.float32, buffer.shape, buffer.ctypes.data)
             self.binding.bind_input(value.name, *place)

@@ -13,7 +13,7 @@ from tests.convert.graphs import convert
 from tests.convert.plain_llama import forward
 from tests.tiny_model import write_tiny_llama
 from tokenglass.engine.decoder import CHUNK
-from tokenglass.engine.graphs.buffers import preserving, reserve
+from tokenglass.engine.graphs.buffers import CacheBuffers, Layout
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
 from tokenglass.errors import Cancelled, InputError
@@ -168,6 +168,7 @@ def test_a_stop_from_another_thread_leaves_the_cache_sound(decoder, folder):
 def test_a_step_writes_one_row_of_buffers_that_never_move(decoder):
     addresses = [buffer.ctypes.data for buffer in decoder.graph.buffers]
     decoder.prefill(LONG[:10], Interrupt())
+    decoder.graph.buffers.commit(CONTEXT)
     before = np.array(decoder.graph.buffers)
     decoder.step(1, Interrupt())
     changed = np.array(decoder.graph.buffers) != before
@@ -204,8 +205,9 @@ def test_a_prompt_that_cannot_be_read_leaves_the_cache_alone(decoder, ids):
 
 
 def test_preserved_rows_come_back_even_after_a_stop():
-    buffers = [reserve((1, 1, 4, 1)) for _ in range(2)]
-    with pytest.raises(Cancelled), preserving(buffers, slice(1, 3)):
+    buffers = CacheBuffers([Layout((1, 1, 4, 1))] * 2)
+    buffers.commit(4)
+    with pytest.raises(Cancelled), buffers.preserving(slice(1, 3)):
         for buffer in buffers:
             buffer[:] = 5
         raise Cancelled

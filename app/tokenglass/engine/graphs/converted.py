@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tokenglass.engine.graphs.buffers import place, preserving, reserve
+from tokenglass.engine.graphs.buffers import CacheBuffers, Layout, place
 from tokenglass.engine.graphs.protocol import Floats, Inspection
+from tokenglass.engine.graphs.virtual_memory import SYSTEM_MEMORY, VirtualMemory
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import TokenglassError
 
@@ -18,8 +19,8 @@ class ConvertedGraph:
     opaque = None
     speculates = True
 
-    def __init__(self, session: Any, context: int) -> None:
-        self.session, self.context = session, context
+    def __init__(self, session: Any, context: int, memory: VirtualMemory = SYSTEM_MEMORY) -> None:
+        self.session, self.context, self._memory = session, context, memory
         self._shapes = {output.name: output.shape for output in session.get_outputs()}
         self.vocabulary: int = self._shapes["logits"][-1]
         past = [value for value in session.get_inputs() if value.name.startswith("past.")]
@@ -29,18 +30,21 @@ class ConvertedGraph:
 
     def _make_cache(self, past: Sequence[Any]) -> None:
         _, kv_heads, _, head_size = past[0].shape
-        self.buffers = [reserve((1, kv_heads, self.context, head_size)) for _ in past]
+        self.buffers = CacheBuffers([Layout((1, kv_heads, self.context, head_size))] * len(past), self._memory)
         self.bytes_per_token: int = sum(buffer[:, :, 0].nbytes for buffer in self.buffers)
         # Each buffer is both the past and the present, so a pass writes its rows in place.
         for value, buffer in zip(past, self.buffers, strict=True):
             self._binding.bind_input(value.name, *place(buffer))
             self._binding.bind_output(value.name.replace("past", "present"), *place(buffer))
 
+    def _make_room(self, length: int) -> None:
+        self.buffers.commit(length)
+
     def twin(self, context: int) -> "ConvertedGraph":
-        return ConvertedGraph(self.session, context)
+        return ConvertedGraph(self.session, context, self._memory)
 
     def preserving(self, rows: slice) -> AbstractContextManager[None]:
-        return preserving(self.buffers, rows)
+        return self.buffers.preserving(rows)
 
     def keys(self, layer: int, length: int) -> Floats:
         return self.buffers[2 * layer][0, :, :length]
@@ -61,6 +65,7 @@ class ConvertedGraph:
         # A lone prompt token gets a throwaway companion, so that it rounds as it would in any other chunk.
         tokens = [*ids, ids[0]] if len(ids) == 1 and not stepped else ids
         total = start + len(tokens)
+        self._make_room(total)
         inputs = {
             "input_ids": np.array([tokens], np.int64),
             "last_position": np.array([total - 1], np.int32),

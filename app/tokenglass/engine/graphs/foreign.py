@@ -10,6 +10,7 @@ import numpy as np
 
 from tokenglass.engine.graphs.foreign_cache import Arrays, GrowingCache, SharedCache
 from tokenglass.engine.graphs.protocol import Floats, Inspection
+from tokenglass.engine.graphs.virtual_memory import SYSTEM_MEMORY, VirtualMemory
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.library.onnx.description import ForeignModel
@@ -31,8 +32,10 @@ class ForeignGraph:
         "To see them, open the model's safetensors, which Tokenglass converts itself."
     )
 
-    def __init__(self, foreign: ForeignModel, session: Any, context: int) -> None:
-        self._foreign, self._session, self.context = foreign, session, context
+    def __init__(
+        self, foreign: ForeignModel, session: Any, context: int, memory: VirtualMemory = SYSTEM_MEMORY
+    ) -> None:
+        self._foreign, self._session, self.context, self._memory = foreign, session, context, memory
         self.layers = len(foreign.cache) // 2
         self.bytes_per_token = sum(t.heads * t.head_size * np.dtype(t.dtype).itemsize for t in foreign.cache)
         self._one_token = foreign.one_token
@@ -107,6 +110,8 @@ class ForeignGraph:
             cache, start = self._new_cache(), 0
         try:
             logits = cache.run(self._inputs(text, start, keep), start, len(text), interrupt.options)
+        except TokenglassError:
+            raise
         except Exception as error:  # ONNX Runtime's exceptions have no common base.
             interrupt.check()
             raise TokenglassError(f"The model failed to run: {error}") from error
@@ -156,4 +161,6 @@ class ForeignGraph:
     def _new_cache(self) -> SharedCache | GrowingCache:
         # Another provider would copy a shared buffer's whole capacity to the device and back in every pass.
         shared = self._foreign.in_place and self._session.get_providers() == ["CPUExecutionProvider"]
-        return (SharedCache if shared else GrowingCache)(self._foreign, self._session, self.context)
+        if shared:
+            return SharedCache(self._foreign, self._session, self.context, self._memory)
+        return GrowingCache(self._foreign, self._session)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenglass.engine.graphs.buffers import place, preserving, reserve
+from tokenglass.engine.graphs.buffers import CacheBuffers, Layout, place
+from tokenglass.engine.graphs.virtual_memory import VirtualMemory
 from tokenglass.library.onnx.description import ForeignModel
 
 Arrays = dict[str, NDArray[Any]]
@@ -17,9 +18,11 @@ Arrays = dict[str, NDArray[Any]]
 class SharedCache:
     """A cache that passes write in place: each buffer is both the past and the present, so nothing is copied."""
 
-    def __init__(self, foreign: ForeignModel, session: Any, context: int) -> None:
+    def __init__(self, foreign: ForeignModel, session: Any, context: int, memory: VirtualMemory) -> None:
         self._session, self._logits = session, foreign.logits
-        self.buffers = [reserve((1, t.heads, context, t.head_size), t.dtype) for t in foreign.cache]
+        self.buffers = CacheBuffers(
+            (Layout((1, t.heads, context, t.head_size), t.dtype) for t in foreign.cache), memory
+        )
         self._binding = session.io_binding()
         self._binding.bind_output(self._logits)
         for tensor, buffer in zip(foreign.cache, self.buffers, strict=True):
@@ -27,6 +30,7 @@ class SharedCache:
             self._binding.bind_output(tensor.present, *place(buffer))
 
     def run(self, inputs: Arrays, start: int, end: int, options: Any) -> NDArray[Any]:
+        self.buffers.commit(end)
         for name, array in inputs.items():
             self._binding.bind_cpu_input(name, array)
         self._binding.bind_output(self._logits)  # Otherwise the last pass's array, of another shape, would be used.
@@ -34,13 +38,13 @@ class SharedCache:
         return np.array(self._binding.get_outputs()[0].numpy())
 
     def preserving(self, rows: slice) -> AbstractContextManager[None]:
-        return preserving(self.buffers, rows)
+        return self.buffers.preserving(rows)
 
 
 class GrowingCache:
     """A cache that each pass returns whole, in new arrays that are the next one's past. It may have no arrays."""
 
-    def __init__(self, foreign: ForeignModel, session: Any, context: int) -> None:
+    def __init__(self, foreign: ForeignModel, session: Any) -> None:
         self._session, self._tensors = session, foreign.cache
         self._outputs = [foreign.logits, *(tensor.present for tensor in foreign.cache)]
         self.buffers: list[NDArray[Any]] = [np.empty((1, t.heads, 0, t.head_size), t.dtype) for t in foreign.cache]
