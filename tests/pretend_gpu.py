@@ -35,6 +35,9 @@ class PretendGpu:
     def on_search(self):
         pass
 
+    def on_allocate(self):
+        pass
+
     def launch(self):
         """What a new process would have, on a computer with this GPU."""
         return Gpus([PretendBackend(self)], self.run_trial)
@@ -71,6 +74,7 @@ class PretendBackend(Backend):
         return runtime.open_on_cpu(self.gpu.miscompile(graph), options)
 
     def to_device(self, device, session, array):
+        self.gpu.on_allocate()
         return runtime.copy_to("cpu", array)
 
     def heavy_nodes_on_cpu(self, session):

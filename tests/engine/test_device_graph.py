@@ -6,16 +6,23 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from tests.convert.graphs import convert
-from tests.device_checks import IDS, assert_close, softmax
+from tests.device_checks import IDS, assert_close, cache_of, softmax
 from tests.pretend_gpu import PretendGpu
+from tests.replies import answer, ask
+from tests.tiny_export import write_text_files
 from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2, write_tiny_llama
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.gpu.device_buffers import DeviceRows
 from tokenglass.engine.gpu.device_graph import DeviceGraph
 from tokenglass.engine.gpu.sessions import open_converted
 from tokenglass.engine.gpu.trial import run_trial
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
 from tokenglass.engine.runtime import open_session
+from tokenglass.errors import TokenglassError
+from tokenglass.library import store
+from tokenglass.library.source import resolve
+from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
 
@@ -97,3 +104,50 @@ def test_a_cache_that_grows_and_passes_cut_in_pieces_give_the_same_numbers(tmp_p
     assert decoder.graph.capacity == 16
     assert_close(decoder, on_cpu(graph), 1e-5)
     assert decoder.graph.capacity == 100
+
+
+def test_a_cache_that_cannot_double_says_so_and_the_chat_goes_on_when_it_can(tmp_path, checkpoint):
+    def out_of_memory():
+        raise RuntimeError("Failed to allocate memory")
+
+    write_text_files(folder := write_tiny_llama(tmp_path / "tiny", checkpoint, vocab_size=300))
+    store.install(source := resolve(str(folder)), "fp32", unreported)
+    gpu = PretendGpu()
+    gpus = gpu.launch()
+    gpus.backends[0].first_capacity = 64
+    model, plain = (load_model(ModelChoice(source, "fp32", device, 1), unreported, gpus) for device in ("cuda", "cpu"))
+    conversation, question = ask("Hi")
+    answer(model, conversation, question, tokens=1)
+    prompt = model.decoder.ids
+    before = cache_of(model.decoder)
+    ask("More, please. " * 5, conversation)
+    follow_up = conversation.path()[-1]
+
+    gpu.on_allocate = out_of_memory
+    with pytest.raises(TokenglassError, match=r"no memory for more than 64 tokens\. Nothing is lost"):
+        answer(model, conversation, follow_up)
+    assert model.decoder.ids == prompt
+    assert np.array_equal(cache_of(model.decoder), before)
+
+    del gpu.on_allocate
+    ours, theirs = [], []
+    answer(model, conversation, follow_up, tokens=1, logits=ours)
+    answer(plain, conversation, follow_up, tokens=1, logits=theirs)
+    np.testing.assert_allclose(ours, theirs, atol=0.02)
+
+
+def test_a_larger_cache_that_silently_lost_the_rows_is_not_used(tmp_path, checkpoint):
+    class Forgetful(DeviceRows):
+        def copy_in(self, buffers, rows, copies):
+            pass
+
+    gpu = PretendGpu().reached()
+    gpu.backend.first_capacity = 16
+    session = open_session(convert(write_tiny_llama(tmp_path, checkpoint, vocab_size=300), "fp32"), threads=1)
+    _, heads, _, head_size = next(value.shape for value in session.get_inputs() if value.name.startswith("past."))
+    decoder = Decoder(DeviceGraph(session, 100, gpu, rows=Forgetful(gpu, heads, head_size, np.float32)))
+    decoder.prefill(IDS[:10], Interrupt())
+    before = cache_of(decoder)
+    with pytest.raises(TokenglassError, match="no memory for more than 16 tokens"):
+        decoder.prefill(IDS, Interrupt())
+    assert np.array_equal(cache_of(decoder), before)

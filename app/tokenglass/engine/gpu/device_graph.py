@@ -13,6 +13,7 @@ from tokenglass.engine.gpu.device_buffers import DeviceRows
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.protocol import Floats, Inspection
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.errors import TokenglassError
 
 
 class DeviceGraph(ConvertedGraph):
@@ -109,11 +110,29 @@ class DeviceGraph(ConvertedGraph):
         capacity = self.capacity
         while capacity < min(length, self.context):
             capacity = min(2 * capacity, self.context)
-        if capacity > self.capacity:
+        if capacity == self.capacity:
+            return
+        larger = self._larger(capacity)
+        if larger is None:
+            raise TokenglassError(
+                f"The GPU has no memory for more than {self.capacity:,} tokens. Nothing is lost: close other programs "
+                "that use it and try again, or choose a shorter context or the CPU."
+            )
+        self._hold(larger)
+        self.capacity = capacity
+
+    def _larger(self, capacity: int) -> list[Any] | None:
+        """Larger copies of the buffers. A failure is no exception, whose traceback would keep the GPU's memory."""
+        try:
             larger = self._rows.zeros(len(self._names), capacity)
             self._rows.copy_in(larger, range(self.capacity), self.on_device)
-            self._hold(larger)
-            self.capacity = capacity
+            # WebGPU may answer a request that it cannot meet with a buffer that ignores what is written to it.
+            for old, new in zip(self.on_device, larger, strict=True):
+                if self._rows.fetch(old, 1).tobytes() != self._rows.fetch(new, 1).tobytes():
+                    return None
+        except TokenglassError:
+            return None
+        return larger
 
     def _hold(self, buffers: list[Any]) -> None:
         self.on_device = buffers
