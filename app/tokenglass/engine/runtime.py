@@ -12,6 +12,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from tokenglass.engine.cores import fast_cores
 from tokenglass.engine.placement import DeviceError
 from tokenglass.errors import InputError, TokenglassError
 
@@ -132,7 +133,7 @@ def session_options(threads: int | None, weights_folder: Path | None = None) -> 
     """A graph that is given as bytes finds its weights in `weights_folder`."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
-    options.intra_op_num_threads = threads or _default_threads()
+    options.intra_op_num_threads = threads or default_threads(fast_cores())
     # Nodes run in the order written. The default order leaves the inspection outputs for last, which keeps
     # every layer's activations in memory until then.
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
@@ -144,12 +145,12 @@ def session_options(threads: int | None, weights_folder: Path | None = None) -> 
     return options
 
 
-def _default_threads() -> int:
-    """0 leaves the choice to ONNX Runtime."""
+def default_threads(fast: int) -> int:
+    """The environment's choice, or else one for each `fast` core. 0 leaves the choice to ONNX Runtime."""
     value = os.environ.get("TOKENGLASS_THREADS") or "0"
     if not (value.isdecimal() and int(value) <= 1024):
         raise InputError(f"TOKENGLASS_THREADS must be a whole number from 1 to 1,024, not {value!r}.")
-    return int(value)
+    return int(value) or fast
 
 
 def _open_on_gpu(graph: Path | bytes, options: Any, providers: list[Any] | None) -> Any:

@@ -28,7 +28,7 @@ MAX_THREADS = 1024
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """Which model to run, and how. With no `threads` ONNX Runtime chooses; with no `context` the model does."""
+    """Which model to run, and how. With no `threads` each fast core gets one; with no `context`, the model's."""
 
     source: Source
     precision: str = "int8"
