@@ -31,6 +31,7 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 STAMP = VENV / "tokenglass-installed"
 CUDA = VENV / "tokenglass-cuda"
+NVIDIA = ROOT / "app/tokenglass/engine/gpu/nvidia.py"
 PINS = "packaging/versions.txt"
 SITE_PACKAGES = ("lib/*/site-packages", "Lib/site-packages")
 UNFINISHED = "unfinished"
@@ -70,8 +71,17 @@ def change_runtime(how: str) -> int:
         return 0 if how in ("-h", "--help") else 2
     if sys.platform == "darwin" and how != "off":
         sys.exit("CUDA does not run on macOS. Tokenglass already reaches a Mac's GPU through WebGPU.")
+    refusal = "" if how == "off" else cuda_refusal()
+    if refusal:
+        sys.exit(f"{refusal} Nothing was installed.")
     install(False, CUDA_CHOICES[how])
     return launch("tokenglass", ["devices"])
+
+
+def cuda_refusal() -> str:
+    """Why CUDA could use none of this computer's cards. Another process asks, since a driver may crash."""
+    command = [sys.executable, "-I", str(NVIDIA)]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout.strip()
 
 
 def chosen_runtime() -> str:

@@ -14,7 +14,7 @@ from tests.convert.graphs import convert
 from tests.pretend_gpu import PretendGpu
 from tests.tiny_model import write_tiny_gemma
 from tokenglass.engine.devices import Gpus, list_devices
-from tokenglass.engine.gpu import vulkan
+from tokenglass.engine.gpu import nvidia, vulkan
 from tokenglass.engine.gpu.cuda import CudaBackend
 from tokenglass.engine.gpu.webgpu import WebGpuBackend
 from tokenglass.engine.opening import open_decoder
@@ -135,6 +135,27 @@ def test_auto_passes_over_a_slower_gpu_which_can_still_be_named(gpu, launch):
         assert "4.0 tokens a second, and the CPU 10.0" in placement.note
     assert gpu.sessions == sessions
     assert launch("cuda").device == "cuda"
+
+
+@pytest.mark.parametrize("driver", [12080, 13000])
+def test_a_card_too_old_for_cuda_is_refused_and_auto_goes_on_to_webgpu(gpu, launch, driver):
+    cards = [nvidia.Card("GeForce GTX 1060", (6, 1))]
+    gpu.adapter = replace(gpu.adapter, name="webgpu")
+    other = gpu.launch()
+    gpus = replace(
+        other, backends=[CudaBackend(installed=lambda: True, cuda_devices=lambda: (cards, driver)), *other.backends]
+    )
+    with pytest.raises(DeviceError, match=r"GTX 1060 is too old for CUDA 13.*--device webgpu"):
+        launch("cuda", gpus)
+    listed, placement = list_devices(gpus)[-1], launch(gpus=gpus)
+    assert (listed.name, listed.available, placement.device) == ("cuda", False, "webgpu")
+    assert "too old" in listed.reason and "too old" in placement.note
+
+
+def test_an_old_card_does_not_rule_out_a_newer_one_beside_it():
+    cards = [nvidia.Card("Titan V", (7, 0)), nvidia.Card("GeForce GTX 1650", (7, 5))]
+    gpus = Gpus([CudaBackend(installed=lambda: True, cuda_devices=lambda: (cards, 13000))])
+    assert [(device.name, device.available) for device in list_devices(gpus)[1:]] == [("cuda", False), ("cuda:1", True)]
 
 
 def test_auto_never_opens_a_software_adapter(gpu, launch):

@@ -14,6 +14,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from tests.nvidia_driver import with_driver
+
 # Logs its call, ends as the test asks, records the runtimes, and links the clone as an editable install does.
 PIP = """
 import os, pathlib, re, sys
@@ -147,6 +149,19 @@ def test_cuda_that_cannot_be_downloaded_or_is_misspelt_changes_nothing(start, cl
     with pytest.raises(SystemExit, match="could not be installed"):
         start("cuda")
     assert (runtimes(clone), start()) == ({"onnxruntime"}, [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The stand-in for the driver is built for Linux.")
+def test_cuda_for_a_card_that_is_too_old_is_refused_before_any_download(start, clone, tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", with_driver(tmp_path / "pascal", 13000, capability=61)["LD_LIBRARY_PATH"])
+    for how in ([], ["system"]):
+        with pytest.raises(SystemExit, match=r"Mock 9000 is too old for CUDA 13.*--device webgpu"):
+            start("cuda", *how)
+    assert not (clone / ".venv").exists()
+    assert start("cuda", "off") == APP
+    monkeypatch.setenv("LD_LIBRARY_PATH", with_driver(tmp_path / "turing", 13000, capability=75)["LD_LIBRARY_PATH"])
+    start("cuda")
+    assert "onnxruntime_gpu" in runtimes(clone)
 
 
 def test_an_environment_whose_python_has_gone_is_made_again(start, clone):

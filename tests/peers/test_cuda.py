@@ -8,17 +8,9 @@ import sys
 
 import pytest
 
+from tests.nvidia_driver import with_driver
 from tests.tiny_model import write_tiny_llama
 
-# A driver that knows of one GPU, and can do nothing with it.
-DRIVER = """
-#include <string.h>
-int cuInit(unsigned flags) { return 0; }
-int cuDriverGetVersion(int *version) { *version = VERSION; return 0; }
-int cuDeviceGetCount(int *count) { *count = 1; return 0; }
-int cuDeviceGet(int *device, int index) { *device = index; return 0; }
-int cuDeviceGetName(char *name, int size, int device) { strncpy(name, "Mock 9000", size); return 0; }
-"""
 RUNTIMES = """
 import importlib.metadata, onnxruntime
 print(*sorted(n for d in importlib.metadata.distributions() if (n := d.name) in ("onnxruntime", "onnxruntime-gpu")))
@@ -51,13 +43,6 @@ def clone(tmp_path, pytestconfig):
         shutil.copyfile(pytestconfig.rootpath / name, folder / name)
     yield Clone(folder)
     shutil.rmtree(folder)
-
-
-def with_driver(folder, version):
-    folder.mkdir()
-    command = ["cc", "-shared", "-fPIC", f"-DVERSION={version}", "-o", folder / "libcuda.so.1", "-x", "c", "-"]
-    subprocess.run(command, input=DRIVER, text=True, check=True)
-    return {"LD_LIBRARY_PATH": str(folder)}
 
 
 def test_cuda_is_added_explains_why_it_cannot_run_and_is_taken_away(clone, tmp_path, checkpoint):

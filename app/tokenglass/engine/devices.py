@@ -55,5 +55,5 @@ def list_devices(gpus: Gpus = SYSTEM_GPUS) -> list[Device]:
             reason = SOFTWARE if adapter.software else ""
             if crash and crash.device == adapter.name:
                 reason = f"{crash} Choose it to try again."
-            devices.append(Device(adapter.name, adapter.title, True, reason))
+            devices.append(Device(adapter.name, adapter.title, not adapter.refusal, adapter.refusal or reason))
     return devices

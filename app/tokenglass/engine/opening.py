@@ -62,6 +62,8 @@ def _on_named_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus, device: str) ->
     found = backend.adapters()
     if index >= len(found):
         raise DeviceError(f"This computer has only {', '.join(adapter.name for adapter in found)}.")
+    if found[index].refusal:
+        raise DeviceError(found[index].refusal)
     decoder = loader().load(Gpu(backend, found[index]), insist=True)
     crashes.forget()
     return decoder
@@ -78,10 +80,10 @@ def _on_best_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus) -> Decoder | str
     for backend in backends:
         title = backend.title
         try:
-            adapter = backend.adapters()[0]
+            adapter = min(backend.adapters(), key=lambda adapter: bool(adapter.refusal))
             title = adapter.title
-            if adapter.software:
-                raise DeviceError(SOFTWARE)
+            if adapter.refusal or adapter.software:
+                raise DeviceError(adapter.refusal or SOFTWARE)
             decoder = loader().load(Gpu(backend, adapter), insist=False)
         except DeviceError as error:
             reasons.append(f"{title} is not used. {error}")

@@ -17,13 +17,15 @@ from tokenglass.engine.placement import DeviceError
 class Adapter:
     """One GPU, as its driver lists it.
 
-    `name` is what `--device` takes. `versions` changes when the software that drives it does.
+    `name` is what `--device` takes. `versions` changes when the software that drives it does. `refusal` says why
+    it can never be used in this way, if so.
     """
 
     name: str
     title: str
     versions: str
     software: bool = False
+    refusal: str = ""
 
 
 class Backend(ABC):
