@@ -96,7 +96,7 @@ def _shared_flags() -> _Parser:
     flags.add_argument("--precision", choices=list(PRECISIONS), metavar="P", help="int8 (default), int4 or fp32")
     flags.add_argument("--device", metavar="D", help="auto (default), cpu, webgpu, cuda, webgpu:N or cuda:N")
     flags.add_argument(
-        "--threads", type=_count(MAX_THREADS), metavar="N", help="CPU threads (default: one for each core)"
+        "--threads", type=_count(MAX_THREADS), metavar="N", help="CPU threads (default: one for each fast core)"
     )
     flags.add_argument("--context", type=_count(10**6), metavar="N", help="use less than the model's whole context")
     flags.add_argument("--json", action="store_true", help="print JSON")
