@@ -13,6 +13,7 @@ from tokenglass.library import catalogue
 
 UP = "model.layers.1.mlp.up_proj.weight"
 INDEX = "model.safetensors.index.json"
+HYBRID = {"model_type": "granitemoehybrid", "layer_types": ["attention"] * 2, "num_local_experts": 0}
 
 
 @pytest.fixture
@@ -47,6 +48,21 @@ def sharded(tmp_path, checkpoint):
         ({"model_type": "phi3", "rope_scaling": {"type": "longrope", "short_factor": [1]}}, "8 numbers for short_f"),
         ({"model_type": "gpt2", "scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
         ({"model_type": "gpt2", "activation_function": "relu"}, "activation_function"),
+        ({"model_type": "granitemoe"}, "'granitemoe' cannot be converted"),
+        ({"model_type": "granitemoeshared"}, "'granitemoeshared' cannot be converted"),
+        ({"model_type": "granite_swa"}, "'granite_swa' cannot be converted"),
+        ({"model_type": "granite", "logits_scaling": 0}, "positive number for logits_scaling"),
+        ({"model_type": "granite", "attention_multiplier": 1e-300}, "attention_multiplier"),
+        (HYBRID | {"layer_types": ["attention", "mamba"]}, "Mamba layers"),
+        (HYBRID | {"layer_types": ["linear_attention", "full_attention"]}, "Mamba layers"),
+        (HYBRID | {"layers_block_type": ["attention", "mamba"]}, "Mamba layers"),
+        (HYBRID | {"layer_types": None}, "Mamba layers"),
+        (HYBRID | {"layer_types": ["attention", "sliding_attention"]}, "sliding_attention"),
+        (HYBRID | {"num_local_experts": 64}, "64 experts"),
+        (HYBRID | {"position_embedding_type": "alibi"}, "alibi"),
+        ({"model_type": "smollm3", "no_rope_layers": [1]}, "no_rope_layers"),
+        ({"model_type": "smollm3", "no_rope_layers": [1, "0"]}, "no_rope_layers"),
+        ({"model_type": "smollm3", "rope_scaling": {"type": "yarn", "factor": 2}}, "yarn"),
         ({"quantization_config": {"bits": 4}}, "quantization_config"),
         ({"rope_interleaved": True}, "rope_interleaved"),
         ({"rope_scaling": {"type": "dynamic", "factor": 2}}, "dynamic"),

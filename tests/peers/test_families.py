@@ -38,6 +38,9 @@ LLAMA_3 = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "orig
 QWEN_WINDOW = {"use_sliding_window": True, "sliding_window": WINDOW, "max_window_layers": 1}
 GEMMA = SMALL | {"model_type": "gemma3_text", "head_dim": 32, "sliding_window": WINDOW}
 FACTORS = {"short_factor": np.linspace(1, 3, 24).tolist(), "long_factor": np.linspace(2, 40, 24).tolist()}
+MULTIPLIERS = {"embedding_multiplier": 6, "attention_multiplier": 0.11, "residual_multiplier": 0.4, "logits_scaling": 3}
+GRANITE_4 = SMALL | MULTIPLIERS | {"model_type": "granitemoehybrid", "layer_types": ["attention"] * 3}
+GRANITE_4 |= {"num_local_experts": 0, "num_experts_per_tok": 0, "shared_intermediate_size": 160}
 # They are spelled as transformers 4 wrote them, and leave out what they can, so that the defaults are tested too.
 CONFIGS = {
     "llama-3": SMALL
@@ -66,6 +69,13 @@ CONFIGS = {
     "phi4-mini": SMALL
     | {"model_type": "phi3", "hidden_size": 256, "partial_rotary_factor": 0.75, "tie_word_embeddings": True}
     | {"original_max_position_embeddings": 96, "rope_scaling": {"type": "longrope", **FACTORS}},
+    "smollm3": SMALL | {"model_type": "smollm3", "num_hidden_layers": 5},
+    "smollm3-windowed": SMALL
+    | {"model_type": "smollm3", "no_rope_layers": [0, 1, 0], "use_sliding_window": True, "sliding_window": WINDOW}
+    | {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": False},
+    "granite": SMALL | MULTIPLIERS | {"model_type": "granite", "attention_bias": True, "mlp_bias": True},
+    "granite-4": GRANITE_4 | {"position_embedding_type": "rope", "rope_theta": 1e7, "tie_word_embeddings": True},
+    "granite-4-unrotated": GRANITE_4 | {"position_embedding_type": "nope"},
     "gpt2": {"model_type": "gpt2", "vocab_size": 200, "n_embd": 64, "n_layer": 3, "n_head": 4, "n_positions": 128},
 }
 REAL = "the real gpt2"
@@ -147,6 +157,7 @@ def test_each_layers_state_and_prediction_match(case):
     inspection = having_read(case).inspect(range(len(case.ids) - 1, len(case.ids)), Interrupt(), lens=True)
     np.testing.assert_allclose(inspection.states[::2, 0], case.states, atol=1e-3, rtol=1e-4)
     np.testing.assert_allclose(log_p(inspection.logits), case.lens, atol=1e-3, rtol=0)
+    np.testing.assert_allclose(inspection.logits[-1], case.logits, atol=1e-3, rtol=0)
 
 
 def test_the_embeddings_and_the_sizes_match(case):

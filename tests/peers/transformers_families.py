@@ -42,11 +42,13 @@ def truth(folder, ids):
         layer.register_forward_hook(lambda _, __, out: states.append(out[0] if isinstance(out, tuple) else out))
     result = model(torch.tensor([ids]), output_attentions=True)
     last = torch.cat(states)[:, -1]
+    lens = model.lm_head(norm(last[1:])) / getattr(model.config, "logits_scaling", 1)
     return {
+        "logits": result.logits[0, -1],
         "log_p": result.logits[0].log_softmax(-1),
         "attention": torch.cat(result.attentions),
         "states": last,
-        "lens": model.lm_head(norm(last[1:])).log_softmax(-1),
+        "lens": lens.log_softmax(-1),
         "embeddings": model.get_input_embeddings().weight[ids],
         "parameters": torch.tensor(sum(values.numel() for values in body.parameters()))
         + (model.lm_head.weight is not model.get_input_embeddings().weight) * model.lm_head.weight.numel(),

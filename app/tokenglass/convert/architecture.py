@@ -1,5 +1,6 @@
 """What the graph builder needs to know about a model, read from its config.json."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from tokenglass.errors import InputError
 # The rotary tables are stored in the graph, so the context has a ceiling of our own.
 MAX_POSITIONS = 32_768
 _MAX_LAYERS = _MAX_HEAD_SIZE = 1024
+_LEAST_MULTIPLIER = 1e-30  # ONNX Runtime takes a scale that rounds to 0 as a request for the usual one.
 
 _ACTIVATIONS = {
     "silu": "silu",
@@ -50,7 +52,12 @@ class Attention:
 
 @dataclass(frozen=True)
 class Architecture:
-    """A query's product with a key is divided by the square root of `query_scalar`."""
+    """A model's sizes and arithmetic.
+
+    A query's product with a key is divided by the square root of `query_scalar`. A token's row of the table is
+    multiplied by `embedding_scale`, each update of the residual stream by `update_scale`, and the logits by
+    `logit_scale`. A converted model's weights already include the last two.
+    """
 
     family: Family
     attention: tuple[Attention, ...]
@@ -60,6 +67,9 @@ class Architecture:
     kv_heads: int
     head_size: int
     query_scalar: float
+    embedding_scale: float
+    update_scale: float
+    logit_scale: float
     vocabulary: int
     trained_positions: int
     norm_epsilon: float
@@ -116,12 +126,17 @@ def describe(config: dict[str, Any]) -> Architecture:
         raise InputError(f"Models of type {kind!r} cannot be converted. Use one of type {', '.join(FAMILIES)}.")
     family = FAMILIES[kind]
     options = Options({**family.defaults, **config})
+    if family.refuse_variants:
+        family.refuse_variants(options)
 
     def own(key: str) -> str:
         return family.keys.get(key, key)
 
     def biased(bias: bool | str) -> bool:
         return options.flag(bias) if isinstance(bias, str) else bias
+
+    def multiplier(key: str) -> float:
+        return options.number(key, 1) if family.multipliers else 1.0
 
     hidden, heads = options.whole(own("hidden_size")), options.whole(own("num_attention_heads"))
     kv_heads = options.whole("num_key_value_heads", heads)
@@ -131,16 +146,20 @@ def describe(config: dict[str, Any]) -> Architecture:
     if heads % kv_heads:
         raise InputError("In config.json, num_attention_heads must be a multiple of num_key_value_heads.")
     types = _layer_types(family, options, options.whole(own("num_hidden_layers"), most=_MAX_LAYERS))
-    attention = {name: _attention(family, options, name, head_size) for name in sorted(set(types))}
+    kinds = [(name, family.rotates(options, layer)) for layer, name in enumerate(types)]
+    attention = {kind: _attention(family, options, head_size, *kind) for kind in sorted(set(kinds))}
     return Architecture(
         family=family,
-        attention=tuple(attention[name] for name in types),
+        attention=tuple(attention[kind] for kind in kinds),
         hidden=hidden,
         intermediate=options.whole(own("intermediate_size"), None if family.gated else 4 * hidden),
         heads=heads,
         kv_heads=kv_heads,
         head_size=head_size,
-        query_scalar=options.number(family.query_scalar) if family.query_scalar else head_size,
+        query_scalar=_query_scalar(family, options, head_size),
+        embedding_scale=math.sqrt(hidden) if family.scaled_embedding else multiplier("embedding_multiplier"),
+        update_scale=multiplier("residual_multiplier"),
+        logit_scale=1 / multiplier("logits_scaling"),
         vocabulary=options.whole("vocab_size"),
         trained_positions=options.whole(own("max_position_embeddings")),
         norm_epsilon=options.number(own("rms_norm_eps")),
@@ -162,6 +181,15 @@ def _refuse_unimplemented(options: Options) -> None:
             raise InputError(f"This model is a {name}, which scores text and cannot write any. Use a chat model.")
 
 
+def _query_scalar(family: Family, options: Options, head_size: int) -> float:
+    if not family.multipliers:
+        return options.number(family.query_scalar) if family.query_scalar else head_size
+    multiplier = options.number("attention_multiplier", 1)
+    if multiplier < _LEAST_MULTIPLIER:
+        raise unimplemented("attention_multiplier", multiplier)
+    return multiplier**-2
+
+
 def _layer_types(family: Family, options: Options, layers: int) -> list[str]:
     if family.slides is None:
         return [_FULL] * layers
@@ -176,9 +204,9 @@ def _layer_types(family: Family, options: Options, layers: int) -> list[str]:
     return types
 
 
-def _attention(family: Family, options: Options, layer_type: str, head_size: int) -> Attention:
+def _attention(family: Family, options: Options, head_size: int, layer_type: str, rotates: bool) -> Attention:
     window = options.whole("sliding_window") if layer_type == _SLIDING else None
-    if family.names.positions:
+    if not rotates:
         return Attention(window, None)
     rotary = _rotary_options(family, options, layer_type)
     share = rotary.number("partial_rotary_factor", 1)

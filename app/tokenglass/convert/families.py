@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tokenglass.convert.options import Options
+from tokenglass.convert.options import Options, unimplemented
+from tokenglass.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class WeightNames:
     final_norm: str = "norm"
 
 
+def _always(options: Options, layer: int) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Family:
     """`defaults` are for keys that config.json leaves out, and `keys` gives the family's own word for one of Llama's.
@@ -48,6 +53,10 @@ class Family:
     """The option with the rotary base of the sliding layers, if they have their own."""
     query_scalar: str | None = None
     """The option that takes the head size's place in scaling the scores."""
+    multipliers: bool = False
+    """Whether config.json scales the embeddings, the scores, the updates and the logits, as Granite's does."""
+    rotates: Callable[[Options, int], bool] = _always
+    """Whether a layer has the rotary encoding."""
     partial_rotary: bool = False
     longrope_names: tuple[str, ...] = ()
     gated: bool = True
@@ -57,6 +66,8 @@ class Family:
     scaled_embedding: bool = False
     transposed: bool = False
     """The layers' matrices are stored `[inputs, outputs]`."""
+    refuse_variants: Callable[[Options], None] | None = None
+    """Raises for the models of this type that the graph does not implement."""
 
 
 def _every_layer(options: Options, layer: int) -> bool:
@@ -70,6 +81,40 @@ def _upper_layers(options: Options, layer: int) -> bool:
 
 def _all_but_each_nth(options: Options, layer: int) -> bool:
     return (layer + 1) % options.whole("sliding_window_pattern") > 0
+
+
+def _smollm3_rotates(options: Options, layer: int) -> bool:
+    """Despite its name, `no_rope_layers` has a 1 for each layer that does have the encoding."""
+    if "no_rope_layers" not in options:
+        return (layer + 1) % options.whole("no_rope_layer_interval") > 0
+    flags, layers = options.values["no_rope_layers"], options.whole("num_hidden_layers")
+    if not isinstance(flags, list) or len(flags) < layers or flags[layer] not in (0, 1):
+        raise InputError(f"In config.json, no_rope_layers must have a 0 or a 1 for each of the {layers} layers.")
+    return bool(flags[layer])
+
+
+def _unrotated_layers(options: Options, layer: int) -> bool:
+    return options.flag("use_sliding_window") and "sliding_window" in options and not _smollm3_rotates(options, layer)
+
+
+def _granite_rotates(options: Options, layer: int) -> bool:
+    key = "position_embedding_type"
+    return key in options and options.choice(key, ("rope", "nope")) == "rope"
+
+
+def _refuse_mamba_and_experts(options: Options) -> None:
+    advice = "which Tokenglass does not implement. Use a Granite with attention alone, such as granite4-350m."
+    # With no list of layers, transformers makes every one a Mamba layer.
+    types = options.values.get("layers_block_type", options.values.get("layer_types", ["mamba"]))
+    if not isinstance(types, list):
+        raise unimplemented("layer_types", types)
+    for name in types:
+        if name in ("mamba", "linear_attention"):
+            raise InputError(f"This model has Mamba layers (mamba in layer_types), {advice}")
+        if name not in ("attention", "full_attention"):
+            raise unimplemented("layer_types", name)
+    if experts := options.whole("num_local_experts", 0, least=0):
+        raise InputError(f"This model is a mixture of {experts} experts (num_local_experts), {advice}")
 
 
 def _sizes(vocabulary: int, hidden: int, intermediate: int, positions: int, **others: Any) -> dict[str, Any]:
@@ -129,6 +174,26 @@ FAMILIES = {
         partial_rotary=True,
         longrope_names=("su", "yarn"),
     ),
+    "smollm3": replace(
+        _OPTIONAL_BIAS,
+        defaults=_sizes(128_256, 2048, 11_008, 32_768, num_hidden_layers=36, num_attention_heads=16)
+        | {"num_key_value_heads": 4, "rope_theta": 2e6, "no_rope_layer_interval": 4, "tie_word_embeddings": True},
+        feed_forward_bias="mlp_bias",
+        slides=_unrotated_layers,
+        rotates=_smollm3_rotates,
+    ),
+    "granite": replace(
+        _OPTIONAL_BIAS, defaults=_sizes(32_000, 4096, 11_008, 2048), feed_forward_bias="mlp_bias", multipliers=True
+    ),
+    "granitemoehybrid": replace(
+        _OPTIONAL_BIAS,
+        defaults=_sizes(32_000, 4096, 11_008, 2048, shared_intermediate_size=1024, num_local_experts=8),
+        keys={"intermediate_size": "shared_intermediate_size"},
+        names=WeightNames(widen=("layers.{}.shared_mlp.input_linear",), down="layers.{}.shared_mlp.output_linear"),
+        multipliers=True,
+        rotates=_granite_rotates,
+        refuse_variants=_refuse_mamba_and_experts,
+    ),
     "gpt2": Family(
         {"vocab_size": 50_257, "n_embd": 768, "n_positions": 1024, "n_layer": 12, "n_head": 12}
         | {"activation_function": "gelu_new", "layer_norm_epsilon": 1e-5, "tie_word_embeddings": True},
@@ -150,6 +215,7 @@ FAMILIES = {
         qkv_bias=True,
         out_bias=True,
         feed_forward_bias=True,
+        rotates=lambda options, layer: False,
         gated=False,
         centred_norm=True,
         transposed=True,

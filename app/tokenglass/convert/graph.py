@@ -1,9 +1,12 @@
 """Builds a decoder's ONNX graph from an architecture and a checkpoint.
 
 docs/models.md lists the graph's inputs and outputs.
+
+A constant factor goes into the weights only where no value that can be inspected changes: an update's into the matrix
+that makes it, and the logits' into the final norm. So Granite's layers have the same nodes as Llama's, while its
+embedding table, queries, keys and residual stream are all the model's own.
 """
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -79,14 +82,14 @@ class _Builder:
         offered = graph.node("Concat", [state, after_layers], "offered_rows", axis=1)
         rows = graph.node("Gather", [offered, "logit_rows"], "head_rows", axis=1)
         head = embedding if model.tied else self._precision.table(graph, "head", self._tensors.head())
-        normed = self._norm(rows, names.final_norm, "head_rows.normed")
+        normed = self._norm(rows, names.final_norm, "head_rows.normed", scale=model.logit_scale)
         head.multiply(normed, graph.output("logits", [1, "wanted", model.vocabulary]))
 
     def _embed(self, embedding: Table) -> str:
         graph, model = self._graph, self._model
         state = embedding.look_up("input_ids", "embedded")
-        if model.family.scaled_embedding:
-            scale = graph.constant("embedded.scale", np.array(math.sqrt(model.hidden), np.float32))
+        if model.embedding_scale != 1:
+            scale = graph.constant("embedded.scale", np.array(model.embedding_scale, np.float32))
             state = graph.node("Mul", [state, scale], "embedded.scaled")
         if self._names.positions:
             rows = self._tensors.table(self._names.positions, model.trained_positions)
@@ -135,9 +138,7 @@ class _Builder:
             attributes["scale"] = model.query_scalar**-0.5
         attended = graph.node("GroupQueryAttention", inputs, f"{layer}.attended", *present, **attributes)
         names, width = self._names, model.heads * model.head_size
-        (update,) = self._project(
-            layer, [names.attention_out], {"self_attn.o_proj": model.hidden}, attended, width, biased=model.out_bias
-        )
+        update = self._update(layer, names.attention_out, "self_attn.o_proj", attended, width, biased=model.out_bias)
         return self._norm_update(update, names.attention_out_norm, layer)
 
     def _feed_forward(self, layer: int, normed: str) -> str:
@@ -150,8 +151,7 @@ class _Builder:
         active = graph.node(op, [first], f"{layer}.{model.activation}", **attributes)
         if others:
             active = graph.node("Mul", [active, *others], f"{layer}.gated")
-        outputs = {"mlp.down_proj": model.hidden}
-        (update,) = self._project(layer, [names.down], outputs, active, model.intermediate, biased=biased)
+        update = self._update(layer, names.down, "mlp.down_proj", active, model.intermediate, biased=biased)
         return self._norm_update(update, names.down_norm, layer)
 
     def _project(
@@ -166,6 +166,13 @@ class _Builder:
             for role, weights, bias in zip(outputs, matrices, biases, strict=True)
         ]
 
+    def _update(self, layer: int, name: str, role: str, vectors: str, inputs: int, *, biased: bool) -> str:
+        """`vectors` through the matrix that ends one part of a layer, and scaled for the residual stream."""
+        sizes, scale = [self._model.hidden], self._model.update_scale
+        weights = np.multiply(self._tensors.matrices([name], layer, sizes, inputs)[0], scale, dtype=np.float32)
+        bias = np.multiply(self._tensors.biases([name], layer, sizes)[0], scale, dtype=np.float32) if biased else None
+        return self._linear(f"model.layers.{layer}.{role}", weights, bias, vectors)
+
     def _linear(self, name: str, weights: NDArray[Any], bias: NDArray[Any] | None, vectors: str) -> str:
         graph = self._graph
         product = self._precision.matrix(graph, f"{name}.weight", weights).multiply(vectors, name)
@@ -173,9 +180,10 @@ class _Builder:
             return product
         return graph.node("Add", [product, graph.parameter(f"{name}.bias", bias)], f"{name}.biased")
 
-    def _norm(self, state: str, name: str, output: str, size: int | None = None) -> str:
+    def _norm(self, state: str, name: str, output: str, size: int | None = None, *, scale: float = 1.0) -> str:
         op = "LayerNormalization" if self._model.family.centred_norm else "SimplifiedLayerNormalization"
-        return self._graph.node(op, [state, *self._norm_weights(name, size)], output, epsilon=self._model.norm_epsilon)
+        weights = self._norm_weights(name, size, scale)
+        return self._graph.node(op, [state, *weights], output, epsilon=self._model.norm_epsilon)
 
     def _norm_update(self, update: str, name: str | None, layer: int) -> str:
         return self._norm(update, name.format(layer), f"{update}.scaled") if name else update
@@ -188,11 +196,11 @@ class _Builder:
         self._graph.node(op, inputs, normed, "", "", total, epsilon=self._model.norm_epsilon)
         return total, normed
 
-    def _norm_weights(self, name: str, size: int | None = None) -> list[str]:
+    def _norm_weights(self, name: str, size: int | None = None, scale: float = 1.0) -> list[str]:
         graph, size = self._graph, size or self._model.hidden
-        weights = [graph.parameter(f"{name}.gain", self._tensors.gain(name, size))]
+        weights = [graph.parameter(f"{name}.gain", self._tensors.gain(name, size) * scale)]
         if self._model.family.centred_norm:
-            weights.append(graph.parameter(f"{name}.bias", self._tensors.biases([name], 0, [size])[0]))
+            weights.append(graph.parameter(f"{name}.bias", self._tensors.biases([name], 0, [size])[0] * scale))
         return weights
 
     def _inspect(self, value: str) -> str:
