@@ -33,4 +33,4 @@ def test_bench_prints_a_table_even_in_the_smallest_context(cli, model):
 @pytest.mark.parametrize(("precision", "bits"), [("int8", 8), ("int4", 4)])
 def test_a_precision_states_its_size_and_names_the_model_measured(precision, bits):
     assert bits < bits_per_weight(precision) < bits + 1.5
-    assert "SmolLM2 360M" in fidelity(precision)
+    assert "SmolLM2 360M" in fidelity(None, precision)

@@ -1,28 +1,31 @@
 """What each precision costs in size and in fidelity, as measured."""
 
-import tomllib
-from functools import cache
-from typing import Any
+from tokenglass.library import catalogue
 
-from tokenglass.folders import bundled
-
-
-@cache
-def _data() -> dict[str, Any]:
-    return tomllib.loads(bundled("models/precisions.toml").read_text(encoding="utf-8"))
+_BITS_PER_WEIGHT = {"int8": 8.3, "int4": 5.3, "fp32": 32.0}
 
 
 def bits_per_weight(precision: str) -> float:
-    """On disk, with the scales and the matrices that keep more bits."""
-    return float(_data()[precision]["bits_per_weight"])
+    """On disk, with the scales and the matrices that keep more bits. It varies a little from model to model."""
+    return _BITS_PER_WEIGHT[precision]
 
 
-def fidelity(precision: str) -> str:
-    """How far the probabilities are from those of the weights as trained, in plain words."""
-    measured = _data()[precision]
-    if not measured["kl"]:
+def fidelity(entry: catalogue.Entry | None, precision: str) -> str:
+    """How far the probabilities are from those of the weights as trained, in plain words.
+
+    A model with no figures of its own, in the catalogue or not, gets the default model's, and is told so.
+    """
+    if precision == "fp32":
         return "The weights as trained, with no rounding."
+    if entry and precision in entry.fidelity:
+        return f"The {_figures(entry.fidelity[precision])}"
+    other = catalogue.find(catalogue.default_name())
+    assert other
+    return f"Not measured for this model. On {other.title}, the {_figures(other.fidelity[precision])}"
+
+
+def _figures(measured: catalogue.Fidelity) -> str:
     return (
-        f"On {_data()['model']}, the likeliest token is the same as in fp32 at {measured['same_top']:.0%} of steps "
-        f"(mean KL divergence {measured['kl']:.2g} nats)."
+        f"likeliest token is the same as in fp32 at {measured.same_top:.0%} of steps "
+        f"(mean KL divergence {measured.kl:.2g} nats)."
     )
