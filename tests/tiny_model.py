@@ -49,6 +49,17 @@ def write_tiny_gemma(folder, checkpoint, **config):
     return _write(folder, checkpoint, config, [*_weights(config), *gains], "bf16", 1)
 
 
+def write_tiny_granite(folder, checkpoint, **config):
+    """As `write_tiny_llama`, with the four multipliers of Granite 4.0 350M."""
+    own = {"model_type": "granite", "embedding_multiplier": 12, "attention_multiplier": 1 / 64}
+    return write_tiny_llama(folder, checkpoint, **own | {"residual_multiplier": 0.263, "logits_scaling": 4} | config)
+
+
+def write_tiny_smollm3(folder, checkpoint, **config):
+    """As `write_tiny_llama`. Layer 0 has no rotary encoding, and layer 1 has."""
+    return write_tiny_llama(folder, checkpoint, **{"model_type": "smollm3", "no_rope_layers": [0, 1]} | config)
+
+
 def write_tiny_gpt2(folder, checkpoint):
     """Its tensors are named as the published GPT-2's are, and like that model it has no chat template."""
     hidden, positions, random = 32, 512, np.random.default_rng(0)

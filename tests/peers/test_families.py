@@ -1,4 +1,4 @@
-"""Each family's graph against transformers itself, on small random models and on the real GPT-2."""
+"""Each family's graph against transformers itself, on small random models and on the real GPT-2 and Granite."""
 
 import json
 from pathlib import Path
@@ -78,31 +78,33 @@ CONFIGS = {
     "granite-4-unrotated": GRANITE_4 | {"position_embedding_type": "nope"},
     "gpt2": {"model_type": "gpt2", "vocab_size": 200, "n_embd": 64, "n_layer": 3, "n_head": 4, "n_positions": 128},
 }
-REAL = "the real gpt2"
+REAL = {"the real gpt2": "gpt2", "the real granite": "granite4-350m"}
 TEXT = "The cat sat on the mat because it was tired. In 1969, two men walked on the Moon; naïve café 你好!\n" * 3
 
 
-@pytest.fixture(scope="module")
-def gpt2():
-    entry = catalogue.find("gpt2")
+def published(name):
+    entry = catalogue.find(name)
     return Path(
         snapshot_download(entry.repository, revision=entry.revision, allow_patterns=["*.json", "*.safetensors"])
     )
 
 
 @pytest.fixture(scope="module")
-def written(tmp_path_factory, gpt2):
+def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("families")
     cases = {name: {"config": config, "ids": IDS} for name, config in CONFIGS.items()}
-    cases[REAL] = {"folder": str(gpt2), "ids": Tokenizer(gpt2).encode_raw(TEXT)[: len(IDS)]}
+    sources = {case: published(name) for case, name in REAL.items()}
+    for case, source in sources.items():
+        cases[case] = {"folder": str(source), "ids": Tokenizer(source).encode_raw(TEXT)[: len(IDS)]}
     (folder / "cases.json").write_text(json.dumps(cases), encoding="utf-8")
     run_in("transformers", Path(__file__).with_name("transformers_families.py"), folder / "cases.json", folder)
-    for name in ("config.json", "model.safetensors"):
-        (folder / REAL / name).symlink_to(gpt2 / name)
+    for case, source in sources.items():
+        for name in ("config.json", "model.safetensors", "tokenizer.json"):
+            (folder / case / name).symlink_to(source / name)
     return folder, cases
 
 
-@pytest.fixture(scope="module", params=[*CONFIGS, REAL])
+@pytest.fixture(scope="module", params=[*CONFIGS, *REAL])
 def case(request, written):
     folder, ids = written[0] / request.param, written[1][request.param]["ids"]
     model, graph = describe(read_json_object(folder / "config.json")), convert(folder, "fp32")
@@ -171,7 +173,7 @@ def test_8_bit_stays_close(case):
     decoder = open_decoder(convert(case.folder, "int8", steps.append), len(case.ids) + 1, "cpu", 1)
     decoder.prefill(case.ids, Interrupt())
     ours = log_p(decoder.score(range(len(case.ids)), Interrupt()))
-    assert (np.exp(case.log_p) * (case.log_p - ours)).sum(axis=1).mean() < 0.02
+    assert (np.exp(case.log_p) * (case.log_p - ours)).sum(axis=1).mean() < (0.003 if case.folder.name == "the real granite" else 0.02)
     assert steps[-1].done == steps[-1].total
 
 
@@ -180,7 +182,8 @@ def test_the_spelling_of_transformers_5_describes_the_same_model(written, name):
     assert describe(read_json_object(written[0] / name / "saved_config.json")) == describe(CONFIGS[name])
 
 
-def test_the_catalogue_describes_the_real_gpt2(gpt2):
+def test_the_catalogue_describes_the_real_gpt2():
+    gpt2 = published("gpt2")
     entry, model = catalogue.find("gpt2"), describe(read_json_object(gpt2 / "config.json"))
     assert (entry.parameters, entry.context) == (model.parameters, model.positions)
     assert entry.cache_bytes_per_token == model.cache_bytes_per_token

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2
+from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2, write_tiny_granite, write_tiny_smollm3
 from tests.ui.vocabulary.pages import opened
 from tokenglass.library import store
 from tokenglass.library.source import resolve
@@ -75,6 +75,25 @@ def test_gpt2_is_said_to_add_its_positions_and_not_to_rotate(open_tiny):
     tip = chart.tip(chart._strip(0).center())
     assert tip.startswith("Query, number") and "rotation" not in tip
     assert "differing only by its position" in check_layers_and_embeddings(app)
+
+
+def test_granite_shows_its_own_scale_for_the_scores(open_tiny):
+    app = open_tiny(write_tiny_granite)
+    chart = arithmetic(app, attention(app), 1)
+    assert chart.steps()[1][1] == "the match ÷ 64, this model’s own scale"
+    assert chart.pair.score == pytest.approx(chart.pair.product / 64)
+    assert "starts the same in both" in check_layers_and_embeddings(app)
+
+
+def test_smollm3_says_which_layers_do_not_rotate(open_tiny):
+    app = open_tiny(write_tiny_smollm3)
+    panel = attention(app)
+    chart = arithmetic(app, panel, 1)
+    query = chart._strip(0).center()
+    assert "This layer does not turn it" in chart.tip(query)
+    panel.pick(1, 1)
+    app.until(lambda: chart.pair.layer == 1)
+    assert "After the rotation" in chart.tip(query)
 
 
 def test_a_graph_that_hides_its_insides_has_the_reason_shown_in_place(open_tiny, monkeypatch):

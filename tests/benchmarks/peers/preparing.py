@@ -34,14 +34,14 @@ class Files:
         self.entry = entry = catalogue.find(name)
         self.folder = ENVIRONMENTS / "benchmark" / entry.name
         self.folder.mkdir(parents=True, exist_ok=True)
-        wanted = [*TEXT_FILES, "model.safetensors"]
+        wanted = [*TEXT_FILES, "model*.safetensors", "model.safetensors.index.json"]
         self.checkpoint = Path(snapshot_download(entry.repository, revision=entry.revision, allow_patterns=wanted))
 
     def contenders(self, engines):
         makers = [
-            ("tokenglass", OURS_8, lambda: self._converted("int8")),
+            ("tokenglass", OURS_8, lambda: self.converted("int8")),
             ("llama-cpp", Q8_0, lambda: self.gguf("Q8_0")),
-            ("tokenglass", OURS_4, lambda: self._converted("int4")),
+            ("tokenglass", OURS_4, lambda: self.converted("int4")),
             ("llama-cpp", Q4_0, lambda: self.gguf("Q4_0")),
             ("genai", "onnxruntime-genai int4", lambda: self._made("genai", self._build_genai)),
             ("transformers", "transformers fp32", lambda: self.checkpoint),
@@ -52,7 +52,7 @@ class Files:
         folder = self._made("gguf", lambda new: run_in("llama-cpp", ENGINES / "write_gguf.py", self.checkpoint, new))
         return folder / f"{kind}.gguf"
 
-    def _converted(self, precision):
+    def converted(self, precision):
         """Converted again whenever the converter changes."""
         sources = [*sorted(Path(convert.__file__).parent.glob("*.py")), bundled("models/calibration.txt")]
         name = f"{precision}-{fingerprint(*(source.read_bytes() for source in sources))}"

@@ -12,6 +12,8 @@ from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import counted, signed
 
 _STEP_HEIGHT, _LABEL_HEIGHT = 19, 18
+_ROTATED = "After the rotation that encodes the token’s position."
+_UNROTATED = "This layer does not turn it by the token’s position."
 
 
 class Arithmetic(Chart):
@@ -37,9 +39,12 @@ class Arithmetic(Chart):
         weighing = f"softmax of {scores}; the highest is {signed(pair.best_score)}"
         if pair.key_position < pair.first_seen:
             weighing = "none: the token has left this layer’s sliding window"
+        scaling = f"the match ÷ √{pair.query_scalar:g}"
+        if pair.query_scalar != size and (divisor := pair.query_scalar**0.5).is_integer():
+            scaling = f"the match ÷ {divisor:g}, this model’s own scale"
         return [
             ("Match", f"query × key, summed over all {size} numbers", signed(pair.product)),
-            ("Score", f"the match ÷ √{pair.query_scalar:g}", signed(pair.score)),
+            ("Score", scaling, signed(pair.score)),
             ("Weight", weighing, share(pair.weight)),
             ("Output", "this much of the value goes into the head’s result", f"× {pair.weight:.3f}"),
         ]
@@ -51,8 +56,8 @@ class Arithmetic(Chart):
         for index, (name, _, vector) in enumerate(self._vectors()):
             if (rect := self._strip(index)).contains(point):
                 at = (point.x() - rect.left()) * len(vector) // rect.width()
-                rotated = index < 2 and self.pair is not None and self.pair.rotated
-                turned = "\nAfter the rotation that encodes the token’s position." * rotated
+                rotated = self.pair is not None and self.pair.rotated
+                turned = "" if name == "Value" else f"\n{_ROTATED if rotated else _UNROTATED}"
                 return f"{name}, number {at} of 0 to {len(vector) - 1}: {signed(vector[at], 4)}{turned}"
         return "\n".join(f"{name}: {how}: {figure}" for name, how, figure in self.steps())
 
