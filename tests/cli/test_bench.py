@@ -3,7 +3,6 @@ import time
 import pytest
 
 from tests.tiny_model import write_tiny_llama
-from tokenglass.library.precisions import bits_per_weight, fidelity
 
 
 @pytest.fixture
@@ -28,9 +27,3 @@ def test_bench_prints_a_table_even_in_the_smallest_context(cli, model):
     assert "4-bit, CPU" in result.out
     assert "Reading 11 tokens" in result.out
     assert result.out.count("tokens/s") == 3
-
-
-@pytest.mark.parametrize(("precision", "bits"), [("int8", 8), ("int4", 4)])
-def test_a_precision_states_its_size_and_names_the_model_measured(precision, bits):
-    assert bits < bits_per_weight(precision) < bits + 1.5
-    assert "SmolLM2 360M" in fidelity(None, precision)

@@ -44,7 +44,8 @@ def contents(folder):
 
 def test_the_catalogue_is_listed_with_sizes_and_licences(cli, home):
     rows = listed(cli)
-    assert list(rows)[:4] == ["smollm2-135m", "smollm2-360m", "smollm2-1.7b", "gpt2"]
+    assert list(rows)[:4] == ["granite4-350m", "smollm3-3b", "granite3.3-2b", "smollm2-1.7b"]
+    assert [name for name, row in rows.items() if row["recommended"]] == ["granite4-350m"]
     assert [name for name, row in rows.items() if row["default"]] == ["smollm2-360m"]
     lines = {line.split()[0]: " ".join(line.split()) for line in cli("models", "list").out.splitlines() if line}
     assert lines["smollm2-360m"].startswith("smollm2-360m (default) 692 MiB Apache-2.0")
@@ -52,6 +53,22 @@ def test_the_catalogue_is_listed_with_sizes_and_licences(cli, home):
         name for name, row in rows.items() if not row["tried"]
     ]
     assert not home.exists()
+
+
+def test_each_model_is_listed_with_its_context_and_its_use(cli):
+    row = listed(cli)["smollm3-3b"]
+    assert row["context"] == 32_768 and "real work" in row["good_for"]
+    (line,) = (line for line in cli("models", "list").out.splitlines() if line.startswith("smollm3-3b"))
+    assert "32,768" in line and row["good_for"] in line and "--precision int4" in line
+
+
+def test_the_memory_of_a_model_outside_the_catalogue_counts_its_tokenizer(cli, tmp_path, checkpoint):
+    """Gemma 3's tokenizer, of this size, was measured at 455 MiB."""
+    folder = write_tiny_llama(tmp_path / "wide", checkpoint, vocab_size=262_144)
+    assert cli("models", "pull", folder).status == 0
+    row = listed(cli)[str(folder)]
+    assert (row["recommended"], row["good_for"], row["context"]) == (False, None, None)
+    assert row["memory_bytes"] - row["installed"][0]["bytes"] >= (400 + 455) * 2**20
 
 
 def test_whether_a_model_fits_depends_on_the_machine_and_the_precision(cli, monkeypatch):

@@ -20,7 +20,7 @@ def list_models(arguments: Namespace) -> None:
     if arguments.json:
         print_json(rows)
         return
-    table = [("NAME", "DOWNLOAD", "LICENCE", "MEMORY", "FITS", "INSTALLED", "NOTE")]
+    table = [("NAME", "DOWNLOAD", "LICENCE", "CONTEXT", "MEMORY", "FITS", "INSTALLED", "NOTE")]
     table += [_line(listing, row) for listing, row in zip(listings, rows, strict=True)]
     print_table(table)
     disk = inventory.disk_use()
@@ -53,22 +53,26 @@ def _row(listing: Listing, precision: str, memory: fit.Memory) -> dict[str, Any]
     }
 
 
-def _line(listing: Listing, row: dict[str, Any]) -> tuple[str, str, str, str, str, str, str]:
+def _line(listing: Listing, row: dict[str, Any]) -> tuple[str, ...]:
+    entry = listing.entry
     notes = {
+        "use --precision int4": entry and entry.precision == "int4",
         "gated": row["gated"],
         "not run with real weights": row["tried"] is False,
         "comes with Tokenglass": any(copy.owner == "bundled" for copy in listing.copies),
         f"{size_text(listing.unfinished)} downloaded so far": listing.unfinished,
         listing.problem: listing.problem,
     }
+    noted = ", ".join(note for note, applies in notes.items() if applies)
     return (
-        listing.name + " (default)" * row["default"],
+        listing.name + " (default)" * row["default"] + " (recommended)" * row["recommended"],
         size_text(row["download_bytes"]) if row["download_bytes"] else "-",
         row["licence"] or "-",
+        f"{row['context']:,}" if row["context"] else "-",
         size_text(row["memory_bytes"]) if row["memory_bytes"] else "-",
         _FITS.get(row["fits"], "-"),
         ", ".join(f"{copy.holds} ({size_text(copy.size)})" for copy in listing.distinct) or "no",
-        ", ".join(note for note, applies in notes.items() if applies),
+        f"{row['good_for']}{f' ({noted})' * bool(noted)}" if row["tried"] else noted,
     )
 
 

@@ -11,6 +11,10 @@ from tokenglass.library.precisions import bits_per_weight
 # The cache takes memory only as it fills, so the figure is for a chat of ordinary length.
 CHAT_TOKENS = 2048
 _APP_BYTES = 400 * 2**20
+# For each token of the vocabulary. The tokenizers of Gemma 3 and SmolLM3 take this much, and smaller ones about half.
+_TOKENIZER_BYTES = 1850
+# Loaded, each block of 4-bit weights has several fp32 numbers where the file has one fp16 scale.
+_GROWTH = {"int4": 1.55}
 _SYSTEM_SHARE = 0.2
 
 Verdict = Literal["yes", "tight", "no"]
@@ -47,11 +51,14 @@ def weight_bytes(listing: Listing, precision: str) -> int | None:
 
 
 def memory_needed(listing: Listing, precision: str) -> int | None:
-    """For the weights, the app, and where the catalogue gives its size, a cache of up to `CHAT_TOKENS`."""
+    """For the weights, the tokenizer, the app, and where the catalogue gives its size, a cache of `CHAT_TOKENS`."""
     weights = weight_bytes(listing, precision)
-    entry = listing.entry
+    if weights is None:
+        return None
+    entry, copy = listing.entry, listing.copy(precision)
+    loaded = round(weights * _GROWTH.get(copy.holds if copy else precision, 1))
     cache = entry.cache_bytes_per_token * min(CHAT_TOKENS, entry.context) if entry else 0
-    return None if weights is None else weights + cache + _APP_BYTES
+    return loaded + listing.vocabulary * _TOKENIZER_BYTES + cache + _APP_BYTES
 
 
 def fits_beside(weights: int) -> bool:

@@ -8,9 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from tokenglass.convert.architecture import describe
+from tokenglass.convert.options import Options
 from tokenglass.errors import TokenglassError, explain
+from tokenglass.files import read_json_object
 from tokenglass.folders import data_folder
 from tokenglass.library import added, catalogue, store
+from tokenglass.library.confinement import check_links
 from tokenglass.library.folder import PRECISIONS, read_manifest
 from tokenglass.library.room import free_disk
 from tokenglass.library.source import FOLDER_KEY, Source, resolve
@@ -46,6 +50,8 @@ class Listing:
     unfinished: int = 0
     added: list[Path] = field(default_factory=list)
     problem: str = ""
+    vocabulary: int = 0
+    """Its size in tokens, or 0 if nothing at hand tells."""
 
     @property
     def entry(self) -> catalogue.Entry | None:
@@ -152,10 +158,20 @@ def _listing(name: str) -> Listing:
             continue
         if copy:
             listing.copies.append(copy)
+    listing.vocabulary = source.entry.vocabulary if source.entry else _vocabulary(listing.copies)
     if listing.in_place:
         listing.copies, listing.problem = listing.distinct, ""
         listing.title = _examined(source, listing.copies[0].precision).title
     return listing
+
+
+def _vocabulary(copies: list[Copy]) -> int:
+    for copy in copies:
+        with contextlib.suppress(TokenglassError, OSError):
+            check_links(copy.folder, ["config.json"])
+            config = read_json_object(copy.folder / "config.json")
+            return Options(config).whole("vocab_size") if "vocab_size" in config else describe(config).vocabulary
+    return 0
 
 
 def _copy(source: Source, precision: str) -> Copy | None:
