@@ -26,7 +26,7 @@ def ask(text, conversation=None, *, raw=False):
 
 def answer(model, conversation, parent, decide=None, *, seed=1, tokens=8, inherited=(), stop_after=None, logits=None):
     """Add a reply under `parent` and run it. Each step's logits are appended to `logits`, if it is given."""
-    prompt = fit_conversation(model, parent.lineage(), conversation.settings.system, raw=conversation.raw)
+    prompt = fit_conversation(model, parent.lineage(), conversation.settings, raw=conversation.raw)
     request = Request(prompt, ReplyOptions(seed, tokens), tuple(record.chosen.id for record in inherited))
     text = "".join(record.text for record in inherited)
     node = conversation.add(parent, Node("assistant", text, reply=Reply.start(model.info, request, inherited)))

@@ -173,7 +173,9 @@ def test_8_bit_stays_close(case):
     decoder = open_decoder(convert(case.folder, "int8", steps.append), len(case.ids) + 1, "cpu", 1)
     decoder.prefill(case.ids, Interrupt())
     ours = log_p(decoder.score(range(len(case.ids)), Interrupt()))
-    assert (np.exp(case.log_p) * (case.log_p - ours)).sum(axis=1).mean() < (0.003 if case.folder.name == "the real granite" else 0.02)
+    assert (np.exp(case.log_p) * (case.log_p - ours)).sum(axis=1).mean() < (
+        0.003 if case.folder.name == "the real granite" else 0.02
+    )
     assert steps[-1].done == steps[-1].total
 
 

@@ -32,6 +32,11 @@ def optional(name: str, value: object, kind: type[T]) -> T | None:
     return None if value is None else checked(name, value, kind)
 
 
+def switch(name: str, value: object) -> bool | None:
+    """As True and False, or as its flag takes it."""
+    return value == "on" if isinstance(value, str) and value in ("on", "off") else optional(name, value, bool)
+
+
 def messages_of(prompt: Messages, system: str | None) -> list[Message]:
     if isinstance(prompt, str):
         messages = [Message("user", prompt)]

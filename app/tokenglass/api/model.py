@@ -13,11 +13,11 @@ from typing import Self, TypeVar
 import numpy as np
 
 from tokenglass.api import inspections, records
-from tokenglass.api.arguments import Messages, checked, messages_of, optional, spelled_as_arguments
+from tokenglass.api.arguments import Messages, checked, messages_of, optional, spelled_as_arguments, switch
 from tokenglass.api.generation import Generation
 from tokenglass.api.loading import loaded
 from tokenglass.chat import plans
-from tokenglass.chat.context import NoTemplateError, fit_notice
+from tokenglass.chat.context import NoTemplateError, fit_notice, think_notice
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Ending, Event
 from tokenglass.engine.decoder import Logits
@@ -28,8 +28,8 @@ from tokenglass.errors import InputError, TokenglassError
 from tokenglass.insight import embeddings, layers
 from tokenglass.insight.expression import split_note
 from tokenglass.insight.merges import trace_merges
+from tokenglass.library.defaults import command_source
 from tokenglass.library.folder import PRECISIONS
-from tokenglass.library.source import resolve
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.loaded import Model as LoadedModel
 from tokenglass.model.loading import MAX_THREADS, ModelChoice
@@ -39,6 +39,7 @@ from tokenglass.service.service import Service
 from tokenglass.terminal import ProgressLine
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import chat_prompt
+from tokenglass.text.template import Variables
 
 T = TypeVar("T")
 
@@ -61,7 +62,7 @@ def load(
     threads, context = optional("threads", threads, int), optional("context", context, int)
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS:,}, not {threads}.")
-    choice = ModelChoice(resolve(name), precision, device, threads, context)
+    choice = ModelChoice(command_source(name), precision, device, threads, context)
     return Model(serve(choice, loaded(choice)))
 
 
@@ -83,6 +84,7 @@ class Model:
         prompt: Messages,
         *,
         system: str | None = None,
+        think: bool | None = None,
         raw: bool = False,
         temperature: float = _DEFAULT.temperature,
         top_p: float = _DEFAULT.top_p,
@@ -104,19 +106,26 @@ class Model:
                 checked("min_p", min_p, float),
                 checked("repeat_penalty", repeat_penalty, float),
             )
-            settings = ChatSettings("", sampling, optional("seed", seed, int), optional("max_tokens", max_tokens, int))
+            settings = ChatSettings(
+                "",
+                sampling,
+                optional("seed", seed, int),
+                optional("max_tokens", max_tokens, int),
+                switch("think", think),
+            )
             options = replace(
                 settings.reply_options(),
                 ignore_eos=checked("ignore_eos", ignore_eos, bool),
                 listed=checked("top", top, int),
                 speculate=not checked("no_draft", no_draft, bool),
             )
-        if checked("raw", raw, bool) and (system is not None or not isinstance(prompt, str)):
-            raise InputError("raw=True uses no template, so prompt must be text, and there can be no system message.")
+        if checked("raw", raw, bool) and (system is not None or think is not None or not isinstance(prompt, str)):
+            raise InputError("raw=True uses no template, so prompt must be text, with no system and no think.")
         messages = [Message("user", str(prompt))] if raw else messages_of(prompt, system)
         plan = plans.respond(messages, settings, options, raw=raw)
         request = plan.prepare(self._loaded)  # Now, so that a refusal does not wait for the first token.
         _warn(self._loaded.tokenizer.warning(request.prompt.text))
+        _warn(think_notice(self._loaded.template, settings.think))
         _warn(fit_notice(request.prompt))
         return Generation(request, self.device, self._stream(replace(plan, prepare=lambda _: request, attach=None)))
 
@@ -124,12 +133,13 @@ class Model:
         """The tokens of raw text."""
         return inspections.tokens(self._loaded.tokenizer, self._readable(text))
 
-    def template(self, prompt: Messages, *, system: str | None = None) -> records.Prompt:
+    def template(self, prompt: Messages, *, system: str | None = None, think: bool | None = None) -> records.Prompt:
         """The prompt that the chat template makes."""
         model = self._loaded
         if model.template is None:
             raise NoTemplateError
-        made = chat_prompt(model.tokenizer, model.template, messages_of(prompt, system))
+        _warn(think_notice(model.template, think := switch("think", think)))
+        made = chat_prompt(model.tokenizer, model.template, messages_of(prompt, system), Variables(think))
         return records.Prompt(self._readable(made.text), list(made.ids), 0)
 
     def score(self, text: str, *, logits: bool = False) -> records.Scores:

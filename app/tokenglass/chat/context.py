@@ -3,12 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from tokenglass.chat.conversation import Node
+from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import ArgumentError, InputError
 from tokenglass.model.loaded import Model
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import Prompt, chat_prompt, raw_prompt
+from tokenglass.text.template import ChatTemplate, Variables
 
 # Turns leave while this much room is left (or a quarter of a small context), so that the reply is not cut short.
 _REPLY_ROOM = 512
@@ -23,17 +26,21 @@ class NoTemplateError(ArgumentError):
         super().__init__(message, "raw=True")
 
 
-def fit_conversation(model: Model, nodes: Sequence[Node], system: str, *, raw: bool) -> Prompt:
-    """The prompt for a reply to the last of `nodes`, which are one branch of a conversation."""
+def fit_conversation(
+    model: Model, nodes: Sequence[Node], settings: ChatSettings, *, raw: bool, now: datetime | None = None
+) -> Prompt:
+    """The prompt for a reply to the last of `nodes`, which are one branch. A template may print the date `now`."""
     if raw:
         return fit_raw(model, "".join(node.content for node in nodes))
     earlier = next((node.reply for node in reversed(nodes) if node.reply), None)
     dropped = earlier.prompt.dropped if earlier and earlier.model == model.info else 0
-    messages = [Message("system", system)] if system.strip() else []
-    return fit_chat(model, messages + [node.message() for node in nodes], dropped)
+    messages = [Message("system", settings.system)] if settings.system.strip() else []
+    return fit_chat(
+        model, messages + [node.message() for node in nodes], dropped, Variables(settings.think, now or datetime.now())
+    )
 
 
-def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Prompt:
+def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0, variables: Variables | None = None) -> Prompt:
     """The prompt for the next reply. The system message always stays, as does the last turn.
 
     When the chat is too long its oldest whole turns leave, down to half the context. Pass the last prompt's
@@ -47,7 +54,7 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Pro
 
     def without(count: int) -> Prompt:
         kept = [_with_usable_ids(model, message) for message in history[count:]]
-        return replace(chat_prompt(model.tokenizer, template, [*system, *kept]), dropped=count)
+        return replace(chat_prompt(model.tokenizer, template, [*system, *kept], variables), dropped=count)
 
     turns = [index for index, message in enumerate(history) if index == 0 or message.role == "user"] or [0]
     starts = [index for index in turns if index >= dropped] or turns[-1:]
@@ -65,6 +72,11 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0) -> Pro
 
 def fit_notice(prompt: Prompt) -> str | None:
     return f"The oldest {prompt.dropped} messages were left out to fit the context." if prompt.dropped else None
+
+
+def think_notice(template: ChatTemplate | None, think: bool | None) -> str | None:
+    ignored = think is not None and template and not template.can_think
+    return "This model's chat template has no switch for thinking, so that setting does nothing." if ignored else None
 
 
 def fit_raw(model: Model, text: str) -> Prompt:

@@ -12,6 +12,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Begun, Event, Step
 from tokenglass.text.messages import Message
+from tokenglass.text.reasoning import CLOSING, OPENING
 from tokenglass.text.tokenizer import well_formed
 
 _TITLE_LENGTH = 60
@@ -64,6 +65,12 @@ class Node:
         """Take in one event of this message's running reply."""
         assert self.reply
         if isinstance(event, Step):
+            if (
+                self.reply.reasoning_seconds is not None
+                and (found := self.reply.reasoning(self.text))
+                and not found.closed
+            ):
+                self.reply.reasoning_seconds += event.seconds
             self.reply.records.append(event.record)
             self.reply.ids.append(event.record.chosen.id)
             self.text += event.record.text
@@ -73,6 +80,9 @@ class Node:
             self.reply.ending = event
 
     def message(self) -> Message:
+        """The message as a template takes it. Reasoning that the prompt had opened gets its opening tag back."""
+        if self.reply and CLOSING in self.text and OPENING not in self.text and self.reply.prompt.opens_reasoning:
+            return Message(self.role, OPENING + self.reply.prompt.text.rpartition(OPENING)[2] + self.text)
         return Message(self.role, self.content, tuple(self.reply.ids) if self.reply else ())
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.context import fit_conversation
@@ -82,14 +83,17 @@ def _answer(
     settings = conversation.settings
     options = options or settings.reply_options()
     nodes = [*opening, *parent.lineage(), *([question] if question else [])]
-    earlier = [] if question else [child.reply for child in parent.children if child.reply]
+    siblings = [] if question else parent.children
+    earlier = [child for child in siblings if child.reply and child.reply.options.seed == options.seed]
+    # A seed repeats its reply only with the same prompt, so a template that prints the date gets the same day.
+    now = datetime.fromtimestamp(earlier[0].created) if earlier else None
 
     def prepare(model: Model) -> Request:
-        prompt = fit_conversation(model, nodes, settings.system, raw=conversation.raw)
-        prompt = fit_conversation(model, nodes, settings.system, raw=conversation.raw)
-        # A seed repeats its reply only if the prompt is split into passes as it was then, whatever is cached now.
-        for reply in (reply for reply in earlier if not other_author(reply.model, model)):
-            if reply.begun and reply.options.seed == options.seed and reply.prompt.ids == prompt.ids:
+        prompt = fit_conversation(model, nodes, settings, raw=conversation.raw, now=now)
+        prompt = fit_conversation(model, nodes, settings, raw=conversation.raw, now=now)
+        # That prompt must also be split into passes as it was then, whatever is cached now.
+        for reply in (child.reply for child in earlier if child.reply):
+            if reply.begun and not other_author(reply.model, model) and reply.prompt.ids == prompt.ids:
                 return Request(prompt, options, split=reply.begun.split)
         return Request(prompt, options)
 
@@ -123,7 +127,12 @@ def branch(
 
     def attach(model: ModelInfo, request: Request) -> Node:
         text = "".join(record.text for record in records)
-        return conversation.add(parent, Node("assistant", text, reply=Reply.start(model, request, records)))
+        branched = Reply.start(model, request, records)
+        # The time is known only for the whole of the reasoning, not for a part.
+        if keep and (found := reply.reasoning(node.text)):
+            whole = keep == len(reply.ids) or (found.closed and len(text) > found.end)
+            branched.reasoning_seconds = reply.reasoning_seconds if whole else None
+        return conversation.add(parent, Node("assistant", text, reply=branched))
 
     return Plan(conversation, prepare, attach, forced, sampling)
 
@@ -133,7 +142,7 @@ def can_continue(node: Node, model: Model | None) -> bool:
     reply = node.reply
     if reply is None or other_author(reply.model, model):
         return False
-    return not reply.ending or reply.ending.reason in ("length", "stopped")
+    return not reply.ending or reply.ending.reason in ("length", "stopped", "loop")
 
 
 def continue_reply(conversation: Conversation, node: Node) -> Plan:

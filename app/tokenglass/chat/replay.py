@@ -7,7 +7,7 @@ from functools import partial
 
 from tokenglass.chat.conversation import Conversation
 from tokenglass.chat.plans import Plan
-from tokenglass.chat.turn import Ending, Event, ReplyOptions, Request, Step, reply_to
+from tokenglass.chat.turn import MAX_COUNT, Ending, Event, ReplyOptions, Request, Step, reply_to
 from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.decoder import Logits
 from tokenglass.engine.generation import Decide, Decision, Reason, generate
@@ -86,9 +86,9 @@ def _events(
     if not remaining:
         yield Ending(replay.reason)
         return
-    # A reply that was cut is cut at the same token. One that ended by itself has to do so again.
+    # A reply that was cut is cut at the same token. One that ended by itself has to do so again, however it loops.
     cut = replay.reason != "eos"
-    options = replace(replay.options, max_tokens=remaining) if cut else replay.options
+    options = replace(replay.options, max_tokens=remaining if cut else replay.options.max_tokens or MAX_COUNT)
     request = Request(request.prompt, options, replay.ids[: replay.inherited], replay.split)
     for event in reply_to(model, request, decide, stop, report):
         if cut and isinstance(event, Ending) and event.reason == "length":

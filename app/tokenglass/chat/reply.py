@@ -9,6 +9,7 @@ from tokenglass.chat.turn import Begun, Ending, ReplyOptions, Request
 from tokenglass.engine.records import TokenRecord
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.text.prompt import Prompt
+from tokenglass.text.reasoning import Reasoning, find_reasoning
 
 
 @dataclass(eq=False)
@@ -29,12 +30,20 @@ class Reply:
     inherited: int = 0
     begun: Begun | None = None
     ending: Ending | None = None
+    reasoning_seconds: float | None = None
+    """How long the model took over its reasoning, or None if that is not known."""
 
     @classmethod
     def start(cls, model: ModelInfo, request: Request, inherited: Sequence[TokenRecord] = ()) -> Self:
         records = list(inherited)
         return cls(
-            model, request.options, lambda: request.prompt, lambda: records, list(request.inherited), len(records)
+            model,
+            request.options,
+            lambda: request.prompt,
+            lambda: records,
+            list(request.inherited),
+            len(records),
+            reasoning_seconds=0.0,
         )
 
     @cached_property
@@ -49,6 +58,10 @@ class Reply:
     def length(self) -> int:
         """The tokens of the prompt and the reply together. A position counts through both."""
         return len(self.prompt.ids) + len(self.ids)
+
+    def reasoning(self, text: str) -> Reasoning | None:
+        """Where the reasoning is in `text`, which is this reply's."""
+        return find_reasoning(text, opened=self.prompt.opens_reasoning)
 
     def context(self, position: int) -> list[int]:
         """The token IDs before `position`."""

@@ -11,15 +11,17 @@ from tokenglass.validation import check, convert
 
 @dataclass(frozen=True)
 class ChatSettings:
-    """A chat's system message, sampler, seed and length limit.
+    """A chat's system message, sampler, seed, length limit and thinking.
 
-    With no system message the template uses its own, if it has one. With no seed each reply gets a new one.
+    With no system message the template uses its own, if it has one. With no seed each reply gets a new one. With no
+    `think` the template decides whether the model reasons first.
     """
 
     system: str = ""
     sampling: Sampling = field(default_factory=Sampling)
     seed: int | None = None
     max_tokens: int | None = None
+    think: bool | None = None
 
     def __post_init__(self) -> None:
         check(self.system, str, "The system message")
@@ -31,7 +33,7 @@ class ChatSettings:
         return ReplyOptions(new_seed() if self.seed is None else self.seed, self.max_tokens)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if value is not None or name != "think"}
 
     @classmethod
     def from_json(cls, value: Any) -> Self:

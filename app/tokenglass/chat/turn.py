@@ -8,6 +8,7 @@ from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.decoder import Logits
 from tokenglass.engine.generation import Decide, Decision, Reason, generate
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.loops import LoopDetector
 from tokenglass.engine.records import LISTED, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED
 from tokenglass.engine.speculation import split_for_branch
@@ -25,7 +26,8 @@ MAX_COUNT = 1_000_000
 class ReplyOptions:
     """What a reply is generated with, apart from the sampler's settings, which can change at each token.
 
-    `max_tokens` counts the tokens of one run, so a continued reply gets as many again. None is no limit.
+    `max_tokens` counts the tokens of one run, so a continued reply gets as many again. With no limit, and unless it
+    is to `ignore_eos`, a reply that loops is stopped.
     """
 
     seed: int
@@ -73,6 +75,8 @@ class Step:
 
     record: TokenRecord
     logits: Logits
+    seconds: float = 0.0
+    """Since the token before it in this run, less any pause."""
 
 
 @dataclass(frozen=True)
@@ -123,11 +127,12 @@ def reply_to(
             max_tokens=options.max_tokens,
             listed=options.listed,
             speculate=options.speculate,
+            loops=None if options.max_tokens or options.ignore_eos else LoopDetector(),
         )
         while True:
-            step = Step(*next(steps))
+            record, logits = next(steps)
             times.append(clock.seconds)
-            yield step
+            yield Step(record, logits, times[-1] - times[-2:][0])
     except StopIteration as end:
         reason = end.value
     except Cancelled:

@@ -11,6 +11,7 @@ from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.files import MAX_BYTES, parse_json, read_stream, read_text
+from tokenglass.library.defaults import command_source, window_name
 from tokenglass.library.source import resolve
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.model.loading import ModelChoice
@@ -41,6 +42,10 @@ def given_messages(arguments: Namespace) -> list[Message]:
     return with_system(messages, arguments.system)
 
 
+def given_think(arguments: Namespace) -> bool | None:
+    return None if arguments.think is None else bool(arguments.think == "on")
+
+
 def given_sampling(arguments: Namespace, otherwise: Sampling) -> Sampling:
     flags = {field.name: getattr(arguments, field.name) for field in fields(Sampling)}
     return replace(otherwise, **{name: value for name, value in flags.items() if value is not None})
@@ -59,10 +64,14 @@ def window_model(arguments: Namespace) -> ModelChoice:
     saved = last_model()
     name = saved.pop("model", None)
     with contextlib.suppress(InputError, OSError):  # Its folder is gone. The window says so.
-        if name and ("model" not in arguments.explicit or resolve(arguments.model).name == name):
+        if (
+            name
+            and name == window_name(name)
+            and ("model" not in arguments.explicit or resolve(arguments.model).name == name)
+        ):
             return _chosen_over(arguments, saved | {"model": resolve(name).name})
     saved.pop("precision", None)  # Another model may not be installed in it.
-    return _chosen_over(arguments, saved)
+    return _chosen_over(arguments, saved | {"model": window_name()})
 
 
 def _chosen_over(arguments: Namespace, saved: Mapping[str, object]) -> ModelChoice:
@@ -72,7 +81,7 @@ def _chosen_over(arguments: Namespace, saved: Mapping[str, object]) -> ModelChoi
 
 def chosen_model(arguments: Namespace) -> ModelChoice:
     check_device(arguments.device)
-    source = resolve(arguments.model)
+    source = command_source(arguments.model)
     return ModelChoice(source, arguments.precision, arguments.device, arguments.threads, arguments.context)
 
 

@@ -20,7 +20,7 @@ def list_models(arguments: Namespace) -> None:
     if arguments.json:
         print_json(rows)
         return
-    table = [("NAME", "DOWNLOAD", "LICENCE", "CONTEXT", "MEMORY", "FITS", "INSTALLED", "NOTE")]
+    table: list[tuple[str, ...]] = [("NAME", "DOWNLOAD", "LICENCE", "CONTEXT", "MEMORY", "FITS", "INSTALLED", "NOTE")]
     table += [_line(listing, row) for listing, row in zip(listings, rows, strict=True)]
     print_table(table)
     disk = inventory.disk_use()

@@ -111,6 +111,9 @@ def _text_flags(command: argparse.ArgumentParser) -> None:
 def _chat_flags(command: argparse.ArgumentParser) -> None:
     _text_flags(command)
     command.add_argument("--system", metavar="TEXT", help="the system message")
+    command.add_argument(
+        "--think", choices=("on", "off"), help="reason before answering; default: as the template has it"
+    )
     command.add_argument("--messages", metavar="F", help='a JSON list of {"role", "content"}, or - for standard input')
 
 

@@ -4,10 +4,11 @@ from argparse import Namespace
 from dataclasses import replace
 
 from tokenglass.chat import plans
+from tokenglass.chat.context import think_notice
 from tokenglass.chat.replay import Replay, replay_plan
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import ReplyOptions
-from tokenglass.cli.inputs import chosen_model, given_messages, given_sampling, given_text, replayed_model
+from tokenglass.cli.inputs import chosen_model, given_messages, given_sampling, given_text, given_think, replayed_model
 from tokenglass.cli.serving import serving
 from tokenglass.cli.stream import Printer
 from tokenglass.engine.sampler import Sampling
@@ -27,27 +28,30 @@ def run(arguments: Namespace) -> None:
 
 
 def _new_reply(arguments: Namespace) -> None:
-    settings = ChatSettings("", given_sampling(arguments, Sampling()), arguments.seed, arguments.max_tokens)
+    settings = ChatSettings(
+        "", given_sampling(arguments, Sampling()), arguments.seed, arguments.max_tokens, given_think(arguments)
+    )
     options = replace(
         settings.reply_options(),
         ignore_eos=arguments.ignore_eos,
         listed=arguments.top,
         speculate=not arguments.no_draft,
     )
-    if arguments.raw and (arguments.messages or arguments.system is not None):
-        raise InputError("--raw uses no template, so it cannot be combined with --messages or --system.")
+    if arguments.raw and (arguments.messages or arguments.system is not None or arguments.think):
+        raise InputError("--raw uses no template, so it cannot be combined with --messages, --system or --think.")
     messages = [Message("user", given_text(arguments))] if arguments.raw else given_messages(arguments)
     plan = plans.respond(messages, settings, options, raw=arguments.raw)
     with serving(chosen_model(arguments)) as (service, model):
+        warn(think_notice(model.template, settings.think))
         Printer(service, model, as_json=arguments.json).run(plan, save=arguments.save)
 
 
 def _replay(arguments: Namespace) -> None:
-    inputs = (arguments.text, arguments.file, arguments.messages, arguments.system)
+    inputs = (arguments.text, arguments.file, arguments.messages, arguments.system, arguments.think)
     if arguments.raw or arguments.save or any(value is not None for value in inputs):
         raise InputError(
             "--replay takes its prompt from the file, so it cannot be combined with TEXT, --file, --messages, "
-            "--system, --raw or --save."
+            "--system, --think, --raw or --save."
         )
     replay = _overridden(parse_replay(read_json(arguments.replay), arguments.replay.name), arguments)
     with serving(replayed_model(arguments, replay.model)) as (service, model):

@@ -20,6 +20,7 @@ _EARLY_ENDS = {
     "length": "The reply ended at the length limit.",
     "context": "The reply ended because the context is full.",
     "stopped": "Stopped.",
+    "loop": "The reply was stopped because it kept repeating itself. With --max-tokens it would go on.",
 }
 
 

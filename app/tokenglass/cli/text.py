@@ -4,15 +4,15 @@ from argparse import Namespace
 from pathlib import Path
 
 from tokenglass.api import inspections
-from tokenglass.chat.context import NoTemplateError
-from tokenglass.cli.inputs import given_messages, given_text
+from tokenglass.chat.context import NoTemplateError, think_notice
+from tokenglass.cli.inputs import given_messages, given_text, given_think
 from tokenglass.cli.output import print_json
 from tokenglass.library import store
-from tokenglass.library.source import resolve
+from tokenglass.library.defaults import command_source
 from tokenglass.terminal import ProgressLine, warn
 from tokenglass.text.pieces import piece_label
 from tokenglass.text.prompt import chat_prompt
-from tokenglass.text.template import read_template
+from tokenglass.text.template import Variables, read_template
 from tokenglass.text.tokenizer import Tokenizer
 
 
@@ -34,7 +34,8 @@ def template(arguments: Namespace) -> None:
     tokenizer, chat_template = Tokenizer(folder), read_template(folder)
     if chat_template is None:
         raise NoTemplateError
-    prompt = chat_prompt(tokenizer, chat_template, messages)
+    warn(think_notice(chat_template, given_think(arguments)))
+    prompt = chat_prompt(tokenizer, chat_template, messages, Variables(given_think(arguments)))
     warn(tokenizer.warning(prompt.text))
     if arguments.json:
         print_json({"text": prompt.text, "ids": prompt.ids})
@@ -44,4 +45,4 @@ def template(arguments: Namespace) -> None:
 
 def _text_folder(arguments: Namespace) -> Path:
     with ProgressLine() as progress:
-        return store.text_folder(resolve(arguments.model), progress)
+        return store.text_folder(command_source(arguments.model), progress)

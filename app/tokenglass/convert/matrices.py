@@ -108,7 +108,7 @@ class Int8Matrix(_BalancedMatrix):
     """One scale for each row and one for each token, so that the whole product is in integers.
 
     A CPU does that twice as fast as a product in blocks. It needs every channel mixed with every other, after which
-    a token's values are spread as by a bell curve, and their length gives the scale. For a GPU, engine/blockwise.py
+    a token's values are spread as by a bell curve, and their length gives the scale. For a GPU, engine/gpu/rewrites.py
     rewrites these nodes.
     """
 

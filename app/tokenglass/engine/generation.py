@@ -6,12 +6,13 @@ from typing import Literal
 
 from tokenglass.engine.decoder import Decoder, Logits
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.loops import LoopDetector
 from tokenglass.engine.records import TokenRecord, candidate, summarise
 from tokenglass.engine.sampler import Sampling, distribute, draw
 from tokenglass.engine.speculation import Speculator
 from tokenglass.text.detokenizer import Detokenizer
 
-Reason = Literal["eos", "length", "context", "stopped"]
+Reason = Literal["eos", "length", "context", "stopped", "loop"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ def generate(
     max_tokens: int | None,
     listed: int,
     speculate: bool,
+    loops: LoopDetector | None = None,
 ) -> Generator[tuple[TokenRecord, Logits], None, Reason]:
     """Continue the tokens `given`, which the decoder has just read and scored as `logits`. Stop raises `Cancelled`."""
     context, speculator = list(given), Speculator(decoder, enabled=speculate)
@@ -60,4 +62,6 @@ def generate(
             return "length"
         if len(context) >= decoder.context:
             return "context"
+        if loops and decision.token is None and loops.add(token):
+            return "loop"
         logits = speculator.step(context, stop)  # Only the new token runs: the rest is in the cache.

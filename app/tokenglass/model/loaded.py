@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.text.template import ChatTemplate
 from tokenglass.text.tokenizer import Tokenizer
@@ -40,6 +41,8 @@ class Model:
     template: ChatTemplate | None
     end_tokens: frozenset[int]
     graph_file: Path
+    recommended: Sampling | None = None
+    """The sampler settings that its makers recommend, if they do."""
 
 
 def other_author(made_by: ModelInfo, model: Model | None) -> str:

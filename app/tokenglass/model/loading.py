@@ -9,9 +9,11 @@ from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.foreign import ForeignGraph
 from tokenglass.engine.graphs.protocol import Dialect
 from tokenglass.engine.opening import open_decoder
+from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library import store
+from tokenglass.library.catalogue import Entry
 from tokenglass.library.examination import check_vocabulary, chosen_graph, open_foreign, read_text_files
 from tokenglass.library.folder import GRAPH, TEXT_FILES, verify
 from tokenglass.library.onnx.description import ForeignModel
@@ -19,11 +21,16 @@ from tokenglass.library.room import check_memory
 from tokenglass.library.source import Source, digest, stamps
 from tokenglass.model.loaded import Model, ModelInfo
 from tokenglass.progress import Progress, Report
-from tokenglass.text.template import special_tokens
+from tokenglass.text.prompt import closing_token
+from tokenglass.text.template import ChatTemplate, special_tokens
 from tokenglass.text.tokenizer import Tokenizer, listed_ids
+from tokenglass.validation import convert
 
 MIN_CONTEXT = 16
 MAX_THREADS = 1024
+_SAMPLING_KEYS = {name: name for name in ("temperature", "top_p", "top_k", "min_p")} | {
+    "repeat_penalty": "repetition_penalty"
+}
 
 
 @dataclass(frozen=True)
@@ -68,13 +75,27 @@ def load_model(choice: ModelChoice, report: Report, gpus: Gpus = SYSTEM_GPUS) ->
     decoder = open_decoder(graph, context, choice.device, choice.threads, dialect=dialect, report=report, gpus=gpus)
     check_vocabulary(tokenizer, template, decoder.vocabulary)
     info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights)
-    ends = _end_tokens(folder, tokenizer).union(foreign.end_tokens if foreign else ())
-    return Model(info, folder, decoder, tokenizer, template, ends, graph)
+    ends = _end_tokens(folder, tokenizer, template).union(foreign.end_tokens if foreign else ())
+    return Model(info, folder, decoder, tokenizer, template, ends, graph, _recommended(folder, source.entry))
 
 
-def _end_tokens(folder: Path, tokenizer: Tokenizer) -> frozenset[int]:
-    """Models name their end tokens in any of three files, as one ID or a list. Each of them ends a reply."""
+def _recommended(folder: Path, entry: Entry | None) -> Sampling | None:
+    """From the catalogue, which has read the model's card, or else from generation_config.json."""
+    config = read_json_object(folder / "generation_config.json", optional=True)
+    given = {ours: config[theirs] for ours, theirs in _SAMPLING_KEYS.items() if config.get(theirs) is not None}
+    if given and config.get("do_sample") is False:
+        given["temperature"] = 0
+    given = dict(entry.sampling) if entry and entry.sampling else given
+    try:
+        return convert({"temperature": 1, "top_p": 1} | given, Sampling) if given else None
+    except InputError:  # Advice that cannot be followed is no reason to refuse the model.
+        return None
+
+
+def _end_tokens(folder: Path, tokenizer: Tokenizer, template: ChatTemplate | None) -> frozenset[int]:
+    """Models name their end tokens in any of three files, or only in the template. Each of them ends a reply."""
     found = [tokenizer.controls.get(special_tokens(folder).get("eos_token", ""))]
+    found.append(closing_token(tokenizer, template) if template else None)
     for name in ("config.json", "generation_config.json"):
         found += listed_ids(read_json_object(folder / name, optional=True).get("eos_token_id"))
     return frozenset(token for token in found if token is not None)

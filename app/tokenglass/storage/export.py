@@ -15,7 +15,7 @@ from tokenglass.chat.turn import Begun
 from tokenglass.engine.records import Candidate, TokenRecord
 from tokenglass.engine.sampler import RANGES
 from tokenglass.errors import InputError, TokenglassError
-from tokenglass.storage.rows import UNTITLED, options_json
+from tokenglass.storage.rows import UNTITLED, options_json, reasoning_json
 from tokenglass.text.tokenizer import well_formed
 
 FORMAT = "tokenglass-chat"
@@ -119,6 +119,7 @@ def _reply(reply: Reply) -> dict[str, Any]:
         "inherited": reply.inherited,
         "begun": reply.begun and _begun(reply.begun),
         "ending": reply.ending and asdict(reply.ending),
+        **reasoning_json(reply),
         "prompt": {
             "segments": [{"origin": segment.origin, "text": segment.text} for segment in prompt.segments],
             "ids": prompt.ids,

@@ -121,6 +121,7 @@ class Reply(Struct):
     tokens: list[Any]
     begun: Begun | None = None
     ending: dict[str, Any] | None = None
+    reasoning_seconds: Annotated[float, Meta(ge=0, le=1e12)] | None = None
 
 
 class Message(Struct):

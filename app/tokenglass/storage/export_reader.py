@@ -124,6 +124,7 @@ def _reply(reply: stored.Reply) -> Reply:
         _in_range(reply.inherited, 0, len(records), "inherited"),
         _begun(reply.begun, len(prompt.ids) + len(records)) if reply.begun else None,
         convert(reply.ending, Ending, "ending") if reply.ending else None,
+        reply.reasoning_seconds,
     )
 
 

@@ -22,7 +22,8 @@ class Preferences:
     """The values in settings.json. Each is read as its type says, and must pass the test `usable` if it has one.
 
     `geometry` and `layout` are Qt's own. `defaults` is what a new chat starts with. `model`, `precision` and `device`
-    are those that last loaded, as their flags take them.
+    are those that last loaded, as their flags take them. `announced_model` is the recommended one that the user has
+    been told of.
     """
 
     scheme: Annotated[str, Meta(pattern=r"\A(system|light|dark)\Z")] = "system"
@@ -32,6 +33,7 @@ class Preferences:
     last_chat: str | None = field(default=None, metadata={"usable": str.isprintable})
     token_view: bool = False
     tour_offered: bool = False
+    announced_model: str = ""
     defaults: ChatSettings = field(default_factory=ChatSettings)
     presets: dict[str, ChatSettings] = field(default_factory=dict)
     model: Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")] | None = None
@@ -64,7 +66,8 @@ def load_preferences() -> tuple[Preferences, str | None]:
 
 def save_preferences(preferences: Preferences) -> None:
     """Raises `TokenglassError`. It waits for the disk, so the window calls it in another thread, on a copy."""
-    write_settings(asdict(preferences))
+    presets = {name: preset.to_json() for name, preset in preferences.presets.items()}
+    write_settings(asdict(preferences) | {"defaults": preferences.defaults.to_json(), "presets": presets})
 
 
 def _usable(saved: dict[str, Any], bad: list[str]) -> dict[str, Any]:

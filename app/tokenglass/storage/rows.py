@@ -114,6 +114,10 @@ def options_json(options: ReplyOptions) -> dict[str, object]:
     return fields
 
 
+def reasoning_json(reply: Reply) -> dict[str, object]:
+    return {"reasoning_seconds": reply.reasoning_seconds} if reply.reasoning_seconds else {}
+
+
 def _reply_json(reply: Reply) -> str:
     return _json(
         {
@@ -123,6 +127,7 @@ def _reply_json(reply: Reply) -> str:
             "begun": reply.begun and (reply.begun.split.edges, reply.begun.reused),
             "ending": reply.ending and asdict(reply.ending),
         }
+        | reasoning_json(reply)
     )
 
 
@@ -186,6 +191,7 @@ def _reply(text: str, prompt: bytes, batches: Sequence[Batch]) -> Reply | None:
             head["inherited"],
             head["begun"] and Begun(PassSplit(tuple(head["begun"][0])), head["begun"][1]),
             head["ending"] and Ending(**head["ending"]),
+            head.get("reasoning_seconds"),
         )
     except _UNREADABLE:
         return None

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 from typing import Literal
 
+from tokenglass.errors import InputError
+from tokenglass.text import reasoning
 from tokenglass.text.messages import ROLES, Message
-from tokenglass.text.template import ChatTemplate, TemplateRefusal
+from tokenglass.text.template import ChatTemplate, TemplateRefusal, Variables
 from tokenglass.text.tokenizer import Part, Tokenizer, well_formed
 
 _ROLE = re.compile(rf"(?:{'|'.join(ROLES)}|model)\b")
@@ -42,6 +44,11 @@ class Prompt:
         return all(segment.origin in ("message", "control") for segment in self.segments)
 
     @property
+    def opens_reasoning(self) -> bool:
+        """Whether the template has written `<think>` for the model, so that the reply starts inside it."""
+        return not self.raw and "".join(s.text for s in self.segments[-2:]).rstrip().endswith(reasoning.OPENING)
+
+    @property
     def text(self) -> str:
         return "".join(segment.text for segment in self.segments)
 
@@ -52,32 +59,50 @@ def raw_prompt(tokenizer: Tokenizer, text: str) -> Prompt:
     return Prompt(tuple(_split_controls(tokenizer, well_formed(text), "message")), tuple(ids), tokenizer.pieces(ids))
 
 
-def chat_prompt(tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Message]) -> Prompt:
+def chat_prompt(
+    tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Message], variables: Variables | None = None
+) -> Prompt:
     """Only the template's own control tokens are real. If it rejects the system role, the first message takes it."""
+    variables = variables or Variables()
     try:
-        return _build(tokenizer, template, messages)
+        return _build(tokenizer, template, messages, variables)
     except TemplateRefusal:
         if [message.role for message in messages[:2]] != ["system", "user"]:
             raise
     merged = Message("user", f"{messages[0].content}\n\n{messages[1].content}")
-    return replace(_build(tokenizer, template, [merged, *messages[2:]]), system_merged=True)
+    return replace(_build(tokenizer, template, [merged, *messages[2:]], variables), system_merged=True)
 
 
-def _build(tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Message]) -> Prompt:
+def closing_token(tokenizer: Tokenizer, template: ChatTemplate) -> int | None:
+    """The control token that the template writes straight after a reply. Some fine-tunes name it nowhere else."""
+    mark = secrets.token_hex(8)
+    try:
+        text = template.render([Message("user", "Hello"), Message("assistant", mark), Message("user", "Hello")])
+    except InputError:
+        return None
+    closing = tokenizer.control_pattern.match(text.partition(mark)[2].lstrip())
+    return tokenizer.controls[closing[0]] if closing else None
+
+
+def _build(tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Message], variables: Variables) -> Prompt:
     # Control tokens inside a message pass through the template in disguise, so every one seen afterwards is real.
     secret = secrets.token_hex(8)
     disguise = re.compile(f"{secret}c([0-9]+)c")
 
-    def hide(text: str) -> str:
-        return tokenizer.control_pattern.sub(lambda m: f"{secret}c{tokenizer.controls[m[0]]}c", well_formed(text))
+    def hide(message: Message) -> str:
+        # The template must see the tags of a reply's reasoning, since it may leave that out.
+        seen = (reasoning.OPENING, reasoning.CLOSING) if message.role == "assistant" else ()
+        return tokenizer.control_pattern.sub(
+            lambda m: m[0] if m[0] in seen else f"{secret}c{tokenizer.controls[m[0]]}c", well_formed(message.content)
+        )
 
     def reveal(text: str) -> str:
         return disguise.sub(lambda match: tokenizer.piece(int(match[1])).decode(), text)
 
-    hidden = [replace(message, content=hide(message.content)) for message in messages]
+    hidden = [replace(message, content=hide(message)) for message in messages]
     segments: list[Segment] = []
     parts: list[Part] = []
-    for text, message in _trace(template, hidden, secret):
+    for text, message in _trace(template, hidden, variables, secret):
         origin: Origin = "template" if message is None else "reply" if message.role == "assistant" else "message"
         if message and message.ids and text == message.content:
             segments.append(Segment(origin, reveal(text)))
@@ -94,19 +119,21 @@ def _build(tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Mess
     return Prompt(tuple(segments), tuple(ids), tokenizer.pieces(ids))
 
 
-def _trace(template: ChatTemplate, messages: Sequence[Message], secret: str) -> Iterator[tuple[str, Message | None]]:
+def _trace(
+    template: ChatTemplate, messages: Sequence[Message], variables: Variables, secret: str
+) -> Iterator[tuple[str, Message | None]]:
     """Render, and cut the text into stretches, each with the message that it repeats or None for the template's.
 
     A second rendering has a mark after each message's last word. What matches the message on both sides of its
     mark is the message, even if the template trimmed it or cut its reasoning.
     """
-    text = template.render(messages)
+    text = template.render(messages, variables)
     bodies = [message.content.rstrip() for message in messages]
     marked = [
         replace(message, content=f"{body}{secret}m{index}m{message.content[len(body) :]}") if body else message
         for index, (message, body) in enumerate(zip(messages, bodies, strict=True))
     ]
-    stretches = re.split(f"{secret}m([0-9]+)m", template.render(marked))
+    stretches = re.split(f"{secret}m([0-9]+)m", template.render(marked, variables))
     if "".join(stretches[::2]) != text:  # The marks changed what the template did, so they say nothing.
         stretches = [text]
     before = stretches[0]

@@ -1,8 +1,11 @@
 """The model's own Jinja chat template, rendered as transformers renders it."""
 
 import json
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,6 +16,7 @@ from jinja2.parser import Parser
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object, read_text
 from tokenglass.text.budget import Budget, RunawayTemplate
+from tokenglass.text.dates import english_strftime
 from tokenglass.text.messages import Message
 from tokenglass.text.sandbox import BudgetedEnvironment
 
@@ -23,10 +27,21 @@ class TemplateRefusal(InputError):
     """The template does not accept these messages."""
 
 
+@dataclass(frozen=True)
+class Variables:
+    """What a template is told besides the messages. `think` is its `enable_thinking`; with None it decides itself."""
+
+    think: bool | None = None
+    now: datetime = field(default_factory=datetime.now)
+
+
 class ChatTemplate:
+    """A model's chat template. `can_think` says whether it has a switch for thinking."""
+
     def __init__(self, source: str, special_tokens: dict[str, str]) -> None:
         self.source = source
         self.special_tokens = special_tokens
+        self.can_think = re.search(r"\benable_thinking\b", source) is not None
         if len(source) > _LONGEST_SOURCE:
             raise InputError(f"The chat template has {len(source):,} characters, and the limit is {_LONGEST_SOURCE:,}.")
         environment = BudgetedEnvironment(
@@ -42,17 +57,28 @@ class ChatTemplate:
         except (RecursionError, SyntaxError, ValueError, MemoryError) as error:
             raise InputError("The chat template is nested too deeply or holds a number that is too long.") from error
 
-    def render(self, messages: Sequence[Message]) -> str:
+    @cached_property
+    def thinks_by_default(self) -> bool:
+        hello, unset = [Message("user", "Hello")], Variables()
+        try:
+            return self.can_think and self.render(hello, unset) == self.render(hello, replace(unset, think=True))
+        except InputError:
+            return False
+
+    def render(self, messages: Sequence[Message], given: Variables | None = None) -> str:
         """The text that asks the model for the next reply."""
         budget = Budget(len(messages), sum(len(message.content) for message in messages))
-        variables = {
+        given = given or Variables()
+        variables: dict[str, Any] = {
             "messages": [{"role": message.role, "content": message.content} for message in messages],
             "add_generation_prompt": True,
             "tools": None,
             "documents": None,
             "raise_exception": _refuse,
-            "strftime_now": lambda form: budget.charge(datetime.now().strftime(budget.charge(form, 256))),
+            "strftime_now": lambda form: budget.charge(english_strftime(given.now, budget.charge(form, 256))),
         }
+        if given.think is not None:
+            variables["enable_thinking"] = given.think
         try:
             return BudgetedEnvironment.render(self._template, budget, variables | self.special_tokens)
         except RunawayTemplate:

@@ -7,7 +7,7 @@ from tokenglass.cli.inputs import given_text
 from tokenglass.cli.output import print_json
 from tokenglass.insight.merges import trace_merges
 from tokenglass.library import store
-from tokenglass.library.source import resolve
+from tokenglass.library.defaults import command_source
 from tokenglass.terminal import ProgressLine, warn
 from tokenglass.text.pieces import piece_label
 from tokenglass.text.tokenizer import Tokenizer
@@ -16,7 +16,7 @@ from tokenglass.text.tokenizer import Tokenizer
 def run(arguments: Namespace) -> None:
     text = given_text(arguments)
     with ProgressLine() as progress:
-        tokenizer = Tokenizer(store.text_folder(resolve(arguments.model), progress))
+        tokenizer = Tokenizer(store.text_folder(command_source(arguments.model), progress))
     warn(tokenizer.warning(text))
     trace = trace_merges(tokenizer, tokenizer.encode_raw(text) if text else [])
     if arguments.json:

@@ -1,4 +1,4 @@
-"""The figures that a foreign model's graph leaves open, from genai_config.json or config.json. Either may be missing."""
+"""The figures that a foreign graph leaves open, from genai_config.json or config.json. Either may be missing."""
 
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any

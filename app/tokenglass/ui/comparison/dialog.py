@@ -48,6 +48,10 @@ class CompareDialog(QDialog):
         self.replies.show_pair(with_partner(self._session.conversation, node))
         self._turn_to(self.replies)
 
+    def show_replies(self, left: Node, right: Node) -> None:
+        self.replies.show_pair((left, right))
+        self._turn_to(self.replies)
+
     def show_prompts(self, first: str, second: str, *, raw: bool = False) -> None:
         self.prompts.fill(first, second, raw=raw)
         self._turn_to(self.prompts)

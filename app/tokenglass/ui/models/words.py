@@ -71,7 +71,10 @@ def precisions(listing: Listing) -> list[Option]:
 
 def _precision(listing: Listing, precision: str) -> Option:
     copy, size = listing.copy(precision), fit.weight_bytes(listing, precision)
-    about, aside = f"{_PLAINLY[precision]} {fidelity(listing.entry, precision)}", f"About {size_text(size)}" if size else ""
+    about, aside = (
+        f"{_PLAINLY[precision]} {fidelity(listing.entry, precision)}",
+        f"About {size_text(size)}" if size else "",
+    )
     if copy:
         aside = f"{'Comes with Tokenglass' if copy.owner == 'bundled' else 'Installed'} · {size_text(copy.size)}"
         if copy.holds != precision:

@@ -11,11 +11,13 @@ from tokenglass.chat.conversation import Node
 from tokenglass.chat.positions import record_spans
 from tokenglass.storage.replay_command import save_replay
 from tokenglass.ui.pane.message_box import MessageBox
+from tokenglass.ui.pane.model_menu import ModelMenu
 from tokenglass.ui.richtext.view import MessageText
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
-from tokenglass.ui.widgets.wording import reply_figures
+from tokenglass.ui.widgets.wording import reasoning_figures, reply_figures
 
+_LOOPED = "This reply kept repeating itself, so it was stopped. A repeat penalty, under More in the Sampler, can help."
 _BUBBLE_SHARE = 0.85
 _BUBBLE_MARGINS = (12, 8, 12, 8)
 
@@ -135,6 +137,8 @@ class QuestionCard(Card):
 
 
 class ReplyCard(Card):
+    """A model's message, with its figures."""
+
     compare_requested = Signal(object)
 
     def __init__(self, workspace: Workspace, node: Node) -> None:
@@ -147,6 +151,9 @@ class ReplyCard(Card):
         self.more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         menu = QMenu(self.more)
         menu.addAction("Regenerate with the same seed", partial(session.regenerate, node, same_seed=True))
+        self.others = ModelMenu(workspace, partial(workspace.regeneration.start, node), menu)
+        self.others.setTitle("Regenerate with…")
+        menu.addMenu(self.others)
         menu.addAction("Copy as command", self.copy_command)
         self.more.setMenu(menu)
         self.extend = ToolButton(
@@ -159,7 +166,8 @@ class ReplyCard(Card):
         self.tools.addStretch()
         self.figures = label(look="small", wrap=True)
         self._tints: list[tuple[int, int, QColor]] = []
-        self.setLayout(column(self.text, self.editor, self.figures, self.tools, spacing=4))
+        self.loop = frame(row(label(_LOOPED, wrap=True), margins=(12, 6, 12, 6)), "notice")
+        self.setLayout(column(self.text, self.editor, self.loop, self.figures, self.tools, spacing=4))
 
     def refresh(self) -> None:
         super().refresh()
@@ -168,6 +176,7 @@ class ReplyCard(Card):
         for tool in (self.copy, self.edit, self.regenerate, self.compare):
             tool.setVisible(run is None)
         self.more.setVisible(run is None and reply is not None)
+        self.loop.setVisible(bool(reply and reply.ending and reply.ending.reason == "loop"))
         self.extend.setVisible(self._session.can_extend(node))
         if reply is None:
             self.figures.setText("Written by hand or imported, so it has no token records.")
@@ -200,9 +209,11 @@ class ReplyCard(Card):
             )
         elif self._session.conversation.raw:
             self.text.set_plain(node.text)
+        elif reply:
+            figures = reasoning_figures(reply, node.text)
+            self.text.set_markdown(node.text, thinking=reply.prompt.opens_reasoning, figures=figures)
         else:
-            last = reply.prompt.segments[-1].text if reply and reply.prompt.segments else ""
-            self.text.set_markdown(node.text, thinking=last.rstrip().endswith("<think>"))
+            self.text.set_markdown(node.text)
 
     def _tint(self, index: int, p_model: float) -> QColor:
         """The less likely the token, the stronger. Neighbours differ a little, so that the borders show."""

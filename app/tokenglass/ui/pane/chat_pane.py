@@ -50,6 +50,8 @@ class ChatPane(QWidget):
         workspace.notice.connect(self.notice.tell)
         self.transcript.edit_ended.connect(self.composer.setFocus)
         self.transcript.compare_requested.connect(self.compare)
+        workspace.regeneration.finished.connect(lambda old, new: self.comparison().show_replies(old, new))
+        workspace.news.connect(self.notice.inform)
         self._arrange()
 
     def edit_settings(self) -> None:

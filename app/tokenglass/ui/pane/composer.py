@@ -1,6 +1,7 @@
 """Where a message is written: the text box, its attachments, what it costs, and Send or Stop."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -43,6 +44,9 @@ class Composer(QFrame):
         self.system = ToolButton(
             theme, "System message", edit_system, tip="The instructions that open every prompt, and presets"
         )
+        self.think = ToolButton(theme, "Think", tip="Let the model reason before it answers. That takes longer.")
+        self.think.setCheckable(True)
+        self.think.clicked.connect(self._switch_thinking)
         self.cost = ElidedLabel(look="small")
         self.cost.setAlignment(RIGHT)
         self.system.setMinimumWidth(1)
@@ -54,7 +58,7 @@ class Composer(QFrame):
         )
         self.action = button("Send", self._send_or_stop, "primary")
         attach = ToolButton(theme, "Attach a text or code file", self.choose_files, icon="attach")
-        tools = row(row(attach, self.system, spacing=0), self.cost, self.meter, self.action)
+        tools = row(row(attach, self.system, self.think, spacing=0), self.cost, self.meter, self.action)
         tools.setStretch(1, 1)
         self.setLayout(column(self._file_rows, self.box, self.warning, tools, spacing=4, margins=(8, 8, 8, 8)))
 
@@ -105,6 +109,9 @@ class Composer(QFrame):
         self._session.set_draft(self.box.text(), self._session.conversation.draft_attachments)
         self._prefill.typed()
 
+    def _switch_thinking(self, think: bool) -> None:
+        self._session.configure(replace(self._session.conversation.settings, think=think))
+
     def _send_or_stop(self) -> None:
         if self._session.run:
             self._session.stop()
@@ -136,6 +143,11 @@ class Composer(QFrame):
             self.box.setPlaceholderText(hint)
             self.box.viewport().update()  # Qt does not repaint for one hint in the place of another.
         self.system.setText("Presets" if chat.raw else "System message" + " ✓" * bool(chat.settings.system.strip()))
+        template = model.template if model and not chat.raw else None
+        self.think.setVisible(bool(template and template.can_think))
+        if template and template.can_think:
+            self.think.setChecked(template.thinks_by_default if chat.settings.think is None else chat.settings.think)
+            self.think.setText("Think" + " ✓" * self.think.isChecked())
         self.action.setText("Stop" if run else "Send")
         self.action.setToolTip("Stop the reply (Esc)" if run else "Send (Enter). Shift+Enter breaks the line.")
         self.action.setEnabled(bool(run or chat.draft.strip() or chat.draft_attachments))

@@ -2,6 +2,8 @@
 
 from PySide6.QtWidgets import QFrame
 
+from tokenglass.library.inventory import Listing
+from tokenglass.ui.pane.model_menu import ModelMenu
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ElidedButton, ElidedLabel, ToolButton, column, row, styled
 from tokenglass.ui.widgets.wording import model_text
@@ -14,7 +16,9 @@ class Header(QFrame):
         self._workspace = workspace
         theme, session = workspace.theme, workspace.session
         self.sidebar = ToolButton(theme, "Show or hide the chats", icon="sidebar")
-        self.status = ElidedButton(theme, workspace.models_wanted.emit)
+        self.status = ElidedButton(theme)
+        self.models = ModelMenu(workspace, self._switch, self)
+        self.status.setMenu(self.models)
         self.status.setAccessibleName("Model and device")
         self.note = ElidedLabel(look="small")
         self.note.setAccessibleName("Why this device is in use")
@@ -37,6 +41,11 @@ class Header(QFrame):
         for signal in (workspace.host.changed, workspace.view_changed, session.run_changed):
             signal.connect(self._refresh)
         self._refresh()
+
+    def _switch(self, listing: Listing, precision: str) -> None:
+        library = self._workspace.library
+        if not (self._workspace.host.state == "ready" and library.is_chosen(listing, precision)):
+            library.use(listing, precision)
 
     def _refresh(self) -> None:
         pace = self._workspace.session.pace

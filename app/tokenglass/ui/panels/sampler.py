@@ -14,8 +14,10 @@ from tokenglass.errors import InputError
 from tokenglass.ui.panels.panel import MARGINS, Panel
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.wording import sampling_text
 
 PRESETS = {"Greedy": 0.0, "Precise": 0.3, "Balanced": 0.7, "Adventurous": 1.2}
+OWN = "Model’s"
 _NOTCHES = 100
 _SETTINGS = {
     "temperature": ("Temperature", "Lower sharpens the odds and higher flattens them: more random, not more creative."),
@@ -69,10 +71,10 @@ class SamplerPanel(Panel):
         self.boxes = {name: self._box(name) for name in _SETTINGS}
         self.sliders = {name: self._slider(name) for name in ("temperature", "top_p")}
         self.fields = {name: self._field(name) for name in _REPLY_SETTINGS}
-        self.presets = {name: button(name, partial(self._use_preset, name), "pill") for name in PRESETS}
-        for name, preset in self.presets.items():
+        self.presets = {name: button(name, partial(self._use_preset, name), "pill") for name in (OWN, *PRESETS)}
+        for preset in self.presets.values():
             preset.setCheckable(True)
-            preset.setToolTip(f"Temperature {PRESETS[name]:g}, top-p {Sampling().top_p:g}")
+        self._host = workspace.host
         self.end_preview = ToolButton(
             theme,
             "End preview",
@@ -112,7 +114,11 @@ class SamplerPanel(Panel):
             if not field.isModified():
                 field.setText("" if getattr(settings, name) is None else str(getattr(settings, name)))
         for name, preset in self.presets.items():
-            preset.setChecked(sampling == Sampling(PRESETS[name]))
+            if values := self._preset(name):
+                preset.setChecked(sampling == values)
+                about = sampling_text(values)
+                preset.setToolTip(f"What its makers recommend: {about}" if name == OWN else about.capitalize())
+            preset.setVisible(values is not None)
         self.end_preview.setVisible(self._selection.selected is not None)
 
     def _folded_settings(self) -> QWidget:
@@ -156,8 +162,12 @@ class SamplerPanel(Panel):
         self._try(lambda: self._selection.set_sampling(replace(self._selection.sampling, **change)))
         self._source.want()
 
+    def _preset(self, name: str) -> Sampling | None:
+        model = self._host.model
+        return Sampling(PRESETS[name]) if name != OWN else model.recommended if model else None
+
     def _use_preset(self, name: str) -> None:
-        self._try(lambda: self._selection.set_sampling(Sampling(PRESETS[name])))
+        self._try(lambda: self._selection.set_sampling(self._preset(name) or Sampling()))
         self._source.want()
 
     def _set_for_replies(self, name: str) -> None:

@@ -3,12 +3,11 @@
 import copy
 import re
 
+from tokenglass.text.reasoning import CLOSING, find_reasoning
 from tokenglass.ui.richtext.blocks import Block, Container, Gap, Kind, Mark, Run
 from tokenglass.ui.richtext.lines import Line, LineReader
 from tokenglass.ui.richtext.scanner import Scanner
 
-_OPENING_TAG = re.compile(r"\s*<think>")
-_CLOSING_TAG = "</think>"
 _VISIBLE = re.compile(r"\S")
 # Reasoning is set like a quotation.
 _REASONING = (Container(-1, quote=True),)
@@ -64,19 +63,18 @@ class ReplyStream:
         self._thoughts = MarkdownStream(_REASONING)
         self._answer = MarkdownStream()
 
-    def blocks(self, text: str, *, thinking: bool, unfolded: bool) -> list[Block]:
-        opening = _OPENING_TAG.match(text)
+    def blocks(self, text: str, *, thinking: bool, unfolded: bool, figures: str = "") -> list[Block]:
+        found = find_reasoning(text, opened=thinking)
         self.reasoning = range(0)
-        if not opening and not thinking:
+        if not found:
             return self._answer.blocks(text)
-        start = opening.end() if opening else 0
-        end = text.find(_CLOSING_TAG, start)
-        if end < 0:
-            label, end, answer = "Thinking…", len(text), []
+        start, end = found.start, found.end
+        if not found.closed:
+            label, answer = "Thinking…", []
         else:
-            label, answer = "Reasoning", self._answer.blocks(text, end + len(_CLOSING_TAG))
+            label, answer = "Reasoning", self._answer.blocks(text, end + len(CLOSING))
             if not _VISIBLE.search(text, start, end):
                 return answer  # Models told not to think still write the empty tags.
         self.reasoning = range(start, end)
-        toggle = Block(Kind.TOGGLE, ((Run(label, 0, 0, Mark.MUTED),),))
+        toggle = Block(Kind.TOGGLE, ((Run(f"{label} · {figures}" if figures else label, 0, 0, Mark.MUTED),),))
         return [toggle, *(self._thoughts.blocks(text[:end], start) if unfolded else ()), *answer]

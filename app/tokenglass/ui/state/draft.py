@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.context import fit_conversation
 from tokenglass.chat.conversation import Node
+from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import InputError
 from tokenglass.model.loaded import Model
 from tokenglass.service.worker import Worker
@@ -50,14 +51,14 @@ class DraftMeter(QObject):
         self._session, self._background = session, background
         self.tokens = NO_TOKENS
         self.history = 0
-        self._system = ""
+        self._templated: tuple[str, bool | None] = ("", None)
         self._later = QTimer(self, singleShot=True, interval=_LATER_MILLISECONDS)
         self._later.timeout.connect(self._measure_history)
         session.draft_changed.connect(self._count_draft)
         session.host.changed.connect(self._count_draft)
         for signal in (session.path_changed, session.run_changed, session.host.changed):
             signal.connect(self._count_history)
-        session.settings_changed.connect(self._check_system)
+        session.settings_changed.connect(self._check_settings)
 
     def _count_draft(self) -> None:
         chat, model = self._session.conversation, self._session.host.model
@@ -72,14 +73,15 @@ class DraftMeter(QObject):
         self.tokens = tokens
         self.changed.emit()
 
-    def _check_system(self) -> None:
-        if self._session.conversation.settings.system != self._system:
+    def _check_settings(self) -> None:
+        settings = self._session.conversation.settings
+        if (settings.system, settings.think) != self._templated:
             self._count_draft()
             self._count_history()
 
     def _count_history(self) -> None:
         chat = self._session.conversation
-        self._system = chat.settings.system
+        self._templated = chat.settings.system, chat.settings.think
         if len(chat.path()) > _LONG_CHAT:
             self._later.start()
         else:
@@ -88,7 +90,7 @@ class DraftMeter(QObject):
     def _measure_history(self) -> None:
         chat, model = self._session.conversation, self._session.host.model
         if model and not self._session.running((chat.path() or [chat.root])[-1]):
-            work = partial(_measure, model, chat.path(), chat.settings.system, raw=chat.raw)
+            work = partial(_measure, model, chat.path(), chat.settings, raw=chat.raw)
             self._background.ask((self, "history"), work, self._counted_history)
 
     def _counted_history(self, count: int) -> None:
@@ -107,9 +109,9 @@ def _tokenize(
     return DraftTokens(shown, tokenizer.pieces(shown), len(ids), costs, warning)
 
 
-def _measure(model: Model, nodes: list[Node], system: str, *, raw: bool) -> int:
+def _measure(model: Model, nodes: list[Node], settings: ChatSettings, *, raw: bool) -> int:
     try:
-        return len(fit_conversation(model, [*nodes, Node("user")], system, raw=raw).ids)
+        return len(fit_conversation(model, [*nodes, Node("user")], settings, raw=raw).ids)
     except InputError:  # Sending will say what is wrong. Until then the last reply's size is the best figure.
         replies = (node.reply for node in reversed(nodes) if node.reply)
         return next((reply.length for reply in replies if reply.model.name == model.info.name), 0)

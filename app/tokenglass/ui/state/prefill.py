@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, QTimer
 
 from tokenglass.chat.context import fit_conversation
 from tokenglass.chat.conversation import Node
+from tokenglass.chat.settings import ChatSettings
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import TokenglassError
 from tokenglass.model.loaded import Model
@@ -44,7 +45,7 @@ class DraftPrefill(QObject):
         if model and _gains(model) and chat.draft.strip() and not self._session.run:
             self._interrupt = Interrupt()
             nodes = [*chat.path(), Node("user", chat.draft, chat.draft_attachments)]
-            work = partial(_prompt_ids, model, nodes, chat.settings.system, raw=chat.raw)
+            work = partial(_prompt_ids, model, nodes, chat.settings, raw=chat.raw)
             self._host.worker.fetch(work, partial(self._go_on, model, self._interrupt))
 
     def _go_on(self, model: Model, interrupt: Interrupt, ids: tuple[int, ...]) -> None:
@@ -57,9 +58,9 @@ def _gains(model: Model) -> bool:
     return model.decoder.device == "cpu" and model.decoder.cache_bytes_per_token > 0
 
 
-def _prompt_ids(model: Model, nodes: list[Node], system: str, *, raw: bool) -> tuple[int, ...]:
+def _prompt_ids(model: Model, nodes: list[Node], settings: ChatSettings, *, raw: bool) -> tuple[int, ...]:
     try:
-        return fit_conversation(model, nodes, system, raw=raw).ids
+        return fit_conversation(model, nodes, settings, raw=raw).ids
     except TokenglassError:  # Sending will say what is wrong.
         return ()
 

@@ -110,14 +110,15 @@ class Session(QObject):
         elif self.own_chat.id == chat_id:
             self.own_chat = Conversation(self.own_chat.settings)
 
-    def configure(self, settings: ChatSettings) -> None:
-        """New sampler settings count from the next token of a running reply."""
+    def configure(self, settings: ChatSettings, *, chosen: bool = True) -> None:
+        """New sampler settings count from the next token of a running reply. The user has `chosen` them, or not."""
         before, self.conversation.settings = self.conversation.settings, settings
         if self.run and self.run.conversation is self.conversation and settings.sampling != before.sampling:
             self.run.controls.sampling = settings.sampling
         self._save(self.conversation)
         self.settings_changed.emit()
-        self.configured.emit()
+        if chosen:
+            self.configured.emit()
 
     def set_draft(self, text: str, attachments: tuple[Attachment, ...], chat: Conversation | None = None) -> None:
         chat = chat or self.conversation

@@ -1,11 +1,15 @@
 """Everything that a window works with, made and closed together."""
 
 import copy
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from tokenglass.chat.settings import ChatSettings
+from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError, TokenglassError
+from tokenglass.library import catalogue
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice
 from tokenglass.service.installs import Install
@@ -18,11 +22,13 @@ from tokenglass.ui.state.chat_store import ChatStore
 from tokenglass.ui.state.draft import DraftMeter
 from tokenglass.ui.state.library import ModelLibrary
 from tokenglass.ui.state.odds import OddsSource
+from tokenglass.ui.state.regeneration import Regeneration
 from tokenglass.ui.state.selection import Selection
 from tokenglass.ui.state.session import Session
 from tokenglass.ui.widgets.theme import Theme
 
 _SAVE_MILLISECONDS = 1000
+_SUPERSEDED = ("smollm2-135m", "smollm2-360m")
 
 
 class Workspace(QObject):
@@ -33,6 +39,8 @@ class Workspace(QObject):
 
     problem = Signal(str)
     notice = Signal(str)
+    news = Signal(str)
+    """Something that is said only once."""
     view_changed = Signal()
     models_wanted = Signal()
     model_given = Signal(str)
@@ -50,11 +58,13 @@ class Workspace(QObject):
         self.session = Session(Service(self.host), self.store, preferences.defaults)
         self.selection = Selection(self.session)
         self.odds = OddsSource(self.session, self.selection)
+        self.regeneration = Regeneration(self.session, self.library)
         self.draft = DraftMeter(self.session, self.background)
         # Qt keeps what is connected to a signal alive, out of the collector's sight, until the sender is deleted.
         for part in (self.theme, self.store, self.library, self.session, self.selection, self.odds):
             part.setParent(self)
         self._save_fault = ""
+        self._recommended: Sampling | None = None  # Of the model that last loaded.
         self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
         self._saving.timeout.connect(self._save)
 
@@ -74,7 +84,7 @@ class Workspace(QObject):
             self.session.open(preferences.last_chat, only_if=lambda: not (blank.draft or blank.root.children))
 
     def new_chat(self, raw: bool = False) -> None:
-        self.session.new_chat(self.preferences.defaults, raw=raw)
+        self.session.new_chat(self._starting_settings(), raw=raw)
 
     def show_tokens(self, shown: bool) -> None:
         self.preferences.token_view = shown
@@ -95,11 +105,38 @@ class Workspace(QObject):
         self.store.close()
         self._saving.stop()
 
+    def _starting_settings(self) -> ChatSettings:
+        """A new chat's: those that were last chosen, with the model's own sampler settings if it has any."""
+        defaults = self.preferences.defaults
+        return replace(defaults, sampling=self._recommended or defaults.sampling)
+
     def _adopt_settings(self) -> None:
-        """A new chat starts with the settings that were last chosen."""
+        """One model's recommendation is not remembered for the others."""
         if self.session.conversation is self.session.own_chat:
-            self.preferences.defaults = self.session.conversation.settings
+            chosen, preferences = self.session.conversation.settings, self.preferences
+            if chosen.sampling == self._recommended:
+                chosen = replace(chosen, sampling=preferences.defaults.sampling)
+            preferences.defaults = chosen
             self.remember()
+
+    def _follow_recommendation(self) -> None:
+        """A chat that is still empty, with its sliders untouched, starts from the settings of the model that came."""
+        if model := self.host.model:
+            chat, before = self.session.conversation, self._starting_settings().sampling
+            self._recommended = model.recommended
+            after = self._starting_settings().sampling
+            if not chat.root.children and chat.settings.sampling == before != after:
+                self.session.configure(replace(chat.settings, sampling=after), chosen=False)
+
+    def _announce_recommended_model(self) -> None:
+        """Whoever chats with an earlier release's first model hears once that there is a better one."""
+        source, best = self.host.choice.source, resolve(catalogue.recommended_name())
+        if self.preferences.announced_model != best.name and source.name in (best.name, *_SUPERSEDED):
+            self.preferences.announced_model = best.name
+            if source.name != best.name:
+                self.news.emit(
+                    f"{best.title} is about as small as this model, and answers better. Find it under Models."
+                )
 
     def _adopt_model(self) -> None:
         """Only what has loaded is remembered, so the next launch does not begin with a failure."""
@@ -108,6 +145,8 @@ class Workspace(QObject):
             choice = host.choice
             preferences.model, preferences.precision = choice.source.name, choice.precision
             preferences.device = choice.device
+            self._follow_recommendation()
+            self._announce_recommended_model()
             self.remember()
 
     def _forget_model(self, name: str) -> None:

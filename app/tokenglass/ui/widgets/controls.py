@@ -189,15 +189,15 @@ class ElidedLabel(QLabel):
 
 
 class ElidedButton(QToolButton):
-    """One line of plain text that opens a choice. Short of space, a long name is cut, and then its details go."""
+    """One line of plain text that opens a menu. Short of space, a long name is cut, and then its details go."""
 
-    def __init__(self, theme: Theme, action: Callable[[], object]) -> None:
+    def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
         styled(self, "chooser")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
-        self.clicked.connect(lambda: action())
+        self.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
 
     def setText(self, text: str) -> None:
         if text != self.text():

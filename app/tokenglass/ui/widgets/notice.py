@@ -28,6 +28,11 @@ class Notice(QFrame):
         self._fade.stop()
         self._say(problem, "alert")
 
+    def inform(self, news: str) -> None:
+        """For what is said only once. It stays until it is dismissed, or a message is sent."""
+        self._fade.stop()
+        self._say(news, "notice")
+
     def tell(self, news: str) -> None:
         self._fade.start()
         self._say(news, "notice")

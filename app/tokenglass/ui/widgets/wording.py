@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tokenglass.chat.positions import record_spans
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
@@ -15,6 +16,7 @@ _REASONS = {
     "length": "cut at the length limit",
     "context": "cut: the context is full",
     "stopped": "stopped",
+    "loop": "stopped in a loop",
 }
 
 
@@ -81,6 +83,15 @@ def model_text(model: ModelInfo, device: str = "") -> str:
     """`device` is the full title of the model's device, which a reply does not keep."""
     kind = model.device.partition(":")[0]
     return f"{model.title} · {precision_text(model.precision)} · {device or _DEVICES.get(kind, kind)}"
+
+
+def reasoning_figures(reply: Reply, text: str) -> str:
+    """The time and the tokens that a reply's reasoning has taken so far, without its tags."""
+    if not (found := reply.reasoning(text)):
+        return ""
+    tokens = counted(sum(found.start <= start < found.end for start, _ in record_spans(reply.records)), "token")
+    seconds = reply.reasoning_seconds
+    return f"{seconds:,.{int(seconds < 10)}f} s · {tokens}" if seconds else tokens
 
 
 def reply_figures(reply: Reply) -> str:
