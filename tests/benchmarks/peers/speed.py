@@ -47,7 +47,7 @@ def best_settings(contender, ids, threads, stored):
 
 def _interleaved(contenders, row, ids, threads, rounds):
     given = ids[: DEPTH if row == DEEP else SHORT]
-    question = ("reading_speed", ids[:PROMPT]) if row == READING else ("decoding_speed", given, _STEPS)
+    question = ("prefill_speed", ids[:PROMPT]) if row == READING else ("decoding_speed", given, _STEPS)
     with contextlib.ExitStack() as stack:
         engines = [stack.enter_context(contender.running(threads)) for contender in contenders]
         for ask in engines:
