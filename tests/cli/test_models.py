@@ -183,7 +183,8 @@ def test_a_copy_that_a_bundled_one_has_replaced_can_be_removed(cli, tiny, tmp_pa
 
 def test_the_memory_estimate_counts_no_more_cache_than_the_context_holds(cli):
     weights, cache = 4 * 124_439_808, 1024 * 12 * 2 * 768 * 4  # GPT-2's published sizes
-    assert listed(cli, "--precision", "fp32")["gpt2"]["memory_bytes"] == weights + cache + 400 * 2**20
+    tokenizer = 50_257 * 1850
+    assert listed(cli, "--precision", "fp32")["gpt2"]["memory_bytes"] == weights + cache + tokenizer + 400 * 2**20
 
 
 def test_a_bundled_model_is_not_removed(cli, tiny, tmp_path, monkeypatch):

@@ -99,7 +99,8 @@ def test_smollm3_says_which_layers_do_not_rotate(open_tiny):
 def test_a_graph_that_hides_its_insides_has_the_reason_shown_in_place(open_tiny, monkeypatch):
     app = open_tiny(write_tiny_gpt2)
     model, reason = app.host.model, "This graph gives only logits."
-    monkeypatch.setattr(model.decoder, "opaque", reason)
+    for decoder in (model.decoder, model.decoder.scratch):
+        monkeypatch.setattr(decoder, "opaque", reason)
     (model.folder / "config.json").unlink()
     for name, panel in (("Attention", app.window.attention), ("Layers", app.window.layers)):
         app.window.show_view(name)
