@@ -91,5 +91,6 @@ def test_ids_that_do_not_spell_a_reply_are_not_used(model):
 
 
 def test_a_model_with_no_template_is_sent_to_raw_completion(model):
-    with pytest.raises(InputError, match="--raw"):
+    with pytest.raises(InputError, match="raw=True") as refusal:
         fit_chat(replace(model, template=None), history(0))
+    assert "--raw" in refusal.value.with_flag()

@@ -242,7 +242,7 @@ def test_a_damaged_database_is_reported(open_store, home):
 STREAMING = """
 import itertools, time
 from tests.storage.samples import begin_reply, chat_of, stream
-from tokenglass.ui.chat_store import ChatStore
+from tokenglass.ui.state.chat_store import ChatStore
 
 store, chat = ChatStore(), chat_of("Count", id="killed", draft="Unsent")
 node = begin_reply(chat, chat.path()[0])

@@ -29,7 +29,7 @@ def test_typing_during_a_reply_leaves_its_cache_alone(app):
 
 
 def test_an_export_with_no_cache_is_not_read_ahead(launch, tmp_path):
-    app = launch(write_export(tmp_path / "export", decoder="none"), threads=1)
+    app = launch(write_export(tmp_path / "export", cache="none"), threads=1)
     app.box.setPlainText(QUESTION)
     app.qtbot.wait(800)
     app.settle()

@@ -11,7 +11,7 @@ from tokenglass.ui.shell.single_instance import SingleInstance
 LAUNCH = """
 import sys
 from PySide6.QtCore import QCoreApplication
-from tokenglass.ui.single_instance import SingleInstance
+from tokenglass.ui.shell.single_instance import SingleInstance
 application = QCoreApplication()
 instance = SingleInstance()
 print(instance.claim(), flush=True)
