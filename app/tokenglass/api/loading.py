@@ -37,5 +37,7 @@ def install(choice: ModelChoice) -> None:
     if not choice.folder.is_dir() and source.repository:
         terms = f" ({size_text(source.entry.download_bytes)}, {source.entry.licence})" if source.entry else ""
         warn(f"Downloading {source.repository}{terms} from huggingface.co. This happens once.")
+    if not choice.folder.is_dir() and source.gguf:
+        warn(f"Converting {source.title}. This happens once. {store.rounding(source, choice.precision)}")
     with ProgressLine() as progress:
         store.install(source, choice.precision, progress)

@@ -1,7 +1,7 @@
 """Reads a safetensors checkpoint, sharded or not, one tensor at a time."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import ml_dtypes  # noqa: F401 - importing it teaches NumPy bfloat16
 from numpy.typing import NDArray
@@ -25,6 +25,14 @@ def weight_files(folder: Path) -> list[str]:
         if not isinstance(name, str) or Path(name).name != name or not name.endswith(".safetensors"):
             raise InputError(f"{INDEX_FILE} names {name!r}, which is not a safetensors file in the model's folder.")
     return sorted(set(weight_map.values()))
+
+
+class Weights(Protocol):
+    """A model's tensors, by the names that transformers gives them."""
+
+    def __contains__(self, name: str) -> bool: ...
+
+    def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]: ...
 
 
 class Checkpoint:

@@ -17,7 +17,7 @@ from onnx import TensorProto
 
 from tokenglass.convert.architecture import Architecture
 from tokenglass.convert.calibration import CalibratingWriter, calibration_ids
-from tokenglass.convert.checkpoint import Checkpoint
+from tokenglass.convert.checkpoint import Checkpoint, Weights
 from tokenglass.convert.matrices import MATRICES, Precision, Table
 from tokenglass.convert.rotary import Rotary
 from tokenglass.convert.tensors import Tensors
@@ -30,9 +30,20 @@ _ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def write_graph(source: Path, architecture: Architecture, precision: str, target: Path, report: Report) -> None:
-    """Convert the checkpoint in `source` to the file `target`, with its weights in `target`.data beside it."""
-    tensors = Tensors(Checkpoint(source), architecture, report)
+def write_graph(
+    source: Path,
+    architecture: Architecture,
+    precision: str,
+    target: Path,
+    report: Report,
+    *,
+    tensors_from: Weights | None = None,
+) -> None:
+    """Convert the checkpoint in `source` to the file `target`, with its weights in `target`.data beside it.
+
+    With `tensors_from`, only the tokenizer is read from `source`.
+    """
+    tensors = Tensors(tensors_from or Checkpoint(source), architecture, report)
     weights_path = target.with_name(f"{target.name}.data")
     with weights_path.open("w+b") as weights:
         graph = CalibratingWriter(

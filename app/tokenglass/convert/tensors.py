@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenglass.convert.architecture import Architecture
-from tokenglass.convert.checkpoint import Checkpoint
+from tokenglass.convert.checkpoint import Weights
 from tokenglass.errors import DamagedModelError
 from tokenglass.progress import Progress, Report
 
@@ -18,7 +18,7 @@ _CHECKED_AT_ONCE = 2**22
 class Tensors:
     """Matrices stay in their stored type, so that a large one need not be widened all at once."""
 
-    def __init__(self, checkpoint: Checkpoint, model: Architecture, report: Report) -> None:
+    def __init__(self, checkpoint: Weights, model: Architecture, report: Report) -> None:
         self._checkpoint, self._model, self._report = checkpoint, model, report
         names = model.family.names
         found = (prefix for prefix in names.prefixes if f"{prefix}{names.embedding}.weight" in checkpoint)

@@ -1,4 +1,4 @@
-"""The folders, or ONNX files in them, that the user has added. Each has a file of its own, so writers never clash."""
+"""The folders, and ONNX or GGUF files, that the user has added. Each has a file of its own, so writers never clash."""
 
 import contextlib
 import json

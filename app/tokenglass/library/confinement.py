@@ -1,10 +1,11 @@
-"""Keeps the paths that a model's files name inside the model's folder."""
+"""Keeps the paths that a model's files name inside the model's folder, and knows the Hub client's cache."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from tokenglass.errors import InputError
+from tokenglass.files import read_text
 
 
 def relative(name: object, named_by: str) -> str:
@@ -33,6 +34,25 @@ def folder_title(folder: Path) -> str:
     """A snapshot in the Hub client's cache is named by a hash, so it takes its repository's name."""
     repository = _cached_repository(folder)
     return repository.name.rpartition("--")[2] if repository else folder.name
+
+
+def cached_snapshot(folder: Path) -> Path:
+    """The snapshot that a `models--owner--name` folder of the Hub client's cache stands for. Any other is itself."""
+    repository = folder.parent if folder.name == "snapshots" else folder
+    if not repository.name.startswith("models--") or not (repository / "snapshots").is_dir():
+        return folder
+    found = {path.name: path for path in sorted((repository / "snapshots").iterdir()) if path.is_dir()}
+    main = repository / "refs" / "main"
+    if main.is_file() and (commit := read_text(main).strip()) in found:
+        return found[commit]
+    if len(found) > 1:
+        raise InputError(
+            f"{repository} holds {len(found)} revisions of the model, and none is marked as main. "
+            f"Name the folder of one, such as {next(iter(found.values()))}."
+        )
+    if not found:
+        raise InputError(f"{repository} holds no snapshot: its download never finished. Name the model's Hub ID.")
+    return found.popitem()[1]
 
 
 def _cached_repository(folder: Path) -> Path | None:

@@ -1,12 +1,15 @@
 """Checks a model's files, quickly and before anything is converted or loaded."""
 
+import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tokenglass.convert.architecture import Architecture, describe
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library.confinement import check_links
 from tokenglass.library.folder import TEXT_FILES
+from tokenglass.library.gguf.files import parts
 from tokenglass.library.onnx import layout
 from tokenglass.library.onnx.description import ForeignModel
 from tokenglass.library.precisions import bits_per_weight
@@ -14,6 +17,9 @@ from tokenglass.library.refusals import refuse_by_content, refuse_by_name, refus
 from tokenglass.library.source import Source
 from tokenglass.text.template import ChatTemplate, read_template
 from tokenglass.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from tokenglass.library.gguf.model import GgufModel
 
 
 def check_text_files(folder: Path) -> None:
@@ -65,7 +71,7 @@ def examine_checkpoint(folder: Path) -> Architecture:
     if not layout.has_safetensors(names := layout.list_files(folder)):
         refuse_by_name([name for name in names if "/" not in name], str(folder))
         raise InputError(
-            f"{folder} has no model.safetensors and no ONNX graph. Name a model stored as safetensors or ONNX."
+            f"{folder} has no model.safetensors and no ONNX graph. Name a model stored as safetensors, GGUF or ONNX."
         )
     architecture = read_architecture(folder)
     check_links(folder, [INDEX_FILE])
@@ -76,6 +82,24 @@ def examine_checkpoint(folder: Path) -> Architecture:
     Checkpoint(folder)
     read_text_files(folder, architecture.vocabulary)
     return architecture
+
+
+def open_gguf(first: Path) -> "GgufModel":
+    # Imported here, because the gguf package takes time that a converted model does not need.
+    from tokenglass.library.gguf.model import GgufModel
+
+    for part in parts(first):
+        refuse_by_content(part, raw=True)
+    return GgufModel(first)
+
+
+def examine_gguf(first: Path) -> "GgufModel":
+    """As `open_gguf`, and its tokenizer and template are built and checked too."""
+    model = open_gguf(first)
+    with tempfile.TemporaryDirectory() as folder:
+        model.write_text_files(Path(folder))
+        read_text_files(Path(folder), model.architecture.vocabulary)
+    return model
 
 
 def converted_size(architecture: Architecture, precision: str) -> int:

@@ -1,6 +1,7 @@
 """What each precision costs in size and in fidelity, as measured."""
 
 from tokenglass.library import catalogue
+from tokenglass.library.folder import PRECISIONS
 
 _BITS_PER_WEIGHT = {"int8": 8.3, "int4": 5.3, "fp32": 32.0}
 
@@ -22,6 +23,13 @@ def fidelity(entry: catalogue.Entry | None, precision: str) -> str:
     other = catalogue.find(catalogue.default_name())
     assert other
     return f"Not measured for this model. On {other.title}, the {_figures(other.fidelity[precision])}"
+
+
+def added_rounding(precision: str) -> str:
+    """What converting adds, for weights that may have been rounded before."""
+    if precision == "fp32":
+        return "Converting to fp32 adds no rounding."
+    return f"Converting to {PRECISIONS[precision]} adds rounding of its own. {fidelity(None, precision)}"
 
 
 def _figures(measured: catalogue.Fidelity) -> str:

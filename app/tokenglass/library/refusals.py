@@ -6,12 +6,19 @@ from typing import Any
 
 from tokenglass.errors import InputError
 
-_INSTEAD = "Use a copy of the model stored as safetensors or ONNX"
-_GGUF = "is a GGUF file, llama.cpp's format, which Tokenglass does not read. " + _INSTEAD + "."
+_INSTEAD = "Use a copy of the model stored as safetensors, GGUF or ONNX"
+_GGUF = "is a GGUF file. Tokenglass opens one that is on this computer: give the file's own path as the model."
+_GGML = "is in GGML, the format that llama.cpp had before GGUF. " + _INSTEAD + "."
+_ADAPTER = (
+    "belongs to a LoRA adapter: changes to another model, not a model by itself. Merge the adapter into the model that "
+    "its adapter_config.json names, with PEFT's merge_and_unload() and save_pretrained(), and open the result."
+)
 _PICKLE = "is a pickle file, which can run code when it is opened, so Tokenglass never opens one. " + _INSTEAD + "."
+_BY_PATTERN = {"adapter_config.json": _ADAPTER, "adapter_model.*": _ADAPTER, "pytorch_model*.bin": _PICKLE}
 _BY_SUFFIX = {".gguf": _GGUF} | dict.fromkeys((".pt", ".pth", ".ckpt", ".pkl", ".pickle"), _PICKLE)
 # torch.save writes a zip of pickles; before that it wrote a bare one, of protocol 2, that began with a long integer.
 _BY_START = {b"GGUF": _GGUF, b"PK\x03\x04": _PICKLE, b"\x80\x02\x8a\x0a": _PICKLE}
+_BY_START |= dict.fromkeys((b"lmgg", b"fmgg", b"tjgg"), _GGML)
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _ENCODERS = {"albert", "bert", "camembert", "deberta", "deberta-v2", "distilbert", "electra", "modernbert", "mpnet"}
 _ENCODERS |= {"roberta", "xlm-roberta"}
@@ -26,13 +33,13 @@ def refuse_by_name(names: Iterable[str], place: str = "") -> None:
     """Call this only when `names` hold nothing better."""
     for name in sorted(names):
         path = PurePath(name.lower())
-        cause = _PICKLE if path.match("pytorch_model*.bin") else _BY_SUFFIX.get(path.suffix)
-        if cause:
+        known = (cause for pattern, cause in _BY_PATTERN.items() if path.match(pattern))
+        if cause := next(known, _BY_SUFFIX.get(path.suffix)):
             raise InputError(f"{name}{place and f' in {place}'} {cause}")
 
 
 def refuse_by_content(path: Path, *, raw: bool = False) -> None:
-    """A `raw` file is bare numbers, which may begin like any other format."""
+    """A `raw` file may begin like any other format: it is bare numbers, or its own reader checks it."""
     if not path.is_file():
         return
     with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""What a model's name means: a catalogue entry, a Hub repository, a folder or one ONNX file in either."""
+"""What a model's name means: a catalogue entry, a Hub repository, a folder, an ONNX file in either, or a GGUF file."""
 
 import hashlib
 import os
@@ -11,8 +11,9 @@ from tokenglass.convert.architecture import describe
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library import catalogue
-from tokenglass.library.confinement import check_links, folder_title
+from tokenglass.library.confinement import cached_snapshot, check_links, folder_title
 from tokenglass.library.folder import MANIFEST
+from tokenglass.library.gguf import files as gguf_files
 from tokenglass.library.onnx import layout
 from tokenglass.library.refusals import refuse_by_content, refuse_by_name
 
@@ -25,6 +26,7 @@ class Source:
     """`key` names the model's folders in the data folder. A source has a `folder` or a `repository`.
 
     `foreign` marks a folder of ONNX graphs, which open where they are. `graph` is the one that the name picked.
+    `gguf` is a GGUF file in `folder`, the first if the model is split. Nothing else in that folder is then read.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Source:
     entry: catalogue.Entry | None = None
     foreign: bool = False
     graph: str | None = None
+    gguf: Path | None = None
 
 
 def resolve(name: str | None) -> Source:
@@ -46,13 +49,17 @@ def resolve(name: str | None) -> Source:
     if entry and (entry.name == name.lower() or not is_folder):
         return Source(entry.name, entry.title, entry.name, repository=entry.repository, entry=entry)
     if is_folder:
-        return _local(folder.resolve())
+        return _local(cached_snapshot(folder.resolve()))
     if os.path.isfile(folder):  # noqa: PTH113
+        if gguf_files.is_gguf(folder):
+            return _gguf(folder.parent.resolve() / folder.name)
         refuse_by_content(folder)
         refuse_by_name([name])
         if folder.suffix != ".onnx":
             raise InputError(f"{name} is a file. Name the model's folder, which holds its weights and tokenizer.json.")
         return _local(folder.parent.resolve(), folder.name)  # In the Hub client's cache, the file itself is a link.
+    if folder.suffix.lower() == ".gguf" and (os.path.isdir(folder.parent) or not _HUB_ID.fullmatch(name)):  # noqa: PTH112
+        raise InputError(f"There is no file named {name!r}. Give the path of a GGUF file on this computer.")
     if found := _HUB_ID.fullmatch(name):
         return Source(name, found[2], hub_key(name), repository=found[1], graph=found[3])
     names = ", ".join(entry.name for entry in catalogue.entries())
@@ -76,7 +83,17 @@ def _local(given: Path, file: str | None = None) -> Source:
     names = layout.list_files(folder)
     converts = folder == given and layout.has_safetensors(names)
     foreign = layout.choose(names, "fp32") is not None and not (converts and _convertible(folder))
+    if not (foreign or converts) and (first := gguf_files.only_model(folder, names)):
+        check_links(folder, [str(part.relative_to(folder)) for part in gguf_files.parts(first)])
+        return _gguf(first)
     return Source(str(given), title, key, folder=folder, foreign=foreign)
+
+
+def _gguf(file: Path) -> Source:
+    """Any file of a split model stands for them all."""
+    parts = gguf_files.parts(file)
+    key = FOLDER_KEY + digest((parts[0], stamps(filter(Path.is_file, parts))))
+    return Source(str(parts[0]), gguf_files.title(parts[0]), key, folder=file.parent, gguf=parts[0])
 
 
 def _convertible(folder: Path) -> bool:

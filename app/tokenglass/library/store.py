@@ -1,11 +1,13 @@
 """The models in the data folder: finding them, and adding one whole or not at all."""
 
+import atexit
 import contextlib
 import errno
 import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
@@ -16,6 +18,7 @@ from tokenglass.library import examination
 from tokenglass.library.folder import GRAPH, MANIFEST, PRECISIONS, TEXT_FILES, Manifest, read_manifest, seal, verify
 from tokenglass.library.onnx.config import locate
 from tokenglass.library.onnx.layout import GENAI_CONFIG
+from tokenglass.library.precisions import added_rounding
 from tokenglass.library.refusals import AccessError
 from tokenglass.library.room import check_disk, check_memory
 from tokenglass.library.source import FOLDER_KEY, Source, hub_key
@@ -24,18 +27,22 @@ from tokenglass.progress import Progress, Report
 
 @dataclass(frozen=True)
 class Summary:
-    """If the model still `converts`, `bytes` is an estimate of the result."""
+    """If the model still `converts`, `bytes` is an estimate of the result.
+
+    For a GGUF file, `rounding` says in plain words whose numbers the panels show.
+    """
 
     title: str
     precision: str
     context: int
     bytes: int
     converts: bool = False
+    rounding: str = ""
 
 
 def location(source: Source, precision: str) -> Path:
     """Where the model is once it is ready to load. A converted folder or an ONNX export is used where it is."""
-    if source.folder and (source.foreign or (source.folder / MANIFEST).exists()):
+    if source.folder and not source.gguf and (source.foreign or (source.folder / MANIFEST).exists()):
         return source.folder
     name = f"models/{source.key}.{precision}"
     if (bundled(name) / MANIFEST).is_file():
@@ -69,11 +76,32 @@ def examine(source: Source, precision: str) -> Summary:
         examination.read_text_files(foreign.folder, foreign.vocabulary)
         return Summary(source.title, foreign.precision, foreign.context, foreign.size)
     if source.folder and not folder.is_dir():
-        architecture = examination.examine_checkpoint(source.folder)
+        if source.gguf:
+            architecture = examination.examine_gguf(source.gguf).architecture
+        else:
+            architecture = examination.examine_checkpoint(source.folder)
         size = examination.converted_size(architecture, precision)
-        return Summary(source.title, precision, architecture.positions, size, converts=True)
+        return Summary(
+            source.title, precision, architecture.positions, size, converts=True, rounding=rounding(source, precision)
+        )
     manifest = read_manifest(folder)
-    return Summary(manifest.title, manifest.precision, manifest.context, manifest.size)
+    return Summary(
+        manifest.title, manifest.precision, manifest.context, manifest.size, rounding=rounding(source, precision)
+    )
+
+
+def rounding(source: Source, precision: str) -> str:
+    """For a GGUF file, how its weights were rounded and what `precision` adds. For other models it is empty.
+
+    The first call reads the file's header, and raises what is wrong with it.
+    """
+    return f"{_file_rounding(source.gguf, source.key)} {added_rounding(precision)}" if source.gguf else ""
+
+
+@lru_cache(maxsize=64)
+def _file_rounding(first: Path, key: str) -> str:
+    """`key` changes when the file does."""
+    return examination.open_gguf(first).rounding
 
 
 def install(source: Source, precision: str, report: Report) -> Path:
@@ -111,7 +139,7 @@ def install(source: Source, precision: str, report: Report) -> Path:
 
 def text_folder(source: Source, report: Report) -> Path:
     """A folder with the model's tokenizer and template. The weights are never downloaded for this."""
-    if folder := source.folder:
+    if (folder := source.folder) and not source.gguf:
         if source.foreign:
             folder /= locate(folder, examination.chosen_graph(source, "int8"))[0]
         examination.check_text_files(folder)
@@ -119,6 +147,11 @@ def text_folder(source: Source, report: Report) -> Path:
     for precision in PRECISIONS:
         if (folder := location(source, precision)).is_dir():
             return folder
+    if source.gguf:
+        folder = Path(tempfile.mkdtemp())
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        examination.open_gguf(source.gguf).write_text_files(folder)
+        return folder
     with _workshop(source, report) as workshop:
         folder = workshop / "text"
         if not folder.is_dir():
@@ -189,12 +222,18 @@ def _convert(source: Source, checkpoint: Path, precision: str, building: Path, r
     # Imported here, because onnx takes time and memory that chatting does not need.
     from tokenglass.convert.graph import write_graph
 
-    architecture = examination.examine_checkpoint(checkpoint)
+    gguf = examination.open_gguf(source.gguf) if source.gguf else None
+    architecture = gguf.architecture if gguf else examination.examine_checkpoint(checkpoint)
     size = examination.converted_size(architecture, precision)
     check_memory(source.title, size, now=False)
     check_disk(source.title, data_folder(), size)
-    _copy_text_files(checkpoint, building)
-    write_graph(checkpoint, architecture, precision, building / GRAPH, report)
+    if gguf:
+        gguf.write_text_files(building)
+        examination.read_text_files(building, architecture.vocabulary)
+        write_graph(building, architecture, precision, building / GRAPH, report, tensors_from=gguf.weights)
+    else:
+        _copy_text_files(checkpoint, building)
+        write_graph(checkpoint, architecture, precision, building / GRAPH, report)
     seal(building, source.name, source.title, precision, architecture.positions, report)
 
 

@@ -49,8 +49,13 @@ class Files:
         return [Contender(title, engine, make()) for engine, title, make in makers if engine in engines]
 
     def gguf(self, kind):
-        folder = self._made("gguf", lambda new: run_in("llama-cpp", ENGINES / "write_gguf.py", self.checkpoint, new))
-        return folder / f"{kind}.gguf"
+        """F16, or any type that llama.cpp's quantiser makes from it, such as Q8_0, Q4_0 or Q4_K_M."""
+
+        def make(new):
+            source = self.checkpoint if kind == "F16" else self.gguf("F16")
+            run_in("llama-cpp", ENGINES / "write_gguf.py", source, new / f"{kind}.gguf", kind)
+
+        return self._made(f"gguf-{kind}", make) / f"{kind}.gguf"
 
     def converted(self, precision):
         """Converted again whenever the converter changes."""
