@@ -64,15 +64,27 @@ def change_decoder(folder, **values):
 
 @pytest.mark.parametrize(
     ("name", "data", "message"),
-    [("tiny-Q8_0.gguf", GGUF, "is a GGUF file"), ("pytorch_model.bin", pickle.dumps({}), "is a pickle file")],
+    [
+        ("pytorch_model.bin", pickle.dumps({}), "is a pickle file"),
+        ("adapter_model.safetensors", bytes(64), "LoRA adapter.*Merge the adapter"),
+        ("adapter_config.json", b'{"peft_type": "LORA"}', "LoRA adapter.*Merge the adapter"),
+    ],
 )
-def test_gguf_and_pickle_are_named_as_a_file_in_a_folder_and_in_a_repository(small, name, data, message):
+def test_a_pickle_and_an_adapter_are_named_as_a_file_in_a_folder_and_in_a_repository(small, name, data, message):
     (small / "model.safetensors").unlink()
     (small / name).write_bytes(data)
     refused(small / name, message)
     refused(small, message)
     with MockHub(small) as hub:
         refused("someone/tiny", message)
+    assert hub.downloads == []
+
+
+def test_a_repository_of_gguf_files_says_to_open_a_downloaded_one(small):
+    (small / "model.safetensors").unlink()
+    (small / "tiny-Q8_0.gguf").write_bytes(GGUF)
+    with MockHub(small) as hub:
+        refused("someone/tiny", "is a GGUF file. Tokenglass opens one that is on this computer")
     assert hub.downloads == []
 
 

@@ -1,6 +1,7 @@
 """Environments for the programs that we compare with. Their packages conflict with ours, and with each other's."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,20 @@ def environment(name, *pip_options):
             subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", *pip_options, "-r", pins], check=True)
             stamp.write_text(wanted, encoding="utf-8")
     return python
+
+
+def conda_environment(name):
+    """The folder that holds the conda-forge packages of `pins/NAME.txt`. It too is made again when they change."""
+    folder, wanted = ENVIRONMENTS / name, (PINS / f"{name}.txt").read_text(encoding="utf-8")
+    stamp = folder / "installed.txt"
+    ENVIRONMENTS.mkdir(exist_ok=True)
+    with FileLock(ENVIRONMENTS / f"{name}.lock"):
+        if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
+            shutil.rmtree(folder, ignore_errors=True)
+            command = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *wanted.split()]
+            subprocess.run(command, check=True)
+            stamp.write_text(wanted, encoding="utf-8")
+    return folder
 
 
 def run_in(name, *arguments):

@@ -1,30 +1,21 @@
 """Mesa's software Vulkan driver, on which WebGPU runs with no GPU. Debian 12's own Mesa is too old for it."""
 
 import shutil
-import subprocess
 import sys
 
 import pytest
 from filelock import FileLock
 
-from tests.peers.environments import ENVIRONMENTS, PINS
+from tests.peers.environments import ENVIRONMENTS, conda_environment
 
 
 def variables(system_packages):
     """The environment variables that make WebGPU use it. It is installed the first time."""
     if sys.platform != "linux" or not shutil.which("micromamba"):
         pytest.fail("These tests need Linux, and micromamba on PATH to install mesa-lavapipe from conda-forge.")
-    folder, wanted = ENVIRONMENTS / "lavapipe", (PINS / "lavapipe.txt").read_text(encoding="utf-8")
-    stamp = folder / "installed.txt"
     ENVIRONMENTS.mkdir(exist_ok=True)
-    with FileLock(ENVIRONMENTS / "lavapipe.lock"):
+    with FileLock(ENVIRONMENTS / "vulkan.lock"):
         if not system_packages.provide_vulkan():
             pytest.fail("These tests need libvulkan.so.1, which is libvulkan1 on Debian.")
-        if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
-            shutil.rmtree(folder, ignore_errors=True)
-            subprocess.run(
-                ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *wanted.split()], check=True
-            )
-            stamp.write_text(wanted, encoding="utf-8")
-    (driver,) = folder.rglob("lvp_icd*.json")
+    (driver,) = conda_environment("lavapipe").rglob("lvp_icd*.json")
     return {"VK_DRIVER_FILES": str(driver), "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}
