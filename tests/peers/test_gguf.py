@@ -130,7 +130,7 @@ def test_a_model_that_llama_cpp_split_gives_its_probabilities(tmp_path):
 
 
 def random_blocks(kind, shape):
-    """Random bytes use every code of a type, and take no time. llama.cpp's quantiser takes a minute for the IQ types."""
+    """Random bytes use every code of a type. llama.cpp's quantiser would take a minute to make the IQ types."""
     block, block_bytes = gguf.GGML_QUANT_SIZES[kind]
     count = shape[0] * shape[1] // block
     blocks = np.random.default_rng(kind).integers(0, 256, (8 * count, block_bytes), np.uint8)
