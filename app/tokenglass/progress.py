@@ -9,11 +9,11 @@ from typing import Literal
 class Progress:
     """How far long work has come.
 
-    It is `done` of `total` bytes (download), tensors (convert), tokens (prefill) or runs (time).
-    An unknown total is 0.
+    It is `done` of `total` bytes (download), tensors (convert), tokens (prefill), runs (time), or seconds
+    of a wait that the Hub asked for (rate limit, outage). An unknown total is 0.
     """
 
-    activity: Literal["wait", "download", "convert", "load", "prefill", "time"]
+    activity: Literal["wait", "download", "rate limit", "outage", "convert", "load", "prefill", "time"]
     done: int = 0
     total: int = 0
 
@@ -25,6 +25,9 @@ class Progress:
                 return f"Downloading {size_text(self.done)} of {size_text(self.total)}"
             case "download":
                 return "Contacting huggingface.co"
+            case "rate limit" | "outage":
+                cause = "Too many requests for the Hub" if self.activity == "rate limit" else "The Hub is unavailable"
+                return f"{cause}. Trying again in {duration_text(self.total - self.done)}"
             case "convert":
                 return f"Converting tensor {self.done:,} of {self.total:,}"
             case "load":
@@ -41,6 +44,12 @@ Report = Callable[[Progress], None]
 
 def unreported(progress: Progress) -> None:
     """The report of a caller that does not care."""
+
+
+def duration_text(seconds: int) -> str:
+    if seconds < 120:
+        return f"{seconds} s"
+    return f"{round(seconds / 60)} minutes" if seconds < 7200 else f"{round(seconds / 3600):,} hours"
 
 
 def size_text(size: int) -> str:

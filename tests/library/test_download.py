@@ -171,13 +171,22 @@ def test_a_partial_file_of_an_older_revision_is_not_continued(hub, home):
     assert hub.starts == [0, 0]
 
 
-def test_a_partial_file_that_was_damaged_meanwhile_is_found_out(hub, published, home):
+@pytest.mark.parametrize(("digits", "listed"), [(40, False), (64, False), (64, True)])
+def test_a_partial_file_that_was_damaged_meanwhile_is_found_out(hub, published, home, digits, listed):
+    hub.commit, hub.listed = "c" * digits, listed
     with interrupt(hub, home).open("r+b") as partial:
         partial.seek(100_000)
         partial.write(bytes(4096))
     with pytest.raises(TokenglassError, match=f"{WEIGHTS} arrived damaged"):
         install()
     assert_as_if_never_interrupted(install(), published)
+
+
+@pytest.mark.parametrize(("listed", "tag"), [(False, None), (True, None), (True, "e" * 64)])
+def test_a_repository_with_64_digit_commits_downloads_whatever_its_files_are_tagged_with(hub, published, listed, tag):
+    hub.commit, hub.listed, hub.tag = "c" * 64, listed, tag
+    assert_as_if_never_interrupted(install(), published)
+    assert len(hub.downloads) == len(set(hub.downloads))
 
 
 def test_a_file_in_a_subfolder_keeps_its_place(hub, published, tmp_path):

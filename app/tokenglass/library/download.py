@@ -3,49 +3,42 @@
 import contextlib
 import hashlib
 import io
-import json
-import logging
 import os
 import re
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from tokenglass.errors import Cancelled, InputError, TokenglassError
-from tokenglass.library.refusals import AccessError
 from tokenglass.progress import Progress, Report
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # The Xet client downloads in native threads, which Cancel cannot end.
 os.environ["HF_HUB_DISABLE_XET"] = "1"
 
-import httpx2
 import huggingface_hub as hub
 from huggingface_hub import constants as hub_constants
-from huggingface_hub import errors as hub_errors
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
-from huggingface_hub.utils import logging as hub_logging
 from tqdm import tqdm
 
-hub_logging.set_verbosity(logging.ERROR)
+from tokenglass.library.hub_requests import Requests, Token
+
 # Progress moves, and a cancelled transfer ends, once a chunk. The default of 10 MiB takes a minute on a slow line.
 hub_constants.DOWNLOAD_CHUNK_SIZE = 2**18
 
-_POLL_SECONDS = 0.05
 _TIMEOUT_SECONDS = 30
-_NO_ACCESS = "If the model is private, set HF_TOKEN to a token that may read it. Or a proxy may be blocking it."
-_ADVICE = {401: _NO_ACCESS, 403: _NO_ACCESS, 404: "Check the model's name."}
+_SHA256 = re.compile("[0-9a-f]{64}")
+_COMMIT = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
 T = TypeVar("T")
 
 
 class _NoBar(tqdm):  # type: ignore[type-arg]
-    """The Hub client would draw a progress bar of its own."""
+    """A progress bar that draws nothing, in the place of the Hub client's own."""
 
     monitor_interval = 0
 
@@ -61,20 +54,24 @@ class Download:
     """
 
     def __init__(self, repository: str, revision: str | None, cache: Path, report: Report) -> None:
-        self._repository, self._report = repository, report
+        self._repository = repository
         self._described: dict[str, hub.HfFileMetadata] = {}
         self._wanted: list[str] = []
         self._writing: BinaryIO | None = None
         self._abandoned = False
         self._lock = threading.Lock()
+        self._requests = Requests(repository, report, self._progress)
         info = self._watch(
-            lambda: hub.model_info(repository, revision=revision, timeout=_TIMEOUT_SECONDS, files_metadata=True)
+            lambda token: hub.model_info(
+                repository, revision=revision, timeout=_TIMEOUT_SECONDS, files_metadata=True, token=token
+            )
         )
-        if not re.fullmatch("[0-9a-f]{40}", info.sha or ""):
+        if not _COMMIT.fullmatch(info.sha or ""):
             raise TokenglassError(f"The download of {repository} failed: the Hub named no revision. Try again later.")
         self._revision = str(info.sha)
         self._folder = cache / self._revision
-        self.sizes = {file.rfilename: file.size or 0 for file in info.siblings or () if _stays_inside(file.rfilename)}
+        self._listed = {file.rfilename: file for file in info.siblings or () if _stays_inside(file.rfilename)}
+        self.sizes = {name: file.size or 0 for name, file in self._listed.items()}
         """As the repository's listing gives them, which is 0 if it does not."""
         self.available = set(self.sizes)
         for other in cache.glob("*"):
@@ -111,8 +108,8 @@ class Download:
     def _partial(self, name: str) -> Path:
         return self._folder / f"{name}.incomplete"
 
-    def _describe(self, name: str) -> hub.HfFileMetadata:
-        return hub.get_hf_file_metadata(self._url(name), timeout=_TIMEOUT_SECONDS, retry_on_errors=True)
+    def _describe(self, name: str, token: Token) -> hub.HfFileMetadata:
+        return hub.get_hf_file_metadata(self._url(name), token, timeout=_TIMEOUT_SECONDS, retry_on_errors=True)
 
     def _arrived(self, name: str) -> int:
         for path in (self._partial(name), self._folder / name):
@@ -120,8 +117,12 @@ class Download:
                 return min(path.stat().st_size, self._described[name].size or 0)
         return 0
 
-    def _transfer(self, name: str) -> None:
-        path, size, etag = self._partial(name), self._described[name].size, self._described[name].etag
+    def _progress(self) -> Progress:
+        total = sum(self._described[name].size or 0 for name in self._wanted)
+        return Progress("download", sum(map(self._arrived, self._wanted)), total)
+
+    def _transfer(self, name: str, token: Token) -> None:
+        path, size = self._partial(name), self._described[name].size
         with self._unless_abandoned():
             path.parent.mkdir(parents=True, exist_ok=True)
             start = path.stat().st_size if path.exists() else 0
@@ -129,10 +130,9 @@ class Download:
                 start = 0
             self._writing = file = path.open("ab" if start else "wb")
         with file:
-            headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+            headers = build_hf_headers(token=token) | {"Accept-Encoding": "identity"}
             http_get(self._url(name), file, resume_size=start, headers=headers, expected_size=size, tqdm_class=_NoBar)
-        # A large file's tag is its SHA-256. A power cut can leave a partial file with a hole in it.
-        sound = not re.fullmatch("[0-9a-f]{64}", etag or "") or _sha256(path) == etag
+        sound = self._is_sound(name)
         with self._unless_abandoned():
             if not sound:
                 path.unlink()
@@ -140,6 +140,17 @@ class Download:
                     f"The download of {self._repository} failed: {name} arrived damaged, and was deleted. Try again."
                 )
             path.replace(self._folder / name)
+
+    def _is_sound(self, name: str) -> bool:
+        """Whether it has its published checksum, if there is one. A power cut can leave a hole in a partial file."""
+        listed, path = self._listed[name], self._partial(name)
+        if listed.lfs:
+            return _sha256(path) == listed.lfs.sha256
+        # A tag can be any text, so it is trusted only where the listing says nothing.
+        tag = "" if listed.blob_id else self._described[name].etag or ""
+        # In a repository with 64-digit commits, a small file's tag is Git's hash, which covers a heading too.
+        headings = b"", b"blob %d\0" % path.stat().st_size
+        return not _SHA256.fullmatch(tag) or any(_sha256(path, heading) == tag for heading in headings)
 
     @contextlib.contextmanager
     def _unless_abandoned(self) -> Iterator[None]:
@@ -155,69 +166,12 @@ class Download:
             if self._writing:
                 self._writing.close()
 
-    def _watch(self, work: Callable[[], T]) -> T:
-        """Run `work` in a thread of its own, so that Cancel is honoured even while the network says nothing."""
-        result: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                with self._explained():
-                    result.set_result(work())
-            except Exception as error:
-                result.set_exception(error)
-
-        threading.Thread(target=run, name="tokenglass-download", daemon=True).start()
+    def _watch(self, request: Callable[[Token], T]) -> T:
         try:
-            while True:
-                finished = wait([result], _POLL_SECONDS).done
-                total = sum(self._described[name].size or 0 for name in self._wanted)
-                self._report(Progress("download", sum(map(self._arrived, self._wanted)), total))
-                if finished:
-                    return result.result()
+            return self._requests.run(request)
         except BaseException:
             self._abandon()
             raise
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        name = self._repository
-        try:
-            yield
-        except hub_errors.GatedRepoError as error:
-            raise AccessError(
-                f"{name} is gated. Accept its terms at huggingface.co/{name}, then set HF_TOKEN to a token of that "
-                "account and start Tokenglass again."
-            ) from error
-        except (hub_errors.RepositoryNotFoundError, hub_errors.HFValidationError) as error:
-            raise AccessError(
-                f"There is no folder {name}, and no public model of that name on the Hub. Check the spelling, or set "
-                "HF_TOKEN if the model is private."
-            ) from error
-        except hub_errors.HfHubHTTPError as error:
-            status = f"{error.response.status_code} {error.response.reason_phrase}"
-            advice = _ADVICE.get(error.response.status_code, "Try again later.")
-            raise TokenglassError(f"The download of {name} failed: the server answered {status}. {advice}") from error
-        except json.JSONDecodeError as error:
-            raise TokenglassError(
-                f"The download of {name} failed: the answer was not the Hub's. This network may want you to sign in."
-            ) from error
-        except hub_errors.OfflineModeIsEnabled as error:
-            raise TokenglassError(f"{name} cannot be downloaded while HF_HUB_OFFLINE is set.") from error
-        except httpx2.HTTPError as error:
-            cause = re.sub(r"^\[\w+ -?\d+\] ", "", str(error).partition("\n")[0].rstrip(".")) or type(error).__name__
-            if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-                raise TokenglassError(
-                    f"{name} cannot be downloaded, because there is no connection to huggingface.co ({cause}). "
-                    "Check the network and try again."
-                ) from error
-            raise TokenglassError(
-                f"The download of {name} failed: {cause}. Check the network and try again; it goes on where it stopped."
-            ) from error
-        except OSError as error:
-            if error.errno:  # The disk's fault, which the caller explains.
-                raise
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise TokenglassError(f"The download of {name} failed: {cause}. Try again.") from error
 
 
 def _stays_inside(name: str) -> bool:
@@ -225,6 +179,6 @@ def _stays_inside(name: str) -> bool:
     return not any(part in ("", ".", "..") or "\\" in part or ":" in part for part in name.split("/"))
 
 
-def _sha256(path: Path) -> str:
+def _sha256(path: Path, heading: bytes = b"") -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, lambda: hashlib.sha256(heading)).hexdigest()
