@@ -14,7 +14,7 @@ import pytest
 from huggingface_hub import snapshot_download
 from hypothesis import settings
 
-from tokenglass.library import catalogue, store
+from tokenglass.library import catalogue, found, store
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
@@ -29,6 +29,16 @@ def home(tmp_path, monkeypatch):
     """Each test has a data folder of its own, with a name that is not ASCII."""
     folder = tmp_path / "Zoë 李"
     monkeypatch.setenv("TOKENGLASS_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def user_home(tmp_path, monkeypatch):
+    """Where other programs' models are looked for. The Hub client keeps the real cache, which it read on import."""
+    folder = tmp_path / "user"
+    monkeypatch.setattr(found, "user_home", lambda: folder)
+    monkeypatch.setenv("OLLAMA_MODELS", str(folder / ".ollama" / "models"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(folder / ".cache" / "huggingface" / "hub"))
     return folder
 
 

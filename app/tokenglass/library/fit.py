@@ -47,6 +47,8 @@ def weight_bytes(listing: Listing, precision: str) -> int | None:
         return round(listing.entry.parameters * bits_per_weight(precision) / 8)
     if other := next((copy for copy in listing.copies if copy.precision == copy.holds), None):
         return round(other.size * bits_per_weight(precision) / bits_per_weight(other.precision))
+    if listing.appraisal and listing.appraisal.parameters:
+        return round(listing.appraisal.parameters * bits_per_weight(precision) / 8)
     return None
 
 

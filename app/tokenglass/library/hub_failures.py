@@ -67,10 +67,10 @@ def _refusal(name: str, error: hub_errors.HfHubHTTPError) -> TokenglassError:
         if response.status_code in (401, 403) and re.search(words, reason, re.IGNORECASE):
             return AccessError(f"{name} cannot be downloaded. {advice.format(name=name)}{reason}")
     if isinstance(error, hub_errors.GatedRepoError):
-        whose = f"then make an access token at {_TOKENS}, and {_GIVE}"
+        gated = f"{name} is gated. Accept its terms at huggingface.co/{name}"
         if "Authorization" in response.request.headers:
-            whose = "with the account that your access token belongs to"
-        return AccessError(f"{name} is gated. Accept its terms at huggingface.co/{name}, {whose}.{reason}")
+            return AccessError(f"{gated}, with the account that your access token belongs to.{reason}")
+        return AccessError(f"{gated}, then make an access token at {_TOKENS}, and {_GIVE}.")
     if isinstance(error, hub_errors.RepositoryNotFoundError):
         return _unknown(name)
     status = f"{response.status_code} {response.reason_phrase}"

@@ -15,7 +15,9 @@ from tokenglass.files import read_json_object
 from tokenglass.folders import data_folder
 from tokenglass.library import added, catalogue, store
 from tokenglass.library.confinement import check_links
+from tokenglass.library.appraisal import Appraisal
 from tokenglass.library.folder import PRECISIONS, read_manifest
+from tokenglass.library.found import Found
 from tokenglass.library.room import free_disk
 from tokenglass.library.source import FOLDER_KEY, Source, resolve
 
@@ -36,10 +38,12 @@ class Copy:
 
 @dataclass
 class Listing:
-    """`name` is what `--model` takes. Without a `source` the model cannot be opened, and `problem` says why.
+    """A model and its copies on this computer.
 
+    `name` is what `--model` takes. Without a `source` the model cannot be opened, and `problem` says why.
     `outdated` copies are never loaded: their folder has changed since, or a bundled copy has taken their place.
     `unfinished` counts a stopped download's bytes. `added` holds the paths by which the user added it.
+    `program` names the other program whose folder holds it, and `appraisal` is what its own files say of it.
     """
 
     name: str
@@ -52,6 +56,8 @@ class Listing:
     problem: str = ""
     vocabulary: int = 0
     """Its size in tokens, or 0 if nothing at hand tells."""
+    program: str = ""
+    appraisal: Appraisal | None = None
 
     @property
     def entry(self) -> catalogue.Entry | None:
@@ -91,6 +97,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class DiskUse:
+    """The bytes that models take in the data `folder`, and those that its disk has left."""
+
     folder: Path
     used: int
     free: int
@@ -108,7 +116,10 @@ def listings(also: Iterable[str] = ()) -> list[Listing]:
     for name in mine:
         named[name].added.append(Path(name))
     for folder, manifest in installed:
-        if _is_outdated(folder, listing := named[manifest.name]):
+        listing = named[manifest.name]
+        if not listing.source:  # Ollama names a file by its hash.
+            listing.title = manifest.title
+        if _is_outdated(folder, listing):
             size = _size_of(folder)
             listing.outdated.append(Copy(manifest.precision, manifest.precision, folder, size, "tokenglass"))
     return list(found.values())
@@ -122,6 +133,16 @@ def find(name: str) -> Listing:
         return gone
     wanted = _listing(resolve(name).name)
     return next((listing for listing in known if _identity(listing) == _identity(wanted)), wanted)
+
+
+def listing_of(model: Found) -> Listing:
+    """The listing of a model that another program holds, without any copies that Tokenglass has made of it."""
+    listing = Listing(str(model.path), model.title, model.source, problem=model.appraisal.problem)
+    if model.source and model.source.foreign:
+        listing = _listing(listing.name)
+        listing.source = listing.source if listing.copies else None
+    listing.program, listing.appraisal = model.program, model.appraisal
+    return listing
 
 
 def disk_use() -> DiskUse:

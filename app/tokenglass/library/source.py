@@ -10,7 +10,7 @@ from pathlib import Path
 from tokenglass.convert.architecture import describe
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
-from tokenglass.library import catalogue
+from tokenglass.library import catalogue, ollama
 from tokenglass.library.confinement import cached_snapshot, check_links, folder_title
 from tokenglass.library.folder import MANIFEST
 from tokenglass.library.gguf import files as gguf_files
@@ -93,7 +93,9 @@ def _gguf(file: Path) -> Source:
     """Any file of a split model stands for them all."""
     parts = gguf_files.parts(file)
     key = FOLDER_KEY + digest((parts[0], stamps(filter(Path.is_file, parts))))
-    return Source(str(parts[0]), gguf_files.title(parts[0]), key, folder=file.parent, gguf=parts[0])
+    return Source(
+        str(parts[0]), ollama.title(file) or gguf_files.title(parts[0]), key, folder=file.parent, gguf=parts[0]
+    )
 
 
 def _convertible(folder: Path) -> bool:
