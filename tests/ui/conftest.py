@@ -36,7 +36,7 @@ def launch(qtbot, int8_folder):
     # Left to chance, the next test's worker thread could be the one that destroys these Qt objects.
     windows.clear()
     gc.collect()
-    owned = {f"tokenglass-{name}" for name in ("model", "background", "install", "library")}
+    owned = {f"tokenglass-{name}" for name in ("model", "background", "install", "search", "library")}
     assert not [thread for thread in threading.enumerate() if thread.name in owned]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tokenglass.errors import Cancelled, explain
-from tokenglass.library import store
+from tokenglass.library import hub_token, store
 from tokenglass.model.loading import ModelChoice
 from tokenglass.progress import Progress
 from tokenglass.service.events import Emitter, Mailbox
@@ -23,6 +23,7 @@ class Install:
     progress: Progress | None = None
     finished: bool = False
     problem: str = ""
+    wants_token: bool = False
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     @property
@@ -72,7 +73,7 @@ class Installs:
         except Cancelled:
             pass
         except Exception as error:  # Whatever went wrong, the window offers another try.
-            install.problem = explain(error)
+            install.problem, install.wants_token = explain(error), hub_token.would_help(error)
 
     def _advance(self, install: Install, progress: Progress) -> None:
         if progress != install.progress:

@@ -71,6 +71,7 @@ def _chat(menu: QMenu, window: WindowLayout) -> None:
 def _model(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "&Models…", lambda: window.models().show_models(), "Ctrl+Shift+M")
     _add(menu, "&Add a folder…", lambda: window.models().choose_folder())
+    _add(menu, "Add a &GGUF file…", lambda: window.models().choose_file())
     _add(menu, "&Device…", lambda: window.models().show_devices())
 
 

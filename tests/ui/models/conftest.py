@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.other_programs import write_gguf
 from tests.short_tokenizer import SIZE, write_short_tokenizer
 from tests.tiny_model import write_tiny_llama
 from tokenglass.library import store
@@ -27,6 +28,11 @@ def converted(checkpoints, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("converted")))
         return {each.name: store.install(resolve(str(each)), "int8", unreported) for each in checkpoints.iterdir()}
+
+
+@pytest.fixture(scope="session")
+def gguf(checkpoints, tmp_path_factory):
+    return write_gguf(tmp_path_factory.mktemp("gguf") / "Tiny-Q8_0.gguf", checkpoints / "first")
 
 
 @pytest.fixture

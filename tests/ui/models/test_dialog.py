@@ -3,45 +3,16 @@
 import shutil
 from functools import partial
 
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QAbstractButton, QFileDialog, QWidget
 
 from tests.mock_hub import MockHub
+from tests.ui.models.driving import drop, enter, manager, offered, rows
 from tokenglass.engine.devices import Device
-from tokenglass.library import store
+from tokenglass.library import catalogue, store
 from tokenglass.ui.state import library
 
 Key = Qt.Key
-
-
-def manager(app):
-    dialog = app.window.models()
-    app.until(dialog.models.details.isVisible)
-    return dialog, dialog.models, dialog.models.details
-
-
-def rows(page):
-    return {row.title: row for row in page.list.rows}
-
-
-def enter(app, page, name):
-    page.hub_id.setText(name)
-    app.qtbot.keyClick(page.hub_id, Key.Key_Return)
-    app.until(lambda: page.details.listing.name == name)
-
-
-def offered(app, details, text):
-    app.until(lambda: details.action.text() == text and details.action.isEnabled())
-    return details.action
-
-
-def drop(widget, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(path)])
-    how = QPointF(5, 5), Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    for kind in (QDragEnterEvent, QDropEvent):
-        QApplication.sendEvent(widget, kind(*how))
 
 
 def test_the_catalogue_can_be_read_by_keyboard_from_the_first_launch_and_nothing_is_fetched(launch, checkpoints):
@@ -56,17 +27,26 @@ def test_the_catalogue_can_be_read_by_keyboard_from_the_first_launch_and_nothing
         assert (details.title.text(), facts["Download"], facts["Licence"]) == ("SmolLM2 360M", "692 MiB", "Apache-2.0")
         assert (facts["Memory"].endswith("Fits this computer"), "Untested" in facts) == (True, False)
         assert [card.radio.text() for card in details.precisions.cards.values()] == ["8-bit", "4-bit", "fp32"]
-        app.qtbot.keyClick(page.list, Key.Key_End)
-        app.qtbot.keyClick(page.list, Key.Key_Return)
+        for key in (Key.Key_End, Key.Key_Return) * 2:  # The first pair opens the fold.
+            app.qtbot.keyClick(page.list, key)
         assert not details.listing.entry.tried
         assert "Not run with its real weights" in details.facts["Untested"].text()
         assert (hub.requests, app.host.installs.running) == ([], {})
     page.list.setFocus()
     stops = []
-    for _ in range(4):
+    for _ in range(5):
         dialog.focusNextChild()
         stops.append(dialog.focusWidget())
-    assert stops == [page.hub_id, page.add_folder, details.precisions.cards["int8"].radio, details.action]
+    assert stops == [
+        page.hub_id,
+        page.add_folder,
+        page.add_file,
+        details.precisions.cards["int4"].radio,
+        details.action,
+    ]
+    details.precisions.cards["int4"].radio.setFocus()
+    app.qtbot.keyClick(dialog.focusWidget(), Key.Key_Up)
+    assert details.precision == "int8"
     for widget in dialog.findChildren(QWidget):
         if widget.isVisible() and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
             assert widget.accessibleName() or (isinstance(widget, QAbstractButton) and widget.text()), widget
@@ -101,7 +81,7 @@ def test_a_hub_model_downloads_beside_the_chat_resumes_is_used_and_is_removed(ap
     app.click(details.confirm)
     app.until(lambda: app.host.state == "missing")
     assert (store.installed(), len(app.path), app.workspace.preferences.model) == ([], 2, None)
-    assert app.host.choice.source.name == "smollm2-360m"
+    assert app.host.choice.source.name == catalogue.recommended_name()
     assert dialog.notice.text.text() == f"Removed Wide, which freed {size / 2**20:.0f} MiB."
 
 

@@ -11,13 +11,16 @@ from tokenglass.library.inventory import Listing
 from tokenglass.ui.models import words
 from tokenglass.ui.models.options import Options
 from tokenglass.ui.models.progress import InstallBar
+from tokenglass.ui.models.token_field import TokenField
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 
-_FACTS = ("Download", "Licence", "Memory", "Untested", "On disk")
+_FACTS = ("Download", "Licence", "Context", "Memory", "Untested", "On disk")
 
 
 class Details(QFrame):
+    """The card for the selected model, with its main `action` at the foot."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         styled(self, "card")
@@ -39,7 +42,7 @@ class Details(QFrame):
 
     def _build(self) -> None:
         self.title, self.origin = ElidedLabel(look="display"), ElidedLabel(look="small")
-        self.caution = label(look="muted", wrap=True)
+        self.about = label(look="muted", wrap=True)
         self.facts = {name: label(wrap=True) for name in _FACTS}
         self._names = {name: label(name, "muted") for name in _FACTS}
         self._grid = grid = QGridLayout()
@@ -51,7 +54,7 @@ class Details(QFrame):
         self.precisions = Options(self._theme, "Precision")
         heading = column(self.title, self.origin, spacing=0)
         self._choice = frame(column(label("Precision", "heading"), self.precisions, spacing=6, margins=(0, 4, 0, 0)))
-        page = column(heading, self.caution, grid, self._choice, STRETCH, spacing=12, margins=(16, 4, 16, 0))
+        page = column(heading, self.about, grid, self._choice, STRETCH, spacing=12, margins=(16, 4, 16, 0))
         scroll = styled(QScrollArea(widgetResizable=True), "bare")
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -60,12 +63,13 @@ class Details(QFrame):
         self.problem, self.question = _message(), _message()
         self._alert = frame(row(self.problem, margins=(12, 8, 12, 8)), "alert")
         self._prompt = frame(row(self.question, margins=(12, 8, 12, 8)), "notice")
+        self.token = TokenField(self._library, self._act)
         self.bar, self.status = InstallBar(), ElidedLabel(look="small")
         self.remove, self.cancel = button("Remove…", partial(self._ask, True)), button("Cancel", self._cancel)
         self.keep, self.confirm = button("Keep", partial(self._ask, False)), button("Remove", self._remove, "danger")
-        self.action = button("", self._act, "primary")
+        self.action = button("", self.token.submit, "primary")
         actions = row(self.remove, self.status, self.cancel, self.keep, self.confirm, self.action)
-        foot = column(self._alert, self._prompt, self.bar, actions, margins=(16, 8, 16, 12))
+        foot = column(self._alert, self.token, self._prompt, self.bar, actions, margins=(16, 8, 16, 12))
         self.setLayout(column(scroll, foot, spacing=0, margins=(0, 12, 0, 0)))
 
     def _refresh(self) -> None:
@@ -75,8 +79,8 @@ class Details(QFrame):
         self.precision = precision = self._precision_among(listing, [option.name for option in options])
         self.title.setText(listing.title)
         self.origin.setText(words.origin(listing))
-        self.caution.setText(listing.entry.caution if listing.entry else "")
-        self.caution.setVisible(listing.entry is not None)
+        self.about.setText(words.about(listing))
+        self.about.setVisible(bool(self.about.text()))
         facts, needed = words.facts(listing, precision, contents.memory), fit.memory_needed(listing, precision)
         self._grid.setColumnMinimumWidth(0, self._theme.px(76))
         for name, fact in self.facts.items():
@@ -85,14 +89,18 @@ class Details(QFrame):
             self._names[name].setVisible(name in facts)
         styled(self.facts["Memory"], "error" if needed and contents.memory.verdict(needed) == "no" else "")
         self.precisions.show_options(options, precision)
-        self.precisions.lead_to(self.remove, self.cancel, self.keep, self.confirm, self.action)
+        self.precisions.lead_to(
+            self.token.box, self.token.forget, self.remove, self.cancel, self.keep, self.confirm, self.action
+        )
         self._choice.setVisible(bool(options))
 
         fault, installing = library.fault(listing, precision), listing.name in self._host.installs.running
         loading = self._host.state == "loading" and library.is_chosen(listing)
         busy, asking = installing or loading, self._asking and not installing and not loading
-        self.problem.setText(fault.message if fault else listing.problem)
+        self.problem.setText(fault.message if fault else "" if listing.program else listing.problem)
         self._alert.setVisible(bool(self.problem.text()) and not busy and not asking)
+        gated = listing.entry and listing.entry.gated and not listing.copy(precision)
+        self.token.setVisible(bool(gated or (fault and fault.wants_token)) and not busy and not asking)
         self.precisions.setEnabled(not busy)
         had_focus = any(each.hasFocus() for each in (self.action, self.cancel, self.remove, self.keep, self.confirm))
         self._offer(listing, damaged=bool(fault and fault.damaged))
@@ -115,13 +123,15 @@ class Details(QFrame):
         self._show_progress()
 
     def _precision_among(self, listing: Listing, offered: list[str]) -> str:
-        """The one that is being installed, or else was picked, is loaded, or is at hand."""
+        """The one that is being installed, or else was picked, is loaded, is at hand, or suits the model."""
+        assert self._library.contents
         install = self._host.installs.running.get(listing.name)
         wishes = [
             install and install.choice.precision,
             self._picked.get(listing.name),
             self._library.is_chosen(listing) and self._host.choice.precision,
             *(copy.precision for copy in listing.copies),
+            words.first_precision(listing, self._library.contents.memory),
             *offered,
         ]
         return next((str(wish) for wish in wishes if wish in offered), "int8")
@@ -130,7 +140,9 @@ class Details(QFrame):
         host, library, copy = self._host, self._library, listing.copy(self.precision)
         verb = "Download" if listing.source and listing.source.repository else "Convert"
         act, enabled = library.install, True
-        if copy is None:
+        if copy is None and (listing.program or (listing.source and listing.source.gguf)):
+            text, act = "Convert and use", library.install_and_use
+        elif copy is None:
             text = "Resume download" if listing.unfinished and verb == "Download" else verb
         elif damaged and copy.owner == "tokenglass":
             text = f"{verb} again"

@@ -20,6 +20,8 @@ _ROUTES = "AMD, Intel, NVIDIA and Apple GPUs are all reached through WebGPU. CUD
 
 
 class DevicesPage(QFrame):
+    """The choice of the device that runs the model."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         styled(self, "card")

@@ -1,7 +1,7 @@
 """The Models window. It is not modal, so the chat can go on beside it, and closing it stops no download."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QFileDialog, QStackedWidget, QTabBar, QWidget
 
 from tokenglass.progress import size_text
@@ -9,20 +9,23 @@ from tokenglass.ui.models.devices_page import DevicesPage
 from tokenglass.ui.models.models_page import ModelsPage
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import RIGHT, ElidedLabel, button, column, plain_tooltip, row
-from tokenglass.ui.widgets.files import local_files
+from tokenglass.ui.widgets.files import ask_which, local_files
 from tokenglass.ui.widgets.notice import Notice
 
 _SIZE = (920, 660)
 
 
 class ModelsDialog(QDialog):
+    """The model manager: a page of models and a page of devices."""
+
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__(parent)
         self._theme, self._library = workspace.theme, workspace.library
         self.setWindowTitle("Models")
         self.setAccessibleName("Models")
         self.setAcceptDrops(True)
-        self.models, self.devices = ModelsPage(workspace, self.add, self.choose_folder), DevicesPage(workspace)
+        self.models = ModelsPage(workspace, self.add, self.choose_folder, self.choose_file)
+        self.devices = DevicesPage(workspace)
         self.tabs, self._pages = QTabBar(drawBase=False, expanding=False), QStackedWidget()
         self.tabs.setAccessibleName("Models or device")
         for name, page in {"&Models": self.models, "&Device": self.devices}.items():
@@ -71,10 +74,17 @@ class ModelsDialog(QDialog):
         dialog.fileSelected.connect(self.add)
         dialog.open()
 
+    def choose_file(self) -> None:
+        ask_which(self, "Add a GGUF file", "gguf", lambda path: self.add(str(path)))
+
     def showEvent(self, event: QShowEvent) -> None:
-        """The command line may have added or removed a model meanwhile."""
+        """The command line or another program may have added or removed a model meanwhile."""
         super().showEvent(event)
-        self._library.refresh()
+        self._library.search()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        super().hideEvent(event)
+        self._library.stop_search()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if local_files(event.mimeData()):

@@ -1,10 +1,10 @@
-"""The manager's list: what is on this computer, then what can be downloaded."""
+"""The manager's list: what Tokenglass has, what other programs have, then what can be downloaded."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from tokenglass.ui.widgets.controls import steady_scroll_bar
@@ -13,25 +13,39 @@ from tokenglass.ui.widgets.theme import Theme, TypeSize
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 Align = Qt.AlignmentFlag
+_GLIMPSE = 4
 
 
 @dataclass(frozen=True)
 class Row:
-    """One with no `name` is a heading. `ink` names the colour of the `badge`."""
+    """A line of the list: a model, a heading if it has no `name`, or a fold if it is `unfolded` or not.
+
+    `ink` names the colour of the `badge`. A `tall` row gives its summary two lines.
+    """
 
     title: str
     name: str = ""
     summary: str = ""
     badge: str = ""
     ink: str = "muted"
+    tall: bool = False
+    unfolded: bool | None = None
+
+    @property
+    def is_fold(self) -> bool:
+        return self.unfolded is not None
 
 
 class ModelList(QListWidget):
+    """The rows, from which a model is `picked` by its name. A fold is `toggled` by a click, Enter or Space."""
+
     picked = Signal(str)
+    toggled = Signal(str)
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.rows: Sequence[Row] = ()
+        self._chosen = ""
         self.setAccessibleName("Models")
         self.setItemDelegate(_Painter(theme, self))
         self.setMouseTracking(True)
@@ -41,8 +55,13 @@ class ModelList(QListWidget):
         theme.changed.connect(self.doItemsLayout)
 
     def show_rows(self, rows: Sequence[Row], chosen: str) -> None:
-        same_order = [row.name for row in rows] == [row.name for row in self.rows]
-        self.rows = rows
+        """The keyboard's place stays on a fold, unless another model has been chosen."""
+        fold = self._current_fold()
+        current = fold.name if fold and chosen == self._chosen else chosen
+        in_view = self.visualRect(self.currentIndex()).intersects(self.viewport().rect())
+        follow, self._chosen = in_view or chosen != self._chosen, chosen
+        same_order = [(row.name, row.tall) for row in rows] == [(row.name, row.tall) for row in self.rows]
+        self.rows, scrolled = rows, self.verticalScrollBar().value()
         with QSignalBlocker(self):
             if not same_order:
                 self.clear()
@@ -50,25 +69,58 @@ class ModelList(QListWidget):
                     item = QListWidgetItem(row.title, self)
                     if not row.name:
                         item.setFlags(Qt.ItemFlag.NoItemFlags)
+                self.doItemsLayout()
+                self.verticalScrollBar().setValue(scrolled)
             for place, row in enumerate(rows):
-                said = ", ".join(filter(None, (row.title, row.badge, row.summary)))
+                state = row.is_fold and ("expanded" if row.unfolded else "collapsed")
+                said = ", ".join(filter(None, (row.title, row.badge, row.summary, state or "")))
                 self.item(place).setData(Role.AccessibleTextRole, said)
-                if row.name and row.name == chosen and self.currentRow() != place:
+                if row.name and row.name == current and self.currentRow() != place:
                     self.setCurrentRow(place)
+        if not follow:  # The user has scrolled away from it.
+            self.verticalScrollBar().setValue(scrolled)
         self.viewport().update()
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        fold, key = self._current_fold(), Qt.Key
+        arrow = key.Key_Left if fold and fold.unfolded else key.Key_Right
+        if fold and event.key() in (key.Key_Return, key.Key_Enter, key.Key_Space, arrow):
+            self._toggle(fold)
+        else:
+            super().keyPressEvent(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        place = self.indexAt(event.position().toPoint()).row()
+        if place >= 0 and self.rows[place].is_fold:
+            self._toggle(self.rows[place])
+        else:
+            super().mousePressEvent(event)
+
+    def _current_fold(self) -> Row | None:
+        place = self.currentRow()
+        return self.rows[place] if place >= 0 and self.rows[place].is_fold else None
+
+    def _toggle(self, fold: Row) -> None:
+        self.toggled.emit(fold.name)
+        if not fold.unfolded:  # What it held may lie below the list's edge.
+            place = [row.name for row in self.rows].index(fold.name)
+            self.scrollToItem(self.item(min(place + _GLIMPSE, self.count() - 1)))
+
     def _pick(self, place: int) -> None:
-        if place >= 0 and self.rows[place].name:
+        if place >= 0 and self.rows[place].name and not self.rows[place].is_fold:
             self.picked.emit(self.rows[place].name)
 
 
 class _Painter(QStyledItemDelegate):
+    """Draws the rows."""
+
     def __init__(self, theme: Theme, view: ModelList) -> None:
         super().__init__(view)
         self._theme, self._view = theme, view
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(1, self._theme.px(46 if self._view.rows[index.row()].name else 26))
+        row = self._view.rows[index.row()]
+        return QSize(1, self._theme.px(26 if not row.name else 32 if row.is_fold else 62 if row.tall else 46))
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         theme, px, row = self._theme, self._theme.px, self._view.rows[index.row()]
@@ -91,10 +143,20 @@ class _Painter(QStyledItemDelegate):
                 painter.setPen(theme.colour("accent") if selected and self._view.hasFocus() else Qt.PenStyle.NoPen)
                 painter.setBrush(theme.colour("hover" if selected else "raised"))
                 painter.drawRoundedRect(QRectF(option.rect).adjusted(0.5, 1.5, -0.5, -1.5), px(6), px(6))
-            top, bottom = inside.adjusted(0, 0, 0, -px(18)), inside.adjusted(0, px(18), 0, 0)
+        if row.is_fold:
+            arrow = QRect(inside.right() - px(14), inside.top(), px(14), inside.height())
+            theme.icon("down" if row.unfolded else "next").paint(painter, arrow)
+            write(row.title, inside.adjusted(0, 0, -px(20), 0), "muted", "small", bold=True)
+        elif row.name:
+            top, bottom = QRect(inside.topLeft(), QSize(inside.width(), px(18))), inside.adjusted(0, px(18), 0, 0)
             taken = write(row.badge, top, row.ink, "small", bold=row.ink == "accent", side=Align.AlignRight)
             write(row.title, top.adjusted(0, 0, -taken - px(8), 0), "text", "body", bold=selected)
-            write(row.summary, bottom, "muted", "small", bold=False)
+            if row.tall:
+                painter.setFont(theme.font("small"))
+                painter.setPen(theme.colour("muted"))
+                painter.drawText(bottom.adjusted(0, px(1), 0, 0), Qt.TextFlag.TextWordWrap, row.summary)
+            else:
+                write(row.summary, bottom, "muted", "small", bold=False)
         else:
             write(row.title, inside.adjusted(0, 0, 0, px(4)), "muted", "small", bold=True)
         painter.restore()

@@ -2,38 +2,54 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from tokenglass.library import fit
+from tokenglass.library import catalogue, fit, found
 from tokenglass.library.inventory import Listing
+from tokenglass.progress import size_text
 from tokenglass.ui.models import words
 from tokenglass.ui.models.details import Details
 from tokenglass.ui.models.model_list import ModelList, Row
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import button, column, frame, row
 
-_LIST_WIDTH = 280
+_LIST_WIDTH = 310
+_HERE, _TO_DOWNLOAD, _UNTESTED, _UNUSABLE = "On this computer", "To download", "Untested", "Found, but cannot be opened"
+_GROUPS = (_HERE, *(f"In {program}" for program in found.PROGRAMS), _UNUSABLE, _TO_DOWNLOAD, _UNTESTED)
+_FOLDS = (_UNUSABLE, _UNTESTED)
 
 
 class ModelsPage(QWidget):
-    def __init__(self, workspace: Workspace, add: Callable[[str], object], choose_folder: Callable[[], object]) -> None:
+    """The list of models, beside the details of the selected one."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        add: Callable[[str], object],
+        choose_folder: Callable[[], object],
+        choose_file: Callable[[], object],
+    ) -> None:
         super().__init__()
         self._theme, self._host, self._library, self._add = workspace.theme, workspace.host, workspace.library, add
         self._selected = ""
+        self._unfolded: set[str] = set()
         self.list, self.details = ModelList(self._theme), Details(workspace)
         self.hub_id = QLineEdit(placeholderText="Hub ID, as owner/name")
         self.hub_id.setAccessibleName("A Hugging Face ID or a folder to add")
         self.add_typed = button("Add", self._submit)
         self.add_folder = button("Add a folder…", choose_folder)
         self.add_folder.setToolTip("Or drop a model’s folder on this window")
-        adding = column(row(self.hub_id, self.add_typed, spacing=4), self.add_folder, spacing=6, margins=(0, 0, 12, 0))
+        self.add_file = button("Add a GGUF file…", choose_file)
+        self.add_file.setToolTip("Or drop it on this window")
+        typing, choosing = row(self.hub_id, self.add_typed, spacing=4), row(self.add_folder, self.add_file, spacing=4)
+        adding = column(typing, choosing, spacing=6, margins=(0, 0, 12, 0))
         self._side = frame(column(self.list, adding))
         self.setLayout(row(self._side, self.details, spacing=0))
         self.setFocusProxy(self.list)
         self.details.hide()
 
         self.list.picked.connect(self.select)
+        self.list.toggled.connect(self._toggle)
         self.list.activated.connect(self._activate)
         self.hub_id.returnPressed.connect(self._submit)
         self.hub_id.textChanged.connect(self._offer_adding)
@@ -54,32 +70,58 @@ class ModelsPage(QWidget):
         return next(named, None) or next(filter(self._library.is_chosen, listings), listings[0])
 
     def _refresh(self) -> None:
-        if contents := self._library.contents:
+        if self._library.contents:
             self._show_rows()
-            self.details.show_listing(self._current(contents.listings))
+            self.details.show_listing(self._current(self._library.listings))
             self.details.show()
 
     def _show_rows(self) -> None:
-        if contents := self._library.contents:
-            groups: dict[str, list[Row]] = {"On this computer": [], "To download": []}
-            for listing in contents.listings:
-                here = listing.copies or not (listing.source and listing.source.repository)
-                row = Row(listing.title, listing.name, words.summary(listing), *self._badge(listing, contents.memory))
-                groups["On this computer" if here else "To download"].append(row)
-            rows = [row for title, members in groups.items() if members for row in (Row(title), *members)]
-            self.list.show_rows(rows, self._current(contents.listings).name)
+        if not (contents := self._library.contents):
+            return
+        listings = self._library.listings
+        current, rows = self._current(listings), []
+        for group in _GROUPS:
+            members = [listing for listing in listings if self._group(listing) == group]
+            if members and group in _FOLDS:
+                rows.append(Row(f"{group} ({len(members)})", f"fold: {group}", unfolded=group in self._unfolded))
+                if group not in self._unfolded:
+                    members = [listing for listing in members if listing is current]
+            elif members:
+                rows.append(Row(group))
+            for listing in members:
+                summary, badge = words.summary(listing), self._badge(listing, contents.memory)
+                tall = bool(listing.entry and summary == listing.entry.good_for)
+                rows.append(Row(listing.title, listing.name, summary, *badge, tall=tall))
+        self.list.show_rows(rows, current.name)
+
+    def _group(self, listing: Listing) -> str:
+        if listing.program and not (listing.deletable() or listing.added or self._library.is_chosen(listing)):
+            return f"In {listing.program}" if listing.source else _UNUSABLE
+        if listing.copies or not (listing.source and listing.source.repository):
+            return _HERE
+        begun = listing.unfinished or listing.name in self._host.installs.running
+        return _UNTESTED if listing.entry and not listing.entry.tried and not begun else _TO_DOWNLOAD
+
+    def _toggle(self, name: str) -> None:
+        self._unfolded ^= {name.removeprefix("fold: ")}
+        self._show_rows()
 
     def _badge(self, listing: Listing, memory: fit.Memory) -> tuple[str, str]:
         if install := self._host.installs.running.get(listing.name):
             progress = install.progress
             if progress and progress.activity == "download" and progress.total:
                 return f"{progress.done * 100 // progress.total}%", "accent"
-            return "Installing" if progress else "Waiting", "accent"
+            waits = not progress or progress.activity in ("rate limit", "outage")
+            return "Waiting" if waits else "Installing", "accent"
         if self._library.is_chosen(listing) and self._host.state in ("loading", "ready"):
             return "In use" if self._host.state == "ready" else "Loading", "accent"
-        needed = fit.memory_needed(listing, listing.copies[0].precision if listing.copies else "int8")
+        needed = fit.memory_needed(listing, words.first_precision(listing, memory))
         if needed and memory.verdict(needed) == "no":
             return "Too large", "danger"
+        if listing.name == catalogue.recommended_name():
+            return "Recommended", "accent"
+        if listing.entry and not listing.copies:
+            return size_text(listing.entry.download_bytes), "muted"
         return "Untested" if listing.entry and not listing.entry.tried else "", "muted"
 
     def _activate(self) -> None:
@@ -105,6 +147,4 @@ class ModelsPage(QWidget):
     def _restyle(self) -> None:
         px = self._theme.px
         self._side.setFixedWidth(min(px(_LIST_WIDTH), self.screen().availableSize().width() // 3))
-        self.add_folder.setIcon(self._theme.icon("folder"))
-        self.add_folder.setIconSize(QSize(px(16), px(16)))
         self._refresh()

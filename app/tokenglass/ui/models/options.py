@@ -14,7 +14,7 @@ from tokenglass.ui.widgets.theme import Theme
 
 @dataclass(frozen=True)
 class Option:
-    """`aside` is a short fact at the end of the title's line."""
+    """One thing that can be chosen. `aside` is a short fact at the end of the title's line."""
 
     name: str
     title: str
@@ -24,6 +24,8 @@ class Option:
 
 
 class OptionCard(QFrame):
+    """An option's radio button and sentence, in a frame that can be clicked anywhere."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         styled(self, "option")
@@ -52,7 +54,7 @@ class OptionCard(QFrame):
 
 
 class Options(QWidget):
-    """The cards are kept from one showing to the next, so that the keyboard's focus stays where it is."""
+    """A column of cards. They are kept from one showing to the next, so that the keyboard's focus stays put."""
 
     picked = Signal(str)
 
@@ -74,7 +76,10 @@ class Options(QWidget):
                 self._group.addButton(card.radio, len(self.cards))
                 self._layout.addWidget(card)
                 self.cards[name] = card
+        usable = chosen in shown and shown[chosen].enabled
         for name, card in self.cards.items():
+            tab_stop = name == chosen or not usable  # Qt would stop at the first, which then looks chosen.
+            card.radio.setFocusPolicy(Qt.FocusPolicy.StrongFocus if tab_stop else Qt.FocusPolicy.ClickFocus)
             card.setVisible(name in shown)
             card.radio.setEnabled(name in shown)
             if name in shown:

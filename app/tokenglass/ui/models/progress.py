@@ -11,6 +11,8 @@ _STEPS = 1000
 
 
 class InstallBar(QProgressBar):
+    """How far a download, a wait or a conversion has come."""
+
     def __init__(self) -> None:
         super().__init__(textVisible=False, maximum=_STEPS)
         self.setAccessibleName("Progress of the model's installation")
@@ -23,6 +25,8 @@ class InstallBar(QProgressBar):
 
 
 class ModelsButton(QFrame):
+    """The sidebar's button for the model manager, above the progress of any installation."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._theme, self._installs = workspace.theme, workspace.host.installs

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QProgressBar, QWidget
 
 from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment, read_attachment
 from tokenglass.chat.conversation import Conversation
+from tokenglass.library.gguf.files import is_gguf
 from tokenglass.ui.pane.message_box import MessageBox
 from tokenglass.ui.state.prefill import DraftPrefill
 from tokenglass.ui.state.workspace import Workspace
@@ -177,4 +178,4 @@ class Composer(QFrame):
 
 
 def _read(path: Path) -> Attachment | Path:
-    return path if path.suffix.lower() in _WEIGHTS or path.is_dir() else read_attachment(path)
+    return path if path.suffix.lower() in _WEIGHTS or path.is_dir() or is_gguf(path) else read_attachment(path)

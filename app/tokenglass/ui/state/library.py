@@ -1,5 +1,6 @@
 """What the model manager lists, and what can be done to it. The disk is read in a thread of its own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from tokenglass.engine.devices import Device, list_devices
-from tokenglass.errors import explain
-from tokenglass.library import added, catalogue, fit, inventory, removal, store
+from tokenglass.errors import TokenglassError, explain
+from tokenglass.library import added, catalogue, fit, hub_token, inventory, removal, store
+from tokenglass.library.appraisal import appraise
 from tokenglass.library.inventory import DiskUse, Listing
 from tokenglass.library.source import Source, resolve
 from tokenglass.model.loading import ModelChoice
@@ -16,13 +18,17 @@ from tokenglass.progress import size_text
 from tokenglass.service.installs import Install
 from tokenglass.service.model_host import ModelHost, Outcome
 from tokenglass.service.worker import Worker
+from tokenglass.ui.state.model_search import ModelSearch
 
 
 @dataclass(frozen=True)
 class Contents:
+    """The catalogue and what Tokenglass has been given, with the room that the computer has for them."""
+
     listings: list[Listing]
     disk: DiskUse
     memory: fit.Memory
+    token_saved: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,10 +38,11 @@ class Fault:
     precision: str
     message: str
     damaged: bool = False
+    wants_token: bool = False
 
 
 class ModelLibrary(QObject):
-    """`contents` and `devices` are None until they have been asked for and have come."""
+    """The models that the window can offer. `contents` and `devices` are None until they are asked for and come."""
 
     changed = Signal()
     found = Signal(str)
@@ -52,15 +59,37 @@ class ModelLibrary(QObject):
         self._faults: dict[str, Fault] = {}
         self._typed: list[str] = []
         self._worker = Worker("library", host.worker.mailbox)
-        self._worker.failed.connect(self.problem.emit)
+        self._search = ModelSearch(host.worker.mailbox)
+        self._awaited = ""
+        """The name of the model that is to be used as soon as it is installed."""
+        for worker in (self._worker, self._search.worker):
+            worker.failed.connect(self.problem.emit)
+        self._search.changed.connect(self.changed.emit)
+        host.leaving.connect(self._stop_awaiting)
         host.refused.connect(self._refused)
         host.installs.ended.connect(self._installed)
         for signal in (host.changed, host.installs.changed):
             signal.connect(self._relist)
 
+    @property
+    def listings(self) -> list[Listing]:
+        """Those of `contents`, then what the search has found in other programs' folders."""
+        listings = {listing.name: listing for listing in self.contents.listings} if self.contents else {}
+        for name, other in self._search.listings.items():
+            listings[name] = replace(listings[name], program=other.program) if name in listings else other
+        return list(listings.values())
+
+    def search(self) -> None:
+        """Refresh, and do what is too slow unless the manager is open: search, and read models' headers."""
+        self._search.start()
+        self.refresh()
+
+    def stop_search(self) -> None:
+        self._search.stop()
+
     def refresh(self) -> None:
         names = [self._host.choice.source.name, *self._host.installs.running, *self._typed]
-        self._worker.ask(self, partial(_list_contents, names), self._listed)
+        self._worker.ask(self, partial(_list_contents, names, appraised=self._search.is_wanted), self._listed)
 
     def find_devices(self) -> None:
         def found(devices: list[Device]) -> None:
@@ -72,9 +101,21 @@ class ModelLibrary(QObject):
     def fault(self, listing: Listing, precision: str) -> Fault | None:
         host = self._host
         if host.state in ("damaged", "failed") and self.is_chosen(listing, precision):
-            return Fault(precision, host.problem, host.state == "damaged")
+            return Fault(precision, host.problem, host.state == "damaged", self.wants_token(listing.name))
         fault = self._faults.get(listing.name)
         return fault if fault and fault.precision == precision else None
+
+    def wants_token(self, name: str) -> bool:
+        """Whether this model's last download failed in a way that an access token could mend."""
+        return name in self._faults and self._faults[name].wants_token
+
+    def save_token(self, token: str, done: Callable[[str], object]) -> None:
+        """`done` is given the problem, which is empty if there was none."""
+        self._worker.fetch(partial(_save_token, token), done)
+        self.refresh()
+
+    def forget_token(self) -> None:
+        self._worker.fetch(hub_token.forget, lambda _: self.refresh())
 
     def is_chosen(self, listing: Listing, precision: str | None = None) -> bool:
         """Whether the host has this model, or is trying to."""
@@ -89,7 +130,7 @@ class ModelLibrary(QObject):
         return bool(asked and chosen and asked.folder == chosen.folder)
 
     def add(self, name: str) -> None:
-        """List a folder, a Hub ID or a catalogue name. Nothing is downloaded or converted yet."""
+        """List a folder, a GGUF file, a Hub ID or a catalogue name. Nothing is downloaded or converted yet."""
 
         def accepted(source: Source) -> None:
             self._typed += [source.name] * (source.folder is None)
@@ -101,7 +142,13 @@ class ModelLibrary(QObject):
     def install(self, listing: Listing, precision: str) -> None:
         self._host.installs.start(self._choose(listing, precision))
 
+    def install_and_use(self, listing: Listing, precision: str) -> None:
+        """It is not used if the user has turned to another model meanwhile."""
+        self._awaited = listing.name
+        self.install(listing, precision)
+
     def use(self, listing: Listing, precision: str) -> None:
+        self._stop_awaiting()
         self._host.switch(self._choose(listing, precision))
 
     def remove(self, listing: Listing, precision: str | None) -> None:
@@ -128,6 +175,7 @@ class ModelLibrary(QObject):
             self._worker.submit(partial(work, self._worker))
 
     def close(self) -> None:
+        self._search.close()
         self._worker.submit(self._worker.drop_queries)
         self._worker.close()
 
@@ -140,14 +188,20 @@ class ModelLibrary(QObject):
         return replace(present, source=listing.source, precision=precision, context=context)
 
     def _successor(self, listing: Listing, precision: str | None) -> ModelChoice:
-        """What takes the place of a loaded copy that is removed: another of its copies, or else the default model."""
+        """What takes the place of a loaded copy that is removed: another copy, or the default or recommended model."""
         assert self.contents
         doomed = listing.deletable(precision)
         if left := [copy for copy in listing.distinct if copy not in doomed and copy.owner != "user"]:
             return self._choose(listing, left[0].precision)
-        return self._choose(
-            next(each for each in self.contents.listings if each.name == catalogue.default_name()), "int8"
-        )
+        others = {each.name: each for each in self.contents.listings}
+        default = others[catalogue.default_name()]
+        heir = default if default.copies and default.name != listing.name else others[catalogue.recommended_name()]
+        assert heir.entry
+        kept = [copy.precision for copy in heir.distinct if copy not in doomed]
+        return self._choose(heir, kept[0] if kept else heir.entry.precision)
+
+    def _stop_awaiting(self) -> None:
+        self._awaited = ""
 
     def _relist(self) -> None:
         if self.contents:
@@ -171,15 +225,35 @@ class ModelLibrary(QObject):
     def _installed(self, install: Install) -> None:
         source = install.choice.source
         if install.problem:
-            self._faults[source.name] = Fault(install.choice.precision, install.problem)
+            self._faults[source.name] = Fault(install.choice.precision, install.problem, False, install.wants_token)
+        else:
+            self._faults.pop(source.name, None)
+        if install.wants_token:
+            self.refresh()  # The token's field says whether one is saved.
+        if source.name == self._awaited:
+            self._stop_awaiting()
+            if install.finished:
+                self._host.switch(replace(install.choice, device=self._host.choice.device))
 
     def _refused(self, outcome: Outcome) -> None:
         choice = outcome.choice
         self._faults[choice.source.name] = Fault(choice.precision, outcome.problem, outcome.state == "damaged")
 
 
-def _list_contents(names: list[str]) -> Contents:
-    return Contents(inventory.listings(names), inventory.disk_use(), fit.memory())
+def _list_contents(names: list[str], *, appraised: bool) -> Contents:
+    listings = inventory.listings(names)
+    for listing in listings:
+        if appraised and listing.source and listing.source.folder and not listing.in_place:
+            listing.appraisal = appraise(listing.source)
+    return Contents(listings, inventory.disk_use(), fit.memory(), hub_token.saved() is not None)
+
+
+def _save_token(token: str) -> str:
+    try:
+        hub_token.save(token)
+    except TokenglassError as error:
+        return str(error)
+    return ""
 
 
 def _admit(name: str) -> Source:
