@@ -4,50 +4,18 @@ import hashlib
 import json
 import shutil
 
-import numpy as np
-from gguf import GGMLQuantizationType as Type
-from gguf import GGUFWriter, SpecialVocab, TokenType, quants
-
-_WIDTH = 32
+from gguf import GGUFWriter
 
 
-def write_gguf(path, text_files=None, *, architecture="llama", keys=None):
-    """A one-layer model in Q8_0 with the tokenizer in `text_files`, or without them, a header of `keys` alone."""
+def write_header(path, architecture, metadata):
+    """A GGUF file with no tensors, which is enough to tell what kind of model it is."""
     path.parent.mkdir(parents=True, exist_ok=True)
     writer = GGUFWriter(path, architecture)
-    for key, value in (keys or {}).items():
+    for key, value in metadata.items():
         (writer.add_string if isinstance(value, str) else writer.add_uint32)(key, value)
-    if text_files:
-        _add_model(writer, text_files)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
     writer.close()
-    return path
-
-
-def _add_model(writer, text_files):
-    tokenizer = json.loads((text_files / "tokenizer.json").read_text(encoding="utf-8"))
-    tokens = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
-    controls = {token["content"] for token in tokenizer["added_tokens"]}
-    writer.add_block_count(1)
-    writer.add_context_length(512)
-    writer.add_embedding_length(_WIDTH)
-    writer.add_feed_forward_length(_WIDTH)
-    writer.add_head_count(2)
-    writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types([TokenType.CONTROL if token in controls else TokenType.NORMAL for token in tokens])
-    SpecialVocab(text_files, load_merges=True).add_to_gguf(writer, quiet=True)
-    parts = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
-    random = np.random.default_rng(0)
-    for name, rows in ({"token_embd": len(tokens)} | {f"blk.0.{part}": _WIDTH for part in parts}).items():
-        codes = quants.quantize(random.standard_normal((rows, _WIDTH), np.float32) / 6, Type.Q8_0)
-        writer.add_tensor(f"{name}.weight", codes, raw_dtype=Type.Q8_0)
-    for name in ("blk.0.attn_norm", "blk.0.ffn_norm", "output_norm"):
-        writer.add_tensor(f"{name}.weight", np.ones(_WIDTH, np.float32))
 
 
 def add_to_ollama(folder, name, **layers):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.other_programs import add_to_hub_cache, add_to_ollama, fingerprint, write_gguf
+from tests.other_programs import add_to_hub_cache, add_to_ollama, fingerprint, write_header
 from tests.short_tokenizer import SIZE, write_short_tokenizer
+from tests.tiny_gguf import write_gguf
 from tests.tiny_model import write_tiny_llama
 from tokenglass.errors import Cancelled
 from tokenglass.library import found, store
@@ -24,8 +25,8 @@ def text_files(tmp_path_factory, checkpoint):
 
 
 @pytest.fixture(scope="module")
-def gguf(tmp_path_factory, text_files):
-    return write_gguf(tmp_path_factory.mktemp("gguf") / "Tiny-Q8_0.gguf", text_files)
+def gguf(tmp_path_factory):
+    return write_gguf(tmp_path_factory.mktemp("gguf") / "Tiny-Q8_0.gguf", kind="Q8_0", layers=1)
 
 
 @pytest.fixture
@@ -120,7 +121,7 @@ def test_what_is_no_language_model_is_left_out(ollama, studio, cache, gguf, tmp_
         "Big-00002-of-00002": ("llama", {}),
     }
     for name, (architecture, keys) in headers.items():
-        write_gguf(studio / f"{name}.gguf", architecture=architecture, keys=keys)
+        write_header(studio / f"{name}.gguf", architecture, keys)
     add_to_ollama(ollama, f"{LIBRARY}/nomic/latest", model=studio / "nomic.gguf")
     add_to_ollama(ollama, f"{LIBRARY}/remote/cloud")
     add_to_ollama(ollama, f"{LIBRARY}/sees/7b", projector=studio / "eyes.gguf", model=gguf)
@@ -135,7 +136,7 @@ def test_what_is_no_language_model_is_left_out(ollama, studio, cache, gguf, tmp_
 
 
 def test_a_model_that_cannot_be_opened_says_why(ollama, studio, cache, gguf, text_files, tmp_path):
-    write_gguf(studio / "Snake.gguf", architecture="mamba", keys={"mamba.block_count": 1})
+    write_header(studio / "Snake.gguf", "mamba", {"mamba.block_count": 1})
     shutil.copy(gguf, studio / "Big-00001-of-00002.gguf")
     (studio / "Cut.gguf").write_bytes(gguf.read_bytes()[:-500])
     add_to_ollama(ollama, f"{LIBRARY}/tuned/latest", model=gguf, adapter=gguf)

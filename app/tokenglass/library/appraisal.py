@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from tokenglass.convert.architecture import Architecture
 from tokenglass.convert.families import FAMILIES
 from tokenglass.errors import TokenglassError, explain
 from tokenglass.files import read_json_object
@@ -30,6 +31,7 @@ class Appraisal:
     problem: str = ""
     parameters: int = 0
     context: int = 0
+    vocabulary: int = 0
     rounding: str = ""
 
 
@@ -61,7 +63,7 @@ def _appraise_gguf(source: Source) -> Appraisal:
         if isinstance(error.__cause__, OSError):  # Access may be granted later.
             raise
         return Appraisal(str(error))
-    return Appraisal("", model.architecture.parameters, model.architecture.positions, model.rounding)
+    return _sized(model.architecture, model.rounding)
 
 
 def _appraise_checkpoint(folder: Path) -> Appraisal:
@@ -75,7 +77,11 @@ def _appraise_checkpoint(folder: Path) -> Appraisal:
     check_links(folder, [INDEX_FILE])
     check_links(folder, weight_files(folder))
     Checkpoint(folder)
-    return Appraisal("", architecture.parameters, architecture.positions)
+    return _sized(architecture)
+
+
+def _sized(architecture: Architecture, rounding: str = "") -> Appraisal:
+    return Appraisal("", architecture.parameters, architecture.positions, architecture.vocabulary, rounding)
 
 
 def _config_is_decoder(config: dict[str, Any]) -> bool:

@@ -60,7 +60,8 @@ def memory_needed(listing: Listing, precision: str) -> int | None:
     entry, copy = listing.entry, listing.copy(precision)
     loaded = round(weights * _GROWTH.get(copy.holds if copy else precision, 1))
     cache = entry.cache_bytes_per_token * min(CHAT_TOKENS, entry.context) if entry else 0
-    return loaded + listing.vocabulary * _TOKENIZER_BYTES + cache + _APP_BYTES
+    vocabulary = listing.vocabulary or (listing.appraisal.vocabulary if listing.appraisal else 0)
+    return loaded + vocabulary * _TOKENIZER_BYTES + cache + _APP_BYTES
 
 
 def fits_beside(weights: int) -> bool:

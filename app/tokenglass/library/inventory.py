@@ -14,8 +14,8 @@ from tokenglass.errors import TokenglassError, explain
 from tokenglass.files import read_json_object
 from tokenglass.folders import data_folder
 from tokenglass.library import added, catalogue, store
-from tokenglass.library.confinement import check_links
 from tokenglass.library.appraisal import Appraisal
+from tokenglass.library.confinement import check_links
 from tokenglass.library.folder import PRECISIONS, read_manifest
 from tokenglass.library.found import Found
 from tokenglass.library.room import free_disk

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.other_programs import write_gguf
 from tests.short_tokenizer import SIZE, write_short_tokenizer
+from tests.tiny_gguf import write_gguf
 from tests.tiny_model import write_tiny_llama
 from tokenglass.library import store
 from tokenglass.library.source import resolve
@@ -31,8 +31,8 @@ def converted(checkpoints, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def gguf(checkpoints, tmp_path_factory):
-    return write_gguf(tmp_path_factory.mktemp("gguf") / "Tiny-Q8_0.gguf", checkpoints / "first")
+def gguf(tmp_path_factory):
+    return write_gguf(tmp_path_factory.mktemp("gguf") / "Tiny-Q8_0.gguf", kind="Q8_0", layers=1)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from tests.mock_hub import MockHub
-from tests.other_programs import add_to_ollama, fingerprint, write_gguf
+from tests.other_programs import add_to_ollama, fingerprint, write_header
 from tests.ui.models.driving import drop, enter, manager, offered, rows
 from tokenglass.library import catalogue, found, hub_token, store
 from tokenglass.library.source import resolve
@@ -52,7 +52,7 @@ def test_the_catalogue_leads_with_what_has_been_run_and_folds_the_rest_away(app)
 
 def test_one_click_converts_ollamas_model_and_switches_to_it_and_removing_it_spares_ollamas(app, gguf, user_home):
     add_to_ollama(user_home / ".ollama" / "models", TINY, model=gguf)
-    write_gguf(user_home / ".lmstudio/models/a/b/Snake.gguf", architecture="mamba", keys={"mamba.block_count": 1})
+    write_header(user_home / ".lmstudio/models/a/b/Snake.gguf", "mamba", {"mamba.block_count": 1})
     before, fold = fingerprint(user_home), "Found, but cannot be opened (1)"
     _, page, details = manager(app)
     app.until(lambda: fold in rows(page))
@@ -117,7 +117,7 @@ def test_a_gguf_file_opens_by_button_menu_or_drop_and_says_whose_numbers_it_show
         assert "this file's rounded weights (Q8_0" in details.about.text()
     said = {precision: card.about.text() for precision, card in details.precisions.cards.items()}
     assert "adds no rounding" in said["fp32"]
-    assert "rounds them again" in said["int8"]
+    assert "adds rounding of its own" in said["int8"]
     app.click(offered(app, details, "Convert and use"))
     app.until(lambda: details.action.text() == "In use")
     assert (app.host.choice.source.gguf, "rounded weights" in details.about.text()) == (file, True)
