@@ -18,8 +18,9 @@ Key = Qt.Key
 def test_the_catalogue_can_be_read_by_keyboard_from_the_first_launch_and_nothing_is_fetched(launch, checkpoints):
     with MockHub(checkpoints / "first") as hub:
         app = launch("smollm2-360m")
-        for way_in in (app.pane.welcome.setup.other, app.pane.header.status, app.window.models_button.button):
-            app.click(way_in)
+        buttons = app.pane.welcome.setup.other, app.window.models_button.button
+        for way_in in (*(partial(app.click, each) for each in buttons), app.pane.header.models.manage.trigger):
+            way_in()
             assert app.window._models.isVisible()
             app.window._models.reject()
         dialog, page, details = manager(app)
