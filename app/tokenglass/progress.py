@@ -27,7 +27,7 @@ class Progress:
                 return "Contacting huggingface.co"
             case "rate limit" | "outage":
                 cause = "Too many requests for the Hub" if self.activity == "rate limit" else "The Hub is unavailable"
-                return f"{cause}. Trying again in {duration_text(self.total - self.done)}"
+                return f"{cause}. Retrying in {duration_text(self.total - self.done)}"
             case "convert":
                 return f"Converting tensor {self.done:,} of {self.total:,}"
             case "load":

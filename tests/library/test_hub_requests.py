@@ -156,10 +156,10 @@ def test_what_cannot_be_a_token_is_not_saved(pasted):
 @pytest.mark.parametrize(
     ("where", "status", "headers", "said"),
     [
-        ("/api/", 429, {"RateLimit": '"api";r=0;t=239'}, "Too many requests for the Hub. Trying again in 4 minutes"),
-        ("HEAD", 429, {"Retry-After": "90"}, "Too many requests for the Hub. Trying again in 90 s"),
-        ("GET .*safetensors", 429, {}, "Too many requests for the Hub. Trying again in 2 s"),
-        ("HEAD", 503, {"Retry-After": "30"}, "The Hub is unavailable. Trying again in 30 s"),
+        ("/api/", 429, {"RateLimit": '"api";r=0;t=239'}, "Too many requests for the Hub. Retrying in 4 minutes"),
+        ("HEAD", 429, {"Retry-After": "90"}, "Too many requests for the Hub. Retrying in 90 s"),
+        ("GET .*safetensors", 429, {}, "Too many requests for the Hub. Retrying in 2 s"),
+        ("HEAD", 503, {"Retry-After": "30"}, "The Hub is unavailable. Retrying in 30 s"),
     ],
 )
 def test_a_wait_is_shown_and_can_be_cancelled(hub, fetch, where, status, headers, said):

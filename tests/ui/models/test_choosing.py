@@ -169,7 +169,7 @@ def test_the_first_launchs_card_shows_a_wait_that_can_be_cancelled_and_takes_a_t
         app = launch("someone/gated", threads=1)
         card = app.pane.welcome.setup
         app.click(card.start)
-        app.until(lambda: card.status.text() == "Too many requests for the Hub. Trying again in 5 minutes…")
+        app.until(lambda: card.status.text() == "Too many requests for the Hub. Retrying in 5 minutes…")
         app.click(card.cancel)
         app.until(card.start.isVisible)
         assert not card.token.isVisible()
