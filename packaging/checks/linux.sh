@@ -49,7 +49,7 @@ use() {
     strace -f --seccomp-bpf -y -e trace=%network,openat,mkdir,rename,unlink -o "$work/strace.txt" \
         "${as_user[@]}" "$(sed -n 's/^Exec=//p' "$root/usr/share/applications/tokenglass.desktop")" &
     app=$!
-    await grep 'Model: SmolLM2 360M · 8-bit' "$data/logs/tokenglass.log"
+    await grep 'Model: Granite 4.0 350M · 8-bit' "$data/logs/tokenglass.log"
     converse linux
     pass "the menu entry opens the window, and a reply streams"
 

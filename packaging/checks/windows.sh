@@ -80,7 +80,7 @@ use() {
     wine reg query "$key" /v DisplayVersion | grep "$version" > /dev/null || fail "it is not in the list of apps"
     pass "Setup.exe installs into a folder with spaces and letters beyond ASCII"
 
-    await grep 'Model: SmolLM2 360M · 8-bit' "$profile/Local/tokenglass/logs/tokenglass.log"
+    await grep 'Model: Granite 4.0 350M · 8-bit' "$profile/Local/tokenglass/logs/tokenglass.log"
     converse windows
     pass "the window opens from the last page of Setup, and a reply streams"
 

@@ -14,7 +14,7 @@ from installers import notices, trimming
 from installers.targets import PYTHON_VERSION, WINDOWS, Target
 from installers.tools import BUILD, DIST, PACKAGING, PYTHON, ROOT, conda_packages, fresh, install_wheels, pins, run
 
-MODEL, PRECISION = "smollm2-360m", "int8"
+MODEL, PRECISION = "granite4-350m", "int8"
 ICON = ROOT / "resources/icons/app.svg"
 MOST_MIB = 520
 

@@ -16,7 +16,7 @@ unchanged, under the GNU Lesser General Public License 3, whose text follows, wi
 They are separate files, in the folders PySide6 and shiboken6 of site-packages, and you may replace them with your own
 builds. Their source code is at https://download.qt.io/archive/qt/ and
 https://download.qt.io/official_releases/QtForPython/."""
-_MODEL = """SmolLM2-360M-Instruct is by Hugging Face (https://huggingface.co/HuggingFaceTB/SmolLM2-360M-Instruct), under
+_MODEL = """Granite-4.0-350M is by IBM's Granite Team (https://huggingface.co/ibm-granite/granite-4.0-350m), under
 Apache-2.0. It has been changed: converted to ONNX, with its weights rounded to 8 bits."""
 # What the packages that ship no licence file are under.
 _WITHOUT_FILES = {

@@ -15,7 +15,7 @@ from tokenglass.ui.widgets.theme import application_icon
 
 _LICENCES = (
     "Tokenglass is under the MIT licence. It uses Qt and PySide6, © The Qt Company Ltd. and others, under the GNU "
-    "LGPL 3; ONNX Runtime under the MIT licence; and SmolLM2, by Hugging Face, under Apache 2.0."
+    "LGPL 3; ONNX Runtime under the MIT licence; and Granite 4.0 350M, by IBM, under Apache 2.0."
 )
 _NOT_BUNDLED = "This copy came from no installer. Each library's licence is in its .dist-info folder, in site-packages."
 
