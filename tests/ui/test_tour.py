@@ -174,6 +174,8 @@ def test_the_figures_are_those_of_transformers(launch, fp32_folder, tokenizer):
 
     found = take(app, "prompts", question, prasad["messages"][0]["content"], say=[question], before=[])
     assert (found["first"], share(found["first_p"])) == (name(sky["next"][0][0]), sky["next"][0][1])
+    before = dict(sky["next"])
+    assert found["riser"] == name(max(prasad["next"][:3], key=lambda pair: pair[1] - before.get(pair[0], 0))[0])
     assert share(found["riser_after"]) == {name(token): p for token, p in prasad["next"]}[found["riser"]]
 
     found = take(app, "truth", france["text"], "the", "Paris", before=[])

@@ -157,7 +157,7 @@ def _prompts(access: ModelAccess, reply: Reply, first: str, second: str) -> Figu
         )
 
     one, other = scoring.contrast(after(first), after(second), _CONTENDERS).sides
-    riser, before = max(zip(other.top, other.p_other, strict=True), key=lambda pair: pair[0].p / max(pair[1], 1e-30))
+    riser, before = max(zip(other.top, other.p_other, strict=True), key=lambda pair: pair[0].p - pair[1])
     return {
         "first": _name(access, one.top[0].id),
         "first_p": percent(one.top[0].p),
