@@ -7,6 +7,8 @@ import subprocess
 import sys
 
 from tests.mock_hub import MockHub
+from tokenglass.cli.inputs import window_model
+from tokenglass.cli.parser import parse
 from tokenglass.library import store
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice
@@ -15,15 +17,14 @@ from tokenglass.ui.application import make_window
 MODEL = "smollm2-135m"
 
 
-def test_the_default_model_is_offered_with_its_size_and_licence_and_nothing_is_fetched(launch, checkpoint):
+def test_a_newcomer_is_offered_granite_with_its_size_and_licence_and_nothing_is_fetched(launch, checkpoint):
     with MockHub(checkpoint) as hub:
-        app = launch("smollm2-360m")
+        app = launch(window_model(parse([])).source.name)
         app.send("Hello?")
     setup = app.pane.welcome.setup
-    assert resolve(None).name == "smollm2-360m"
-    assert (setup.title.text(), setup.start.isVisible()) == ("SmolLM2 360M", True)
-    assert "692 MiB download · Apache-2.0 licence" in setup.terms.text()
-    assert "tiny, knows mainly English and is often wrong" in app.pane.welcome.caution.text()
+    assert (setup.title.text(), setup.start.isVisible()) == ("Granite 4.0 350M", True)
+    assert "679 MiB download · Apache-2.0 licence" in setup.terms.text()
+    assert "tiny and is often wrong" in app.pane.welcome.caution.text()
     assert ("not ready" in app.notice, app.box.toPlainText(), hub.requests) == (True, "Hello?", [])
 
 
