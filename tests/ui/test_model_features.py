@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from tests.scripted_model import THINKING, write_scripted
+from tokenglass.cli.inputs import window_model
+from tokenglass.cli.parser import parse
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library import store
 from tokenglass.library.source import resolve
@@ -13,6 +15,7 @@ from tokenglass.progress import unreported
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import write_export
 from tokenglass.storage.importing import read_import
+from tokenglass.storage.preferences import Preferences, save_preferences
 from tokenglass.ui.comparison.dialog import CompareDialog
 from tokenglass.ui.panels.sampler import OWN
 
@@ -66,6 +69,22 @@ def test_reasoning_is_folded_with_its_time_and_tokens_and_can_be_questioned(laun
     with Archive() as archive:
         for again in (archive.load(chat.id), read_import(tmp_path / "chat.json")):
             assert again.path()[-1].reply.reasoning_seconds == node.reply.reasoning_seconds > 0
+
+
+def test_a_reply_that_is_cut_in_its_reasoning_is_not_said_to_be_thinking(launch, thinker):
+    app = launch(thinker)
+    app.configure(max_tokens=2)
+    assert app.card(app.ask("Hi")).text.toPlainText().startswith("Unfinished reasoning · ")
+
+
+def test_at_the_largest_zoom_the_switch_and_the_fifth_preset_cut_no_words(launch, thinker):
+    app = launch(thinker)
+    app.selection.select_character(app.ask("Hi"), 3)
+    app.workspace.theme.choose("light", 2)
+    app.settle()
+    composer, sampler = app.pane.composer, app.window.sampler
+    for button in (composer.system, composer.think, sampler.end_preview, *sampler.presets.values()):
+        assert button.isVisible() and button.width() >= button.fontMetrics().horizontalAdvance(button.text())
 
 
 def test_the_switch_turns_thinking_off_and_is_there_only_if_the_template_has_one(launch, thinker, looper):
@@ -122,6 +141,10 @@ def test_regenerating_with_another_model_ends_in_compare(launch, thinker, looper
     assert [node.reply.model.title for node in first.parent.children] == ["Thinker", "Looper & co"]
     [pair] = [dialog.replies.pair for dialog in app.pane.findChildren(CompareDialog) if dialog.isVisible()]
     assert (pair.left.node, pair.right.node) == (first, second)
+    assert [side.texts[0].accessibleName() for side in (pair.left, pair.right)] == [
+        "Left: Reply from Thinker",
+        "Right: Reply from Looper & co",
+    ]
 
 
 def test_whoever_has_smollm2_keeps_it_and_is_told_of_granite_once(launch, int8_folder):
@@ -130,3 +153,12 @@ def test_whoever_has_smollm2_keeps_it_and_is_told_of_granite_once(launch, int8_f
     assert app.host.state == "ready" and "Granite 4.0 350M" in app.notice
     app.window.close()
     assert launch("smollm2-360m").notice == ""
+
+
+def test_whoever_lost_the_built_in_smollm2_to_an_upgrade_is_told_once(launch, int8_folder):
+    shutil.copytree(int8_folder, store.location(resolve("granite4-350m"), "int8"))
+    save_preferences(Preferences(model="smollm2-360m"))
+    app = launch(window_model(parse([])).source.name)
+    assert app.notice.startswith("Granite 4.0 350M now answers in place of SmolLM2 360M")
+    app.window.close()
+    assert launch("granite4-350m").notice == ""

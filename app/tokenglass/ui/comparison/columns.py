@@ -105,6 +105,8 @@ class TokenColumns(QWidget):
         painter.setFont(theme.font("small", mono=line.token))
         painter.setPen(theme.colour("text" if line.token else "muted"))
         name = painter.fontMetrics().elidedText(line.name, Qt.TextElideMode.ElideMiddle, int(start) - px(4))
+        if not line.token:  # Its count goes whole, since a part of a number misleads.
+            name = fitted(painter.fontMetrics(), [line.name, line.name.split()[-1]], int(start) - px(4))
         painter.drawText(rect, LEFT, name)
         painter.setFont(theme.font("small"))
         self._paint_figures(painter, rect, line.figures, "text" if line.token else "muted")

@@ -18,6 +18,7 @@ from tokenglass.chat.difference import Mark, compare, describe_settings, explain
 from tokenglass.ui.richtext.view import MessageText
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import precision_text
 
 # A branch can hold a thousand messages, and each one shown is a widget.
 _PAGE = 12
@@ -162,7 +163,9 @@ class _Side(QFrame):
         reply = self.node.reply
         self.settings.setText(describe_settings(self.node))
         self._model.setText(
-            f"{reply.model.title} · {reply.model.precision} · {len(reply.ids):,} tokens" if reply else ""
+            f"{reply.model.title} · {precision_text(reply.model.precision)} · {len(reply.ids):,} tokens"
+            if reply
+            else ""
         )
         self._reveal_soon()
 
@@ -186,6 +189,8 @@ class _Side(QFrame):
 
     def _add_message(self, node: Node, mark: Mark | None) -> None:
         role, text, span = _ROLES.get(node.role, node.role), node.content, mark.span if mark else None
+        if node.reply:
+            role = f"{role} from {node.reply.model.title}"
         if span and span[0] == span[1]:  # An ending has no text to mark.
             text, span = f"{text} {_END}", (len(text) + 1, len(text) + 1 + len(_END))
         view = styled(MessageText(self._theme.text_style()), "reading")
@@ -194,7 +199,7 @@ class _Side(QFrame):
         view.set_plain(text)
         view.set_highlight(span)
         self.texts.append(view)
-        self._messages.addWidget(frame(column(label(role, "small"), view, spacing=self._theme.px(4))))
+        self._messages.addWidget(frame(column(ElidedLabel(role, "small"), view, spacing=self._theme.px(4))))
 
     def _reveal_soon(self) -> None:
         # The text knows its height only once it has been laid out, which takes a few rounds of events.

@@ -210,8 +210,8 @@ class ReplyCard(Card):
         elif self._session.conversation.raw:
             self.text.set_plain(node.text)
         elif reply:
-            figures = reasoning_figures(reply, node.text)
-            self.text.set_markdown(node.text, thinking=reply.prompt.opens_reasoning, figures=figures)
+            figures, ended = reasoning_figures(reply, node.text), self._session.running(node) is None
+            self.text.set_markdown(node.text, thinking=reply.prompt.opens_reasoning, figures=figures, ended=ended)
         else:
             self.text.set_markdown(node.text)
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QFileDialog, QFrame, QProgressBar, QWidget
 
 from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment, read_attachment
@@ -30,6 +30,7 @@ from tokenglass.ui.widgets.controls import (
 from tokenglass.ui.widgets.wording import counted
 
 _WEIGHTS = (".gguf", ".onnx", ".safetensors", ".pt", ".pth", ".ckpt")
+_ROOM_FOR_BOTH_BUTTONS = 400
 
 
 class Composer(QFrame):
@@ -77,6 +78,7 @@ class Composer(QFrame):
             session.settings_changed,
             workspace.draft.changed,
             workspace.host.changed,
+            theme.changed,
         ):
             signal.connect(self._show_state)
         self._show_draft()
@@ -95,6 +97,16 @@ class Composer(QFrame):
             return
         for path in paths:
             self._workspace.background.fetch(partial(_read, path), partial(self._attached, self._session.conversation))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._name_system_button()
+
+    def _name_system_button(self) -> None:
+        chat = self._session.conversation
+        cramped = not self.think.isHidden() and self.width() < self._workspace.theme.px(_ROOM_FOR_BOTH_BUTTONS)
+        name = "System" if cramped else "System message"
+        self.system.setText("Presets" if chat.raw else name + " ✓" * bool(chat.settings.system.strip()))
 
     def _attached(self, chat: Conversation, file: Attachment | Path) -> None:
         if isinstance(file, Path):
@@ -143,12 +155,12 @@ class Composer(QFrame):
         if (hint := "Text for the model to continue" if chat.raw else "Message") != self.box.placeholderText():
             self.box.setPlaceholderText(hint)
             self.box.viewport().update()  # Qt does not repaint for one hint in the place of another.
-        self.system.setText("Presets" if chat.raw else "System message" + " ✓" * bool(chat.settings.system.strip()))
         template = model.template if model and not chat.raw else None
         self.think.setVisible(bool(template and template.can_think))
         if template and template.can_think:
             self.think.setChecked(template.thinks_by_default if chat.settings.think is None else chat.settings.think)
             self.think.setText("Think" + " ✓" * self.think.isChecked())
+        self._name_system_button()
         self.action.setText("Stop" if run else "Send")
         self.action.setToolTip("Stop the reply (Esc)" if run else "Send (Enter). Shift+Enter breaks the line.")
         self.action.setEnabled(bool(run or chat.draft.strip() or chat.draft_attachments))

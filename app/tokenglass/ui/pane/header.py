@@ -6,7 +6,7 @@ from tokenglass.library.inventory import Listing
 from tokenglass.ui.pane.model_menu import ModelMenu
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ElidedButton, ElidedLabel, ToolButton, column, row, styled
-from tokenglass.ui.widgets.wording import model_text
+from tokenglass.ui.widgets.wording import model_text, speed_text
 
 
 class Header(QFrame):
@@ -70,5 +70,5 @@ class Header(QFrame):
         elif session.pace.paused:
             parts.append("paused")
         elif last and last.model == host.model.info and last.ending and last.ending.tokens_per_second:
-            parts.append(f"{last.ending.tokens_per_second:.0f} tok/s")
+            parts.append(speed_text(last.ending.tokens_per_second))
         return " · ".join(parts)

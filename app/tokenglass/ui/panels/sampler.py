@@ -66,7 +66,14 @@ class SamplerPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
         theme, session, selection, source = workspace.theme, workspace.session, workspace.selection, workspace.odds
         self.more = ToolButton(theme, "More", tip="Top-k, min-p, repeat penalty, seed and length limit")
-        super().__init__(theme, "Sampler", "These settings reshape the odds before each draw.", self.more)
+        self.end_preview = ToolButton(
+            theme,
+            "End preview",
+            selection.clear,
+            tip="The sliders apply to the selected token and to branches from it (Esc)",
+        )
+        sentence = "These settings reshape the odds before each draw."
+        super().__init__(theme, "Sampler", sentence, self.end_preview, self.more)
         self._session, self._selection, self._source = session, selection, source
         self.boxes = {name: self._box(name) for name in _SETTINGS}
         self.sliders = {name: self._slider(name) for name in ("temperature", "top_p")}
@@ -75,12 +82,7 @@ class SamplerPanel(Panel):
         for preset in self.presets.values():
             preset.setCheckable(True)
         self._host = workspace.host
-        self.end_preview = ToolButton(
-            theme,
-            "End preview",
-            selection.clear,
-            tip="The sliders apply to the selected token and to branches from it (Esc)",
-        )
+        self.end_preview.hide()
         self.problem = label(look="small-error", wrap=True)
         self.problem.hide()
 
@@ -93,7 +95,7 @@ class SamplerPanel(Panel):
         self.folded = self._folded_settings()
         self.more.setCheckable(True)
         self.more.toggled.connect(self.folded.setVisible)
-        presets = row(*self.presets.values(), STRETCH, self.end_preview, spacing=4)
+        presets = row(*self.presets.values(), STRETCH, spacing=4)
         self.set_body(column(main, presets, self.folded, self.problem, spacing=6, margins=MARGINS))
         body = self.widget()
         assert body

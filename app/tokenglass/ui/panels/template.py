@@ -46,6 +46,7 @@ class _Text(TextBox):
         self.setReadOnly(True)
         self.setUndoRedoEnabled(False)
         self.setTabChangesFocus(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)  # A line's last space can overhang.
         self.setMinimumHeight(24)
         self.document().setDocumentMargin(0)
         self.content = ""

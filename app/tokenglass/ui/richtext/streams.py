@@ -63,14 +63,16 @@ class ReplyStream:
         self._thoughts = MarkdownStream(_REASONING)
         self._answer = MarkdownStream()
 
-    def blocks(self, text: str, *, thinking: bool, unfolded: bool, figures: str = "") -> list[Block]:
+    def blocks(
+        self, text: str, *, thinking: bool, unfolded: bool, figures: str = "", ended: bool = False
+    ) -> list[Block]:
         found = find_reasoning(text, opened=thinking)
         self.reasoning = range(0)
         if not found:
             return self._answer.blocks(text)
         start, end = found.start, found.end
         if not found.closed:
-            label, answer = "Thinking…", []
+            label, answer = "Unfinished reasoning" if ended else "Thinking…", []
         else:
             label, answer = "Reasoning", self._answer.blocks(text, end + len(CLOSING))
             if not _VISIBLE.search(text, start, end):

@@ -35,7 +35,7 @@ class MessageText(BlockCanvas):
         self._written = 0
         self._writing = QTimer(self, singleShot=True, interval=1)
         self._writing.timeout.connect(lambda: self._write(self._written + self._slice))
-        self._thinking, self._figures = False, ""
+        self._thinking, self._figures, self._ended = False, "", False
         self._stream: PlainStream | ReplyStream = PlainStream()
         self._pressed_at: QPointF | None = None
         self._notice = QTimer(self, singleShot=True, interval=_COPIED_NOTICE_MS)
@@ -43,15 +43,15 @@ class MessageText(BlockCanvas):
         self.setAccessibleName("Message")
         self.viewport().setMouseTracking(True)
 
-    def set_markdown(self, text: str, *, thinking: bool = False, figures: str = "") -> None:
+    def set_markdown(self, text: str, *, thinking: bool = False, figures: str = "", ended: bool = False) -> None:
         """Show a reply so far. With `thinking`, the template has opened <think> and the text starts inside it.
 
-        `figures` go on the fold of the reasoning.
+        `figures` go on the fold of the reasoning. A reply that has `ended` is no longer said to be thinking.
         """
         if not isinstance(self._stream, ReplyStream):
             self._stream, self._tints, self._written = ReplyStream(), [], 0
             self.viewport().update()
-        self._thinking, self._figures = thinking, figures
+        self._thinking, self._figures, self._ended = thinking, figures, ended
         self._set_text(text)
 
     def set_plain(self, text: str, tints: Sequence[tuple[int, int, QColor]] = ()) -> None:
@@ -169,7 +169,9 @@ class MessageText(BlockCanvas):
         if isinstance(stream, PlainStream):
             self._show_blocks(stream.blocks(text))
         else:
-            blocks = stream.blocks(text, thinking=self._thinking, unfolded=self._unfolded, figures=self._figures)
+            blocks = stream.blocks(
+                text, thinking=self._thinking, unfolded=self._unfolded, figures=self._figures, ended=self._ended
+            )
             self._show_blocks(blocks or [_EMPTY_LINE])
         if not self.complete:
             self._writing.start()
@@ -217,7 +219,7 @@ class MessageText(BlockCanvas):
     def _toggle_reasoning(self) -> None:
         if isinstance(self._stream, ReplyStream):
             self._unfolded, self._copied = not self._unfolded, None
-            self.set_markdown(self._text, thinking=self._thinking, figures=self._figures)
+            self.set_markdown(self._text, thinking=self._thinking, figures=self._figures, ended=self._ended)
             self.viewport().update()
 
     def _copy_selection_or_all(self) -> None:

@@ -129,24 +129,28 @@ class Workspace(QObject):
                 self.session.configure(replace(chat.settings, sampling=after), chosen=False)
 
     def _announce_recommended_model(self) -> None:
-        """Whoever chats with an earlier release's first model hears once that there is a better one."""
+        """Whoever chats with an earlier release's first model hears once that there is a better one.
+
+        An installer's upgrade swaps the two, and then that is the news.
+        """
         source, best = self.host.choice.source, resolve(catalogue.recommended_name())
         if self.preferences.announced_model != best.name and source.name in (best.name, *_SUPERSEDED):
             self.preferences.announced_model = best.name
             if source.name != best.name:
-                self.news.emit(
-                    f"{best.title} is about as small as this model, and answers better. Find it under Models."
-                )
+                self.news.emit(f"{best.title} is small too, and answers better than this model. Find it under Models.")
+            elif self.preferences.model == catalogue.default_name():
+                earlier = resolve(self.preferences.model).title
+                self.news.emit(f"{best.title} now answers in place of {earlier}, which you can get under Models.")
 
     def _adopt_model(self) -> None:
         """Only what has loaded is remembered, so the next launch does not begin with a failure."""
         host, preferences = self.host, self.preferences
         if host.state == "ready":
+            self._announce_recommended_model()
             choice = host.choice
             preferences.model, preferences.precision = choice.source.name, choice.precision
             preferences.device = choice.device
             self._follow_recommendation()
-            self._announce_recommended_model()
             self.remember()
 
     def _forget_model(self, name: str) -> None:

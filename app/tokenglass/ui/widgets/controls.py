@@ -217,12 +217,14 @@ class ElidedButton(QToolButton):
         self.initStyleOption(option)
         option.text = ""
         words = self.rect().adjusted(px(6), 0, -px(20), 0)
+        text = self._fitted(words.width())
+        arrow = words.left() + self.fontMetrics().horizontalAdvance(text) + px(3)
         painter = QStylePainter(self)
         with painter:
             painter.drawComplexControl(QStyle.ComplexControl.CC_ToolButton, option)
             painter.setPen(self._theme.colour("text"))
-            painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, self._fitted(words.width()))
-            self._theme.icon("down").paint(painter, QRect(words.right() + px(2), 0, px(14), self.height()))
+            painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, text)
+            self._theme.icon("down").paint(painter, QRect(arrow, 0, px(14), self.height()))
 
     def _fitted(self, width: int) -> str:
         metrics = self.fontMetrics()

@@ -75,6 +75,10 @@ def sampling_text(sampling: Sampling) -> str:
     return ", ".join(parts)
 
 
+def speed_text(tokens_per_second: float) -> str:
+    return f"{tokens_per_second:.{int(tokens_per_second < 10)}f} tok/s"
+
+
 def precision_text(precision: str) -> str:
     return PRECISION_NAMES.get(precision, precision)
 
@@ -105,7 +109,7 @@ def reply_figures(reply: Reply) -> str:
     if ending and ending.first_token_seconds:
         parts.append(f"first token {ending.first_token_seconds:.2f} s")
     if ending and ending.tokens_per_second:
-        parts.append(f"{ending.tokens_per_second:.0f} tok/s")
+        parts.append(speed_text(ending.tokens_per_second))
     parts += [_REASONS[ending.reason] if ending else "interrupted", f"seed {reply.options.seed}"]
     figures = (part.replace(" ", "\xa0").replace("/", "/\u2060") for part in parts)
     return "\xa0· ".join([model_text(reply.model), *figures])
