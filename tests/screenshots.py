@@ -1,4 +1,4 @@
-"""Takes the manual's pictures from the real window and the default model: `python -m tests.screenshots`.
+"""Takes the manual's pictures from the real window and the recommended model: `python -m tests.screenshots`.
 
 It needs a screen, such as `xvfb-run` gives.
 """
@@ -9,14 +9,13 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QApplication
 
 from tests.benchmarks.figures import installed
-from tests.benchmarks.window import ask, opened
+from tests.benchmarks.window import ask, opened, wait
+from tokenglass.library import catalogue
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import start_qt
@@ -25,19 +24,18 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
 def save(window, name):
-    for _ in range(300):  # The deeper panels compute in the background.
-        QApplication.processEvents()
-        time.sleep(0.01)
+    wait(8000)  # The deeper panels compute in the background.
     window.grab().toImage().convertToFormat(QImage.Format.Format_RGB888).save(str(IMAGES / f"{name}.png"), quality=0)
 
 
 def main():
-    folder = installed().folder
+    name = catalogue.recommended_name()
+    folder = installed(name).folder
     start_qt()
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         os.environ["TOKENGLASS_HOME"] = home
-        choice = ModelChoice(resolve("smollm2-360m"), device="cpu")
+        choice = ModelChoice(resolve(name), device="cpu")
         shutil.copytree(folder, choice.folder)
         window = opened(choice)
         workspace = window.workspace
@@ -52,7 +50,7 @@ def main():
 
         window.show_view("Attention")
         window.attention.show_text("The cat sat on the mat because it was tired.", 7)
-        window.attention.pick(25, 11)
+        window.attention.pick(11, 4)  # The head in which "it" looks most at "cat".
         save(window, "attention")
         save(window.models(), "models")
         window.models().close()
