@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tokenglass.engine.cache import Cache, PassSplit, passes
 from tokenglass.engine.graphs.protocol import Floats, Graph, Inspection
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.kernels.choice import STOCK_KERNELS, Kernels
 from tokenglass.engine.placement import ON_CPU, Placement
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.progress import Progress, Report, unreported
@@ -26,18 +27,18 @@ class Decoder:
     """A model's graph and its key-value cache, which nothing else touches.
 
     One thread at a time may use it. Any method that runs the model raises `Cancelled` when interrupted. `opaque` says
-    why the graph cannot give its states and queries, or is None if it can.
+    why the graph cannot give its states and queries, or is None if it can. `kernels` says what computes the numbers.
     """
 
-    def __init__(self, graph: Graph, placement: Placement = ON_CPU) -> None:
-        self.graph, self.placement, self.device = graph, placement, placement.device
+    def __init__(self, graph: Graph, placement: Placement = ON_CPU, kernels: Kernels = STOCK_KERNELS) -> None:
+        self.graph, self.placement, self.device, self.kernels = graph, placement, placement.device, kernels
         self.vocabulary, self.context = graph.vocabulary, graph.context
         self.opaque, self.cache_bytes_per_token = graph.opaque, graph.bytes_per_token
         self._cache = Cache()
 
     def twin(self, context: int) -> "Decoder":
         """The same weights with a cache of their own."""
-        return Decoder(self.graph.twin(context), self.placement)
+        return Decoder(self.graph.twin(context), self.placement, self.kernels)
 
     @cached_property
     def scratch(self) -> "Decoder":
@@ -51,12 +52,12 @@ class Decoder:
 
     @property
     def split(self) -> PassSplit:
-        """How the cached tokens were split into passes."""
+        """How the cached tokens were split into passes. It is empty where that makes no difference."""
         return PassSplit.of(self._cache.stepped)
 
     def cached(self, ids: Sequence[int], split: PassSplit | None = None) -> int:
         """How many of `ids`, from the first on, are in the cache. With `split`, they must have been split so."""
-        return self._cache.common_prefix(ids, split)
+        return self._cache.common_prefix(ids, None if self.kernels.split_independent else split)
 
     def holds(self, ids: Sequence[int]) -> bool:
         return 0 < len(ids) == self.cached(ids)
@@ -78,7 +79,7 @@ class Decoder:
         """
         self._check(ids)
         self.rewind(self.reusable(ids, split))
-        alone = split.stepped() if split else set()
+        alone = split.stepped() if split and not self.kernels.split_independent else set()
         for run in passes(range(len(self._cache.ids), len(ids)), CHUNK, alone):
             report(Progress("prefill", run.start, len(ids)))
             tokens, stepped = ids[run.start : run.stop], run.start in alone
@@ -93,7 +94,7 @@ class Decoder:
         if len(self._cache.ids) >= self.context:
             raise InputError(f"The context of {self.context:,} tokens is full.")
         logits = self._pass([token], len(self._cache.ids), interrupt, stepped=True, logit_rows=[0]).logits
-        self._cache.advance([token], stepped=True)
+        self._cache.advance([token], stepped=not self.kernels.split_independent)
         return logits.reshape(-1)
 
     def score_ahead(self, tokens: Sequence[int], interrupt: Interrupt) -> NDArray[np.float32]:

@@ -11,9 +11,13 @@ from tokenglass.engine.devices import SOFTWARE, SYSTEM_GPUS, Gpus
 from tokenglass.engine.gpu import crashes
 from tokenglass.engine.gpu.backend import Gpu
 from tokenglass.engine.graphs.converted import ConvertedGraph
+from tokenglass.engine.graphs.native import open_native
 from tokenglass.engine.graphs.protocol import Dialect
+from tokenglass.engine.kernels.choice import AUTO, NATIVE, STOCK, Kernels, KernelsUnavailableError
+from tokenglass.engine.kernels.library import Library, installed_library
 from tokenglass.engine.placement import DeviceError, Placement
 from tokenglass.engine.runtime import check_device, open_session, split_device
+from tokenglass.errors import InputError
 from tokenglass.progress import Report, unreported
 
 if TYPE_CHECKING:
@@ -28,9 +32,16 @@ def open_decoder(
     dialect: Dialect = ConvertedGraph,
     report: Report = unreported,
     gpus: Gpus = SYSTEM_GPUS,
+    kernels: str = AUTO,
+    library: Callable[[], Library] = installed_library,
 ) -> Decoder:
-    """A named GPU that cannot be used raises `DeviceError`. Auto takes the CPU then, and notes why."""
+    """A named GPU that cannot be used raises `DeviceError`. Auto takes the CPU then, and notes why.
+
+    The CPU uses the native operators where it can, unless `kernels` is "stock". The decoder's `kernels` says which run.
+    """
     check_device(device)
+    if kernels not in (AUTO, NATIVE, STOCK):
+        raise InputError(f"There are no kernels named {kernels!r}. This version has {NATIVE} and {STOCK}.")
 
     def loader() -> "GpuLoader":
         # Imported here, because onnx takes time and memory that the CPU does not need.
@@ -47,7 +58,17 @@ def open_decoder(
     choice = _on_best_gpu(loader, gpus) if looks else ""
     if isinstance(choice, Decoder):
         return choice
-    return Decoder(dialect(open_session(path, threads=threads), context), Placement(note=choice))
+    placement = Placement(note=choice)
+    if dialect is not ConvertedGraph:
+        reason = "The native operators are for models that Tokenglass converted."
+    elif kernels == STOCK:
+        reason = "They were asked for."
+    else:
+        try:
+            return Decoder(open_native(path, context, threads, library()), placement, library().kernels)
+        except KernelsUnavailableError as error:
+            reason = str(error)
+    return Decoder(dialect(open_session(path, threads=threads), context), placement, Kernels(reason=reason))
 
 
 def _on_named_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus, device: str) -> Decoder:

@@ -89,6 +89,13 @@ def open_on_cpu(graph: Path | bytes, options: Any) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers=[CPU], enable_fallback=False)
 
 
+def open_with_operators(graph: bytes, options: Any, library: Path) -> Any:
+    """On the CPU, for a graph that uses the operators of `library`. It runs exactly as it is written."""
+    options.register_custom_ops_library(str(library))
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return open_on_cpu(graph, options)
+
+
 def open_on_cuda(graph: Path | bytes, options: Any, index: int) -> Any:
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
     _load_cuda_libraries()

@@ -8,6 +8,7 @@ from tokenglass.engine.devices import SYSTEM_GPUS, Gpus
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.foreign import ForeignGraph
 from tokenglass.engine.graphs.protocol import Dialect
+from tokenglass.engine.kernels.choice import AUTO
 from tokenglass.engine.opening import open_decoder
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
@@ -35,13 +36,17 @@ _SAMPLING_KEYS = {name: name for name in ("temperature", "top_p", "top_k", "min_
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """Which model to run, and how. With no `threads` each fast core gets one; with no `context`, the model's."""
+    """Which model to run, and how. With no `threads` each fast core gets one; with no `context`, the model's.
+
+    `kernels` is as `open_decoder` takes it.
+    """
 
     source: Source
     precision: str = "int8"
     device: str = "auto"
     threads: int | None = None
     context: int | None = None
+    kernels: str = AUTO
 
     @property
     def folder(self) -> Path:
@@ -72,7 +77,9 @@ def load_model(choice: ModelChoice, report: Report, gpus: Gpus = SYSTEM_GPUS) ->
     folder, graph = (foreign.folder, foreign.graph) if foreign else (root, root / GRAPH)
     tokenizer, template = read_text_files(folder, foreign.vocabulary if foreign else None)
     dialect: Dialect = partial(ForeignGraph, foreign) if foreign else ConvertedGraph
-    decoder = open_decoder(graph, context, choice.device, choice.threads, dialect=dialect, report=report, gpus=gpus)
+    decoder = open_decoder(
+        graph, context, choice.device, choice.threads, dialect=dialect, report=report, gpus=gpus, kernels=choice.kernels
+    )
     check_vocabulary(tokenizer, template, decoder.vocabulary)
     info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights)
     ends = _end_tokens(folder, tokenizer, template).union(foreign.end_tokens if foreign else ())

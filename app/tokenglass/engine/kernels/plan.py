@@ -1,0 +1,85 @@
+"""A rewritten graph, and where the weights that it needs are stored. Plans are kept in the data folder.
+
+Making one imports onnx, which would slow every launch and stay in memory. A plan holds no weights.
+"""
+
+import contextlib
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from tokenglass.atomic import write_whole
+from tokenglass.engine.kernels.choice import KernelsUnavailableError
+from tokenglass.engine.kernels.library import Library, Matrix
+from tokenglass.folders import data_folder
+
+_KEPT = 32
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A tensor in a file beside the graph."""
+
+    file: str
+    offset: int
+    dtype: str
+
+
+@dataclass(frozen=True)
+class Packing:
+    """A matrix that goes at `offset` in the packed weights. `parts` has its codes and scales, or those of a pair."""
+
+    matrix: Matrix
+    offset: int
+    parts: tuple[tuple[Stored, Stored], ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`refusal` says why the model cannot be rewritten, if it cannot."""
+
+    graph: bytes = b""
+    packings: tuple[Packing, ...] = ()
+    packed_bytes: int = 0
+    refusal: str = ""
+
+
+def plan_for(graph_file: Path, library: Library) -> Plan:
+    graph = graph_file.read_bytes()
+    code = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+    key = hashlib.sha256(b"".join([graph, library.path.name.encode(), *code])).hexdigest()
+    file = data_folder() / "kernels" / f"{key[:32]}.plan"
+    plan = _recall(file)
+    if plan is None:
+        from tokenglass.engine.kernels.rewrite import rewrite
+
+        try:
+            plan = rewrite(graph, library)
+        except KernelsUnavailableError as error:
+            plan = Plan(refusal=str(error))
+        with contextlib.suppress(OSError):  # It is made again next time.
+            _keep(file, plan)
+    if plan.refusal:
+        raise KernelsUnavailableError(plan.refusal)
+    return plan
+
+
+def _recall(file: Path) -> Plan | None:
+    """None if it is missing or damaged."""
+    try:
+        content = file.read_bytes()
+        digest, body = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+        return msgspec.msgpack.decode(body, type=Plan) if hashlib.sha256(body).digest() == digest else None
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def _keep(file: Path, plan: Plan) -> None:
+    body = msgspec.msgpack.encode(plan)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(file, [hashlib.sha256(body).digest(), body])
+    for old in sorted(file.parent.glob("*.plan"), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
+        old.unlink()
