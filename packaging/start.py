@@ -33,6 +33,7 @@ STAMP = VENV / "tokenglass-installed"
 CUDA = VENV / "tokenglass-cuda"
 NVIDIA = ROOT / "app/tokenglass/engine/gpu/nvidia.py"
 PINS = "packaging/versions.txt"
+COMPILED = "app/tokenglass/engine/kernels/native/*.[ch]"  # Installing compiles these.
 SITE_PACKAGES = ("lib/*/site-packages", "Lib/site-packages")
 UNFINISHED = "unfinished"
 FAILED = "Tokenglass could not be installed; pip gives the cause above. Mend it and run this command again."
@@ -91,7 +92,8 @@ def chosen_runtime() -> str:
 
 def install(testing: bool, runtime: str) -> None:
     """The stamp says what .venv holds. While pip works it says so, and a run that finds that starts afresh."""
-    digest = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in (PINS, "pyproject.toml"))).hexdigest()
+    inputs = [ROOT / PINS, ROOT / "pyproject.toml", *sorted(ROOT.glob(COMPILED))]
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in inputs)).hexdigest()
     found = STAMP.read_text(errors="replace") if STAMP.exists() else ""
     testing = testing or found == f"{digest} .[dev]"
     wanted = f"{digest} {'.[dev]' if testing else '.'}"

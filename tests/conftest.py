@@ -14,6 +14,7 @@ import pytest
 from huggingface_hub import snapshot_download
 from hypothesis import settings
 
+from tokenglass.engine.kernels import compiling
 from tokenglass.library import catalogue, found, store
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice, load_model
@@ -22,6 +23,12 @@ from tokenglass.text.tokenizer import Tokenizer
 
 settings.register_profile("tokenglass", deadline=None, database=None)
 settings.load_profile("tokenglass")
+
+
+def pytest_configure():
+    """Installing compiles the native operators. This does it again if their sources have changed since."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        compiling.build_library(compiling.FOLDER, compiling.host_target())
 
 
 @pytest.fixture(autouse=True)

@@ -28,7 +28,10 @@ def assemble(target: Target, tree: Path) -> dict[str, Path]:
     _add_wheels(target, site)
     trimming.trim(tree / target.library)
     bundled = site / "tokenglass/_bundled"
-    shutil.copytree(ROOT / "app/tokenglass", bundled.parent, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "app/tokenglass", bundled.parent, ignore=shutil.ignore_patterns("__pycache__", "operators-*")
+    )
+    compile_operators(target, bundled.parent / "engine/kernels")
     for name in ("resources", "models"):
         shutil.copytree(ROOT / name, bundled / name)
     shutil.copytree(_converted_model(), bundled / f"models/{MODEL}.{PRECISION}")
@@ -47,6 +50,10 @@ def site_packages(target: Target, tree: Path) -> Path:
 def compile_launcher(target: Target, output: Path, *options: str | Path) -> None:
     source = PACKAGING / "launcher.c"
     run(PYTHON, "-m", "ziglang", "cc", "-target", target.zig, "-Os", "-s", "-Wall", source, *options, "-o", output)
+
+
+def compile_operators(target: Target, folder: Path) -> None:
+    run(PYTHON, ROOT / "app/tokenglass/engine/kernels/compiling.py", target.zig, folder)
 
 
 def icon(size: int) -> Any:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,12 @@ def test_an_installed_package_passes_its_selftest(package, clone, tmp_path, int8
     imported = run(scripts / "python", "-c", "import tokenglass; print(tokenglass.__file__)", cwd=tmp_path)
     assert Path(imported.strip()).is_relative_to(packages)
     assert "The selftest passed." in run(scripts / "tokenglass", "selftest", "--model", int8_folder, cwd=tmp_path)
+    assert "native-1" in run(scripts / "tokenglass", "devices", cwd=tmp_path)
+
+
+def test_a_package_is_built_without_the_native_operators_if_they_do_not_compile(clone):
+    (clone / "app/tokenglass/engine/kernels/native/kernels.c").write_text("#error")
+    built = wheel(clone)
+    assert built.name.endswith("-none-any.whl")
+    with zipfile.ZipFile(built) as files:
+        assert not [name for name in files.namelist() if "/operators-" in name]

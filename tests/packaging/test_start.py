@@ -92,8 +92,10 @@ def test_the_test_command_adds_its_tools_once_and_runs_pytest_in_the_clone(start
     assert start.created == 1
 
 
-@pytest.mark.parametrize("name", ["pyproject.toml", "packaging/versions.txt"])
-def test_changed_requirements_are_installed(start, clone, name):
+@pytest.mark.parametrize(
+    "name", ["pyproject.toml", "packaging/versions.txt", "app/tokenglass/engine/kernels/native/dots.h"]
+)
+def test_changed_requirements_and_c_sources_are_installed(start, clone, name):
     start()
     (clone / name).write_text("# changed")
     assert [start(), start()] == [APP, []]

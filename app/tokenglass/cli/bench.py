@@ -4,6 +4,7 @@ import statistics
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import asdict
 from itertools import count, cycle, islice
 
 import psutil
@@ -58,6 +59,7 @@ def bench(arguments: Namespace) -> None:
                 "tokens_per_second_after_prompt": after_prompt,
                 "memory_bytes": memory,
                 "cache_bytes_per_token": per_token,
+                "kernels": asdict(model.decoder.kernels),
             }
         )
         return
@@ -68,6 +70,7 @@ def bench(arguments: Namespace) -> None:
         f"Decoding after {len(ids):,}": _speed(after_prompt),
         "Memory in use": f"{memory / 2**20:,.0f} MiB",
         "Cache for 1,000 tokens": f"{1000 * per_token / 2**20:,.0f} MiB",
+        "Kernels": str(model.decoder.kernels),
     }
     print(f"{info.title}, {PRECISION_NAMES.get(info.precision, info.precision)}, {model.decoder.placement.title}")
     for label, value in rows.items():

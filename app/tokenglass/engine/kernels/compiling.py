@@ -1,8 +1,11 @@
-"""Compiles the C in native/ with zig, for this computer or another. Run this file to build the library in place.
+"""Compiles the C in native/ with zig, for this computer or another.
+
+    python compiling.py [TARGET FOLDER]    with no arguments, for this computer and in place
 
 The build hook and the installers run it before Tokenglass is installed, so it imports only the standard library.
 """
 
+import contextlib
 import hashlib
 import os
 import subprocess
@@ -52,23 +55,22 @@ def library_name(target: str) -> str:
     return f"operators-{machine}-{digest.hexdigest()[:12]}.{suffix}"
 
 
-def build_library(folder: Path, target: str, python: str | Path = sys.executable) -> Path:
-    """The library for zig's `target`, in `folder`, where it replaces older ones. `python` must have ziglang."""
+def build_library(folder: Path, target: str) -> Path:
+    """The library for zig's `target`, in `folder`, where it replaces older ones."""
     library = folder / library_name(target)
     if not library.exists():
         with tempfile.TemporaryDirectory(dir=folder, prefix=".build-") as work:
-            objects = compile_kernels(Path(work), target, python=python)
+            objects = compile_kernels(Path(work), target)
             built = Path(work) / library.name
-            zig_cc(target, "-shared", "-s", *LIBRARY_SOURCES, *objects, "-o", built, python=python)
+            zig_cc(target, "-shared", "-s", *LIBRARY_SOURCES, *objects, "-o", built)
             built.replace(library)
     for older in set(folder.glob("operators-*")) - {library}:
-        older.unlink()
+        with contextlib.suppress(OSError):  # Windows keeps one that is in use.
+            older.unlink()
     return library
 
 
-def compile_kernels(
-    folder: Path, target: str, options: Sequence[str] = (), python: str | Path = sys.executable
-) -> list[Path]:
+def compile_kernels(folder: Path, target: str, options: Sequence[str] = ()) -> list[Path]:
     """An object file in `folder` for each of the target's instruction sets."""
     machine = target.partition("-")[0]
     if machine not in INSTRUCTION_SETS:
@@ -77,20 +79,21 @@ def compile_kernels(
     for name, features in INSTRUCTION_SETS[machine].items():
         objects.append(folder / f"{name}.o")
         choice = (f"-mcpu={features}", f"-DTARGET_{name.upper()}", f"-DKERNELS={name}_kernels")
-        zig_cc(target, *choice, *options, "-c", "kernels.c", "-o", objects[-1], python=python)
+        zig_cc(target, *choice, *options, "-c", "kernels.c", "-o", objects[-1])
     return objects
 
 
-def zig_cc(target: str, *words: str | Path, python: str | Path = sys.executable) -> None:
+def zig_cc(target: str, *words: str | Path) -> None:
     """Sources are named from native/."""
-    command = [python, "-m", "ziglang", "cc", "-target", target, *FLAGS, *words]
+    command = [sys.executable, "-m", "ziglang", "cc", "-target", target, *FLAGS, *words]
     done = subprocess.run(command, cwd=SOURCES, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         raise CompileError(done.stderr.decode(errors="replace").strip() or f"zig ended with status {done.returncode}.")
 
 
 if __name__ == "__main__":
+    target, folder = sys.argv[1:] or (host_target(), str(FOLDER))
     try:
-        print(build_library(FOLDER, host_target()))
+        print(build_library(Path(folder).absolute(), target))
     except CompileError as error:
         sys.exit(str(error))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import NodeProto, TensorProto, helper
 
 from tokenglass.engine.kernels.choice import KernelsUnavailableError
