@@ -75,7 +75,12 @@ def was_prefilled(decoder: Decoder, context: Sequence[int], start: int) -> bool:
 
 
 def stepped_in_reply(decoder: Decoder, context: Sequence[int], start: int, *, speculate: bool) -> set[int]:
-    """The positions from `start` on that a reply reads in one-token passes: those where it has nothing to guess."""
+    """The positions from `start` on that a reply reads in one-token passes: those where it has nothing to guess.
+
+    None count where the kernels give the same numbers either way.
+    """
+    if decoder.kernels.split_independent:
+        return set()
     if not (speculate and decoder.graph.speculates):
         return set(range(start, len(context)))
     first_seen: dict[tuple[int, ...], int] = {}

@@ -49,6 +49,8 @@ class Plan:
 
 def plan_for(graph_file: Path, library: Library) -> Plan:
     graph = graph_file.read_bytes()
+    if b"MatMulNBits" not in graph:  # The head of every quantised model is one, and a file spells its operators out.
+        raise KernelsUnavailableError("The native operators are for 8-bit and 4-bit models.")
     code = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
     key = hashlib.sha256(b"".join([graph, library.path.name.encode(), *code])).hexdigest()
     file = data_folder() / "kernels" / f"{key[:32]}.plan"

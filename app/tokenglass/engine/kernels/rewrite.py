@@ -29,8 +29,6 @@ def rewrite(serialised: bytes, library: Library) -> Plan:
     except DecodeError as error:
         raise KernelsUnavailableError("The model's graph cannot be read.") from error
     graph = model.graph
-    if not any(node.op_type in ("MatMulNBits", "MatMulIntegerToFloat") for node in graph.node):
-        raise KernelsUnavailableError("The native operators are for 8-bit and 4-bit models.")
 
     # Every node that ends a pattern is replaced. Those inside a longer pattern are then left with no reader.
     replacer = _Replacer(graph)

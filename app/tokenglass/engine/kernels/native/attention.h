@@ -102,6 +102,7 @@ INLINE void score(const Attention *a, int64_t head, Range keys, const float *que
         for (int64_t i = 0; i < size; i++, line += TILE) {
             prefetch((uintptr_t)(line + TILE * size));
             UNROLLED(half, 2) {
+                forget_loads(queries);
                 Floats key = load_halves(line + half * LANES);
                 UNROLLED(q, count)
                     sums[q][half] = fused(key, queries[q * size + i], sums[q][half]);
@@ -149,6 +150,7 @@ INLINE void gather(const Attention *a, int64_t head, Range keys, float weights[]
         for (int64_t step = 0; step < steps; step++, value += size, ahead += vectors * sizeof(Halves)) {
             prefetch(ahead);
             UNROLLED(v, vectors) {
+                forget_loads(weights);
                 Floats part = load_halves(value + v * LANES);
                 UNROLLED(q, count)
                     sums[q][v] = fused(part, weights[q][at + step], sums[q][v]);
@@ -181,7 +183,7 @@ INLINE void attend_to_span(const AttentionJob *job, int64_t head, int64_t span, 
     Range keys = {seen(job, first, span).first, seen(job, first + count - 1, span).end};
     if (keys.first >= keys.end)
         return;
-    float scores[QUERIES_AT_ONCE][SPAN] __attribute__((aligned(CACHE_LINE)));
+    float scores[QUERIES_AT_ONCE][SPAN] __attribute__((aligned(LINE)));
     float sums[QUERIES_AT_ONCE][LARGEST_HEAD], tops[QUERIES_AT_ONCE], weights[QUERIES_AT_ONCE];
     score(a, head, keys, job->rotated + (head * job->queries + first) * size, scores, count);
     for (int q = 0; q < count; q++)

@@ -13,7 +13,8 @@
 #endif
 
 enum {
-    PANEL = 32, // Outputs whose weights are packed together.
+    PANEL = 16, // Outputs whose weights are packed together.
+    LINE = 64,  // Bytes that hold four for each output of a panel.
     BLOCK = 32, // Inputs that share a scale, in a matrix that is quantised in blocks.
     TILE = 32,  // Positions whose keys and values lie together in the cache.
     LARGEST_GROUP = 64,
@@ -85,17 +86,20 @@ static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t pieces(int64_t size, int64_t piece) { return (size + piece - 1) / piece; }
 
-static inline int64_t panel_count(const Matrix *matrix) {
-    return pieces(matrix->outputs, matrix->gated ? PANEL / 2 : PANEL);
-}
-
 static inline int64_t block_bits(const Matrix *matrix) { return matrix->format == BLOCKS_4 ? 4 : 8; }
 
-// A panel starts with an fp32 scale for each output. ROWS_8 adds an int32 offset, and each block an fp16 scale.
+// packing.h says what a panel holds.
 static inline int64_t panel_bytes(const Matrix *matrix) {
+    int64_t blocks = pieces(matrix->inputs, BLOCK);
     if (matrix->format == ROWS_8)
-        return PANEL * (4 + 4 + 4 * pieces(matrix->inputs, 4));
-    return PANEL * (4 + pieces(matrix->inputs, BLOCK) * (2 + BLOCK * block_bits(matrix) / 8));
+        return LINE * (2 + pieces(matrix->inputs, 4));
+    return LINE * (1 + pieces(blocks, 2) + blocks * block_bits(matrix));
 }
 
-static inline int64_t packed_bytes(const Matrix *matrix) { return panel_count(matrix) * panel_bytes(matrix); }
+// A packed matrix has two halves with so many panels each: a gate and its partner, or the earlier and later outputs.
+static inline int64_t panels_in_half(const Matrix *matrix) {
+    return pieces(matrix->outputs, matrix->gated ? PANEL : 2 * PANEL);
+}
+
+static inline int64_t half_bytes(const Matrix *matrix) { return panels_in_half(matrix) * panel_bytes(matrix); }
+static inline int64_t packed_bytes(const Matrix *matrix) { return 2 * half_bytes(matrix); }

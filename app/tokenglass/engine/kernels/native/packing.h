@@ -1,23 +1,18 @@
 // Lays a matrix's stored codes out in panels, in the order in which product.h reads them.
 //
-// A panel is two halves of 16 outputs. In a gated pair the first half is the gate's, and the second the other matrix's.
-// The codes come in lines of 64 bytes, which have four bytes for each output of a half. The halves' lines alternate.
+// A panel is made of lines, which have four bytes for each of its outputs. The first has their scales, in fp32.
+// In ROWS_8 a line of int32 offsets follows, and then a line of codes for each four inputs.
+// In the other formats each two blocks have a line with their scales in fp16, and then their lines of codes.
 #pragma once
 
 #include "dots.h"
 
-enum { LINE = 4 * LANES, LINE_PAIR = 2 * LINE };
-
-typedef struct {
-    uint8_t *panel;
-    int64_t half;
-} Place;
-
-// Where the 16 outputs from `output` on belong.
-INLINE Place place_of(const Matrix *m, int half, int64_t output, uint8_t *packed) {
-    int64_t index = m->gated ? 2 * (output / LANES) + half : output / LANES;
-    return (Place){packed + index / 2 * panel_bytes(m), index % 2};
+// Where in a panel a block has its scales, and its codes.
+INLINE int64_t scales_of_block(uint64_t block, int64_t bits) {
+    return LINE * (1 + block / 2 * (1 + 2 * bits)) + block % 2 * sizeof(Halves);
 }
+
+INLINE int64_t codes_of_block(uint64_t block, int64_t bits) { return LINE * (2 + block / 2 + block * bits); }
 
 // `codes` is [inputs, outputs]. This takes four inputs of 16 outputs, with zeros for those that are past the end.
 INLINE Ints row_line(const Matrix *m, const uint8_t *codes, int64_t input, int64_t output) {
@@ -35,22 +30,21 @@ INLINE Ints row_line(const Matrix *m, const uint8_t *codes, int64_t input, int64
     return line;
 }
 
-static void pack_rows(const Matrix *m, int half, const uint8_t *codes, const float *scales, uint8_t *packed) {
+static void pack_rows(const Matrix *m, const uint8_t *codes, const float *scales, uint8_t *packed) {
     enum { STRIP = 32 }; // So few rows of `codes` stay in the processor's cache while every panel takes its part.
     const Ints zeros = (int32_t)(0x01010101u * INPUT_ZERO);
     for (int64_t first = 0; first < m->inputs; first += STRIP)
         for (int64_t output = 0; output < m->outputs; output += LANES) {
-            Place place = place_of(m, half, output, packed);
-            uint8_t *start = place.panel + place.half * LINE, *offsets = start + LINE_PAIR;
+            uint8_t *panel = packed + output / PANEL * panel_bytes(m), *offsets = panel + LINE;
             Ints sums = first ? -load_ints(offsets) : 0;
             for (int64_t input = first; input < least(first + STRIP, m->inputs); input += 4) {
                 Ints line = row_line(m, codes, input, output);
-                store(start + (2 + input / 4) * LINE_PAIR, from_bits(line));
+                store(panel + (2 + input / 4) * LINE, from_bits(line));
                 sums = dot_rows(sums, line, zeros);
             }
             store(offsets, from_bits(-sums)); // They take INPUT_ZERO out of every product.
             if (!first)
-                store(start, load_up_to(scales + output, m->outputs - output));
+                store(panel, load_up_to(scales + output, m->outputs - output));
         }
 }
 
@@ -76,8 +70,7 @@ INLINE Floats block_scales(const void *scales, bool narrow, const int64_t *rows,
 }
 
 // `codes` is [outputs, blocks, bytes], and `scales` is [outputs, blocks].
-static void pack_blocks(const Matrix *m, int half, const uint8_t *codes, const void *scales, bool narrow,
-                        uint8_t *packed) {
+static void pack_blocks(const Matrix *m, const uint8_t *codes, const void *scales, bool narrow, uint8_t *packed) {
     int64_t blocks = pieces(m->inputs, BLOCK), lines = block_bits(m);
     for (int64_t output = 0; output < m->outputs; output += LANES) {
         int64_t rows[LANES]; // Lanes past the end repeat the last output. Their results are never stored.
@@ -89,19 +82,18 @@ static void pack_blocks(const Matrix *m, int half, const uint8_t *codes, const v
         for (int64_t block = 0; block < blocks; block++)
             exponents =
                 __builtin_elementwise_max(exponents, bits_of(block_scales(scales, narrow, rows, block)) & 0xFF << 23);
-        Place place = place_of(m, half, output, packed);
-        store(place.panel + place.half * LINE, from_bits(exponents));
+        uint8_t *panel = packed + output / PANEL * panel_bytes(m);
+        store(panel, from_bits(exponents));
 
-        uint8_t *to = place.panel + LINE_PAIR;
         for (int64_t block = 0; block < blocks; block++) {
             Floats relative = block_scales(scales, narrow, rows, block) / from_bits(exponents);
-            store_halves(to + place.half * sizeof(Halves), relative);
-            to += LINE;
-            for (int64_t line = 0; line < lines; line++, to += LINE_PAIR) {
+            store_halves(panel + scales_of_block(block, lines), relative);
+            for (int64_t line = 0; line < lines; line++) {
                 Ints words = 0;
                 UNROLLED(lane, LANES)
                     words[lane] = broadcast(codes + 4 * ((rows[lane] + block) * lines + line))[0];
-                store(to + place.half * LINE, from_bits(m->format == BLOCKS_4 ? unzip_nibbles(words) : words));
+                words = m->format == BLOCKS_4 ? unzip_nibbles(words) : words;
+                store(panel + codes_of_block(block, lines) + line * LINE, from_bits(words));
             }
         }
     }
@@ -110,7 +102,7 @@ static void pack_blocks(const Matrix *m, int half, const uint8_t *codes, const v
 // `packed` must start as zeros.
 static void pack(const Matrix *m, int half, const uint8_t *codes, const void *scales, bool narrow, uint8_t *packed) {
     if (m->format == ROWS_8)
-        pack_rows(m, half, codes, scales, packed);
+        pack_rows(m, codes, scales, packed + half * half_bytes(m));
     else
-        pack_blocks(m, half, codes, scales, narrow, packed);
+        pack_blocks(m, codes, scales, narrow, packed + half * half_bytes(m));
 }

@@ -1,11 +1,15 @@
 // The quantised product. Each token is rounded alone, and each output is summed by one task in a fixed order, so a
 // token's result does not depend on the other tokens of its pass, or on the threads.
+//
+// A task takes one panel from each half of the matrix, because a core reads two streams from memory faster than one.
 #pragma once
 
 #include <stdlib.h>
 
 #include "packing.h"
 #include "rounding.h"
+
+enum { JUST_AHEAD = 1024 }; // Bytes. Further than this, the processor's own prefetcher stops helping.
 
 typedef struct {
     const Product *product;
@@ -15,15 +19,13 @@ typedef struct {
     uint8_t *codes;
 } ProductJob;
 
-// While a panel is multiplied, the next is fetched from memory. Each sweep over the panel fetches its share.
+// One run through a task's two panels, for as many tokens as fit in the registers.
 typedef struct {
-    uintptr_t address, step;
-} Lookahead;
-
-INLINE void fetch_line(Lookahead *ahead) {
-    prefetch(ahead->address);
-    ahead->address += ahead->step;
-}
+    const uint8_t *panels[2];
+    int64_t index;        // Of the panels in their halves.
+    int64_t first;        // The first token.
+    int64_t ahead, speed; // The place in each half that is being fetched from memory, and its advance for each line.
+} Sweep;
 
 // The normal distribution's tail beyond |x|, by formula 7.1.26 of Abramowitz and Stegun.
 INLINE Floats normal_tail(Floats x) {
@@ -46,16 +48,17 @@ INLINE Floats activate(Floats x, int64_t activation) {
     return x / (1 + exponential(-argument));
 }
 
-// Scales one token's sums for a panel, and applies the biases, the activation and the gate.
-static void finish(const Product *p, int64_t panel, int64_t token, const Floats *sums) {
+// Scales one token's sums, and applies the biases, the activation and the gate.
+INLINE void finish(const Product *p, const Sweep *sweep, int64_t token, const Floats *sums) {
     const Matrix *m = &p->matrix;
-    const uint8_t *scales = p->packed + panel * panel_bytes(m);
     float *result = p->result + token * m->outputs;
     Floats gate = 0;
     UNROLLED(half, 2) {
-        int64_t output = m->gated ? panel * LANES : panel * PANEL + half * LANES, left = m->outputs - output;
+        int64_t output = (sweep->index + (m->gated ? 0 : half * panels_in_half(m))) * PANEL, left = m->outputs - output;
         const float *bias = m->gated && half ? p->second_bias : p->bias;
-        Floats values = sums[half] * load(scales + half * LINE);
+        if (left <= 0)
+            return;
+        Floats values = sums[half] * load(sweep->panels[half]);
         if (bias)
             values += load_up_to(bias + output, left);
         values = m->gated && half ? gate * values : activate(values, p->activation);
@@ -66,33 +69,30 @@ static void finish(const Product *p, int64_t panel, int64_t token, const Floats 
     }
 }
 
-INLINE void sweep_rows(const ProductJob *job, int64_t panel, int64_t first, Lookahead ahead, const int tokens) {
-    const Product *p = job->product;
-    const uint8_t *lines = p->packed + panel * panel_bytes(&p->matrix) + LINE_PAIR;
-    const uint8_t *codes = job->codes + first * job->stride;
+INLINE void sweep_rows(const ProductJob *job, Sweep sweep, Floats results[][2], const int tokens) {
+    const int64_t stride = job->stride, lines = pieces(job->product->matrix.inputs, 4);
+    const uint8_t *codes = job->codes + sweep.first * stride;
     Ints sums[ROW_TOKENS_AT_ONCE][2];
     UNROLLED(t, tokens)
         UNROLLED(half, 2)
-            sums[t][half] = load_ints(lines + half * LINE);
-    for (int64_t input = 0; input < p->matrix.inputs; input += 4) {
-        lines += LINE_PAIR;
+            sums[t][half] = load_ints(sweep.panels[half] + LINE);
+    _Pragma("clang loop unroll_count(2)") for (int64_t line = 0; line < lines; line++, sweep.ahead += sweep.speed) {
         UNROLLED(half, 2) {
-            fetch_line(&ahead);
-            Ints weights = load_ints(lines + half * LINE);
+            prefetch((uintptr_t)sweep.panels[half] + sweep.ahead);
+            Ints weights = load_ints(sweep.panels[half] + (2 + line) * LINE);
             UNROLLED(t, tokens)
-                sums[t][half] = dot_rows(sums[t][half], weights, broadcast(codes + t * job->stride + input));
+                sums[t][half] = dot_rows(sums[t][half], weights, broadcast(codes + t * stride + 4 * line));
         }
     }
-    UNROLLED(t, tokens) {
-        float step = job->steps[first + t];
-        finish(p, panel, first + t, (Floats[]){to_floats(sums[t][0]) * step, to_floats(sums[t][1]) * step});
-    }
+    UNROLLED(t, tokens)
+        UNROLLED(half, 2)
+            results[t][half] = to_floats(sums[t][half]) * job->steps[sweep.first + t];
 }
 
 INLINE Ints low_nibbles(Ints bytes) { return bytes & 0x0F0F0F0F; }
 INLINE Ints high_nibbles(Ints bytes) { return bytes >> 4 & 0x0F0F0F0F; }
 
-// One block of half a panel, times the same block of each token.
+// One block of a panel, times the same block of each token.
 INLINE void dot_block(const uint8_t *lines, const RoundedBlock *blocks, int64_t stride, Ints *dots, const int bits,
                       const int tokens) {
     UNROLLED(t, tokens)
@@ -100,8 +100,7 @@ INLINE void dot_block(const uint8_t *lines, const RoundedBlock *blocks, int64_t 
     if (bits == 4) {
         UNROLLED(line, 4)
             UNROLLED(high, 2) {
-                Ints bytes = load_ints(lines + line * LINE_PAIR),
-                     weights = high ? high_nibbles(bytes) : low_nibbles(bytes);
+                Ints bytes = load_ints(lines + line * LINE), weights = high ? high_nibbles(bytes) : low_nibbles(bytes);
                 UNROLLED(t, tokens)
                     dots[t] = dot_nibbles(dots[t], weights, broadcast(blocks[t * stride].codes + 8 * line + 4 * high));
             }
@@ -112,8 +111,9 @@ INLINE void dot_block(const uint8_t *lines, const RoundedBlock *blocks, int64_t 
     // A code of 8 bits is taken as two of 4, because AVX2 would saturate on whole bytes.
     UNROLLED(high, 2) {
         Ints sums[BLOCK_TOKENS_AT_ONCE] = {0};
+        forget_loads(lines);
         UNROLLED(line, 8) {
-            Ints bytes = load_ints(lines + line * LINE_PAIR), weights = high ? high_nibbles(bytes) : low_nibbles(bytes);
+            Ints bytes = load_ints(lines + line * LINE), weights = high ? high_nibbles(bytes) : low_nibbles(bytes);
             UNROLLED(t, tokens)
                 sums[t] = dot_nibbles(sums[t], weights, broadcast(blocks[t * stride].codes + 4 * line));
         }
@@ -122,50 +122,51 @@ INLINE void dot_block(const uint8_t *lines, const RoundedBlock *blocks, int64_t 
     }
 }
 
-INLINE void sweep_blocks(const ProductJob *job, int64_t panel, int64_t first, Lookahead ahead, const int bits,
-                         const int tokens) {
-    const Product *p = job->product;
-    const uint8_t *scales = p->packed + panel * panel_bytes(&p->matrix) + LINE_PAIR;
-    const int64_t stride = job->stride;
-    const RoundedBlock *blocks = job->blocks + first * stride, *end = blocks + stride;
-    Floats sums[BLOCK_TOKENS_AT_ONCE][2];
+INLINE void sweep_blocks(const ProductJob *job, Sweep sweep, Floats sums[][2], const int bits, const int tokens) {
+    const int64_t blocks = job->stride, apart = sweep.panels[1] - sweep.panels[0];
+    const RoundedBlock *inputs = job->blocks + sweep.first * blocks;
     UNROLLED(t, tokens)
         sums[t][0] = sums[t][1] = 0;
-    for (; blocks < end; blocks++, scales += LINE + bits * LINE_PAIR) {
-        fetch_line(&ahead);
+    for (int64_t block = 0; block < blocks; block++, inputs++) {
+        // Not unrolled, so that the sums stay in memory and leave the registers to the dot products.
         _Pragma("clang loop unroll(disable)") for (int half = 0; half < 2; half++) {
-            UNROLLED(line, bits)
-                fetch_line(&ahead);
+            const uint8_t *panel = sweep.panels[0] + half * apart;
+            forget_loads(inputs);
+            UNROLLED(line, bits + 1)
+                prefetch((uintptr_t)panel + sweep.ahead + line * sweep.speed);
             Ints dots[BLOCK_TOKENS_AT_ONCE];
-            dot_block(scales + LINE + half * LINE, blocks, stride, dots, bits, tokens);
-            Floats scale = load_halves(scales + half * LINE / 2);
+            dot_block(panel + codes_of_block(block, bits), inputs, blocks, dots, bits, tokens);
+            Floats scales = load_halves(panel + scales_of_block(block, bits));
             UNROLLED(t, tokens) {
-                const RoundedBlock *block = blocks + t * stride;
-                sums[t][half] = fused(to_floats(dots[t] + block->offset), scale * block->step, sums[t][half]);
+                const RoundedBlock *input = inputs + t * blocks;
+                sums[t][half] = fused(to_floats(dots[t] + input->offset), scales * input->step, sums[t][half]);
             }
         }
+        sweep.ahead += bits * sweep.speed + sweep.speed / 2;
     }
-    UNROLLED(t, tokens)
-        finish(p, panel, first + t, sums[t]);
 }
 
-static void multiply_panel(void *shared, size_t panel) {
+static void multiply_panels(void *shared, size_t index) {
     const ProductJob *job = shared;
     const Product *p = job->product;
     int64_t format = p->matrix.format, size = panel_bytes(&p->matrix);
     int64_t at_once = format == ROWS_8 ? ROW_TOKENS_AT_ONCE : BLOCK_TOKENS_AT_ONCE, sweeps = pieces(p->tokens, at_once);
-    Lookahead ahead = {(uintptr_t)p->packed + (panel + 1) * size, pieces(CACHE_LINE, sweeps)};
-    if (sweeps == 1)
-        ahead.address += 2048 - size;
-    for (int64_t first = 0; first < p->tokens; first += at_once, ahead.address += size / sweeps) {
-        int64_t tokens = least(at_once, p->tokens - first);
+    const uint8_t *panel = p->packed + index * size;
+    // One sweep fetches just ahead of itself. Several share the fetching of the next task's panels.
+    Sweep sweep = {
+        {panel, panel + half_bytes(&p->matrix)}, index, 0, sweeps == 1 ? JUST_AHEAD : size, pieces(LINE, sweeps)};
+    for (; sweep.first < p->tokens; sweep.first += at_once, sweep.ahead += size / sweeps) {
+        int64_t tokens = least(at_once, p->tokens - sweep.first);
+        Floats sums[ROW_TOKENS_AT_ONCE + BLOCK_TOKENS_AT_ONCE][2];
         if (format == ROWS_8) {
-            WITH_CONSTANT(tokens, ROW_TOKENS_AT_ONCE, sweep_rows, job, panel, first, ahead)
+            WITH_CONSTANT(tokens, ROW_TOKENS_AT_ONCE, sweep_rows, job, sweep, sums)
         } else if (format == BLOCKS_4) {
-            WITH_CONSTANT(tokens, BLOCK_TOKENS_AT_ONCE, sweep_blocks, job, panel, first, ahead, 4)
+            WITH_CONSTANT(tokens, BLOCK_TOKENS_AT_ONCE, sweep_blocks, job, sweep, sums, 4)
         } else {
-            WITH_CONSTANT(tokens, BLOCK_TOKENS_AT_ONCE, sweep_blocks, job, panel, first, ahead, 8)
+            WITH_CONSTANT(tokens, BLOCK_TOKENS_AT_ONCE, sweep_blocks, job, sweep, sums, 8)
         }
+        for (int t = 0; t < tokens; t++)
+            finish(p, &sweep, sweep.first + t, sums[t]);
     }
 }
 
@@ -197,7 +198,7 @@ static bool multiply(const Product *p, Threads threads) {
         job.blocks = memory;
     }
     run_tasks(threads, true, round_token, p->tokens, &job);
-    run_tasks(threads, true, multiply_panel, panel_count(&p->matrix), &job);
+    run_tasks(threads, true, multiply_panels, panels_in_half(&p->matrix), &job);
     free(memory);
     return true;
 }

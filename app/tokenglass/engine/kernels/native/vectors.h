@@ -8,7 +8,7 @@
 
 #include "kernels.h"
 
-enum { LANES = 16, CACHE_LINE = 64 };
+enum { LANES = PANEL };
 
 typedef float Floats __attribute__((ext_vector_type(LANES)));
 typedef int32_t Ints __attribute__((ext_vector_type(LANES)));
@@ -87,6 +87,9 @@ INLINE void store_low_bytes(void *to, Ints values) {
     Bytes bytes = __builtin_convertvector(values, Bytes);
     memcpy(to, &bytes, sizeof bytes);
 }
+
+// Makes the compiler load from `memory` again. Left alone, it would rather run out of registers than load twice.
+INLINE void forget_loads(const void *memory) { __asm__ volatile("" : : "r"(memory) : "memory"); }
 
 // Into the second-level cache. The address need not be valid.
 INLINE void prefetch(uintptr_t address) { __builtin_prefetch((const void *)address, 0, 2); }
