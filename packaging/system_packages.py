@@ -85,6 +85,11 @@ def provide_venv() -> bool:
     return _install("apt-get", [f"python3.{sys.version_info.minor}-venv"])
 
 
+def provide_from_debian(package: str) -> bool:
+    """For tests that need a program of Debian's."""
+    return bool(shutil.which("apt-get")) and _install("apt-get", [package])
+
+
 def loads(library: str) -> bool:
     try:
         ctypes.CDLL(library)

@@ -85,5 +85,17 @@ def int8_model(int8_folder):
 
 
 @pytest.fixture(scope="session")
+def stock_model(int8_folder):
+    """The 8-bit model on ONNX Runtime's own operators, where a pass over one token rounds in its own way."""
+    return load_model(ModelChoice(resolve(str(int8_folder)), kernels="stock"), unreported)
+
+
+@pytest.fixture(params=["int8_model", "stock_model"])
+def either_model(request):
+    """The 8-bit model, on each of the kernels."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
 def tokenizer(checkpoint):
     return Tokenizer(checkpoint)

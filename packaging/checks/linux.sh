@@ -96,6 +96,7 @@ use() {
     mount --bind -o ro "$root$portable" "$root$portable"
     quietly "${as_user[@]}" "$portable/Tokenglass/tokenglass" selftest --screenshot /tmp/portable.png
     cp "$root/tmp/portable.png" "$pictures/linux-portable.png"
+    "${as_user[@]}" "$portable/Tokenglass/tokenglass" devices | grep native- > /dev/null || fail "no native operators"
     pass "the portable build passes selftest from a read-only folder named Zoë 李"
     finish
 }

@@ -96,6 +96,9 @@ use() {
     files | diff "$root/tmp/files.txt" - || fail "the app wrote where it is installed"
     pass "selftest passes with the bundled model, and the install folder is unchanged"
 
+    tokenglass devices | grep native- > /dev/null || fail "the native operators do not load"
+    pass "the native operators load, and pass their self-check"
+
     chat > "$root/tmp/chat.json"
     echo "the user's own" > "$installed/notes.txt"
     echo damaged > "$installed/tokenglass.exe"

@@ -51,16 +51,19 @@ def assert_repeats(events, node, *, exact_from=0):
     assert (done["text"], done["reason"], done["seed"]) == (node.text, reply.ending.reason, reply.options.seed)
 
 
-def test_the_copied_command_repeats_a_steered_branch_of_a_second_turn_in_a_new_process(int8_model, tokenizer, home):
+def test_the_copied_command_repeats_a_steered_branch_of_a_second_turn_in_a_new_process(either_model, tokenizer, home):
     def decide(index, logits):
         return Decision(GREEDY if index == 6 else WILD, tokenizer.encode(" banana")[0] if index in (1, 4) else None)
 
     conversation, question = ask(STORY)
-    answer(int8_model, conversation, question, steady(WILD), tokens=6)
+    answer(either_model, conversation, question, steady(WILD), tokens=6)
     _, question = ask("Go on.", conversation)
-    trunk = answer(int8_model, conversation, question, decide, tokens=5).reply
-    branch = answer(int8_model, conversation, question, decide, seed=5, inherited=trunk.records[:4])
-    assert min(branch.reply.begun.split.stepped()) < len(branch.reply.prompt.ids)
+    trunk = answer(either_model, conversation, question, decide, tokens=5).reply
+    branch = answer(either_model, conversation, question, decide, seed=5, inherited=trunk.records[:4])
+    stepped = branch.reply.begun.split.stepped()
+    assert (
+        not stepped if either_model.decoder.kernels.split_independent else min(stepped) < len(branch.reply.prompt.ids)
+    )
 
     command = save_replay(branch.reply) + " --json --threads 1"
     shell = ["powershell", "-Command"] if sys.platform == "win32" else ["sh", "-c"]

@@ -103,10 +103,11 @@ def test_fp32_logits_are_those_of_a_fresh_run_whatever_came_before(graphs, actio
         np.testing.assert_allclose(logits, fresh.prefill(ids, Interrupt()), atol=1e-3)
 
 
+@pytest.mark.parametrize("kernels", ["auto", "stock"])
 @settings(max_examples=60)
-@given(actions, actions)
-def test_the_stepped_positions_repeat_an_8_bit_run_bit_for_bit(graphs, first, meanwhile):
-    decoder = open_decoder(graphs["int8"], CONTEXT, threads=1)
+@given(first=actions, meanwhile=actions)
+def test_the_stepped_positions_repeat_an_8_bit_run_bit_for_bit(graphs, kernels, first, meanwhile):
+    decoder = open_decoder(graphs["int8"], CONTEXT, threads=1, kernels=kernels)
     runs = [(ids, decoder.split, logits) for ids, logits in perform(decoder, first)]
     decoder.rewind(0)
     list(perform(decoder, meanwhile))
@@ -124,8 +125,9 @@ def test_chunks_and_steps_agree_with_a_plain_llama(decoder, folder):
 
 
 @pytest.mark.parametrize("cached", [1, 2, CHUNK, 2 * CHUNK])
-def test_8_bit_logits_do_not_depend_on_how_much_of_the_prompt_was_cached(graphs, cached):
-    used, fresh = (open_decoder(graphs["int8"], CONTEXT, threads=1) for _ in range(2))
+@pytest.mark.parametrize("kernels", ["auto", "stock"])
+def test_8_bit_logits_do_not_depend_on_how_much_of_the_prompt_was_cached(graphs, kernels, cached):
+    used, fresh = (open_decoder(graphs["int8"], CONTEXT, threads=1, kernels=kernels) for _ in range(2))
     ids = LONG[: 2 * CHUNK + 1]
     used.prefill(ids[:cached], Interrupt())
     np.testing.assert_array_equal(used.prefill(ids, Interrupt()), fresh.prefill(ids, Interrupt()))
@@ -176,14 +178,15 @@ def test_a_step_writes_one_row_of_buffers_that_never_move(decoder):
     assert [buffer.ctypes.data for buffer in decoder.graph.buffers] == addresses
 
 
-def test_buffers_take_memory_only_as_they_fill(tmp_path, checkpoint):
+@pytest.mark.parametrize(("kernels", "reserved"), [("auto", 2**29), ("stock", 2**30)])
+def test_buffers_take_memory_only_as_they_fill(tmp_path, checkpoint, kernels, reserved):
     sizes = {"num_hidden_layers": 8, "num_attention_heads": 8, "num_key_value_heads": 8, "head_dim": 64}
     graph = convert(write_tiny_llama(tmp_path, checkpoint, max_position_embeddings=32768, **sizes), "int8")
     before = psutil.Process().memory_info().rss
-    decoder = open_decoder(graph, 32768, threads=1)
+    decoder = open_decoder(graph, 32768, threads=1, kernels=kernels)
     decoder.prefill(LONG[:100], Interrupt())
     decoder.step(1, Interrupt())
-    assert sum(buffer.nbytes for buffer in decoder.graph.buffers) == 2**30
+    assert sum(buffer.nbytes for buffer in decoder.graph.buffers) == reserved
     assert psutil.Process().memory_info().rss - before < 2**27
 
 

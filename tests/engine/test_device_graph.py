@@ -32,7 +32,7 @@ def as_for_cuda(graph):
 
 
 def on_cpu(graph):
-    return open_decoder(graph, 100, "cpu", threads=1)
+    return open_decoder(graph, 100, "cpu", threads=1, kernels="stock")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from tests.replies import GREEDY, steady
 from tokenglass.chat.context import fit_raw
 from tokenglass.chat.turn import ReplyOptions, Request, reply_to
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.kernels.choice import STOCK_KERNELS
 from tokenglass.engine.sampler import Sampling
 from tokenglass.engine.speculation import SHORTEST_MATCH, guess, stepped_in_reply
 from tokenglass.library.source import resolve
@@ -18,7 +19,7 @@ from tokenglass.progress import unreported
 
 VERSE = "The rain in the hills had stopped by noon, and the road to the old mill was dry again.\n"
 REPEATING = f"{VERSE}{VERSE}The rain in the hills had"
-SPECULATING = SimpleNamespace(graph=SimpleNamespace(speculates=True))
+SPECULATING = SimpleNamespace(graph=SimpleNamespace(speculates=True), kernels=STOCK_KERNELS)
 
 
 def steps(model, decide, tokens=24, inherited=(), **options):
@@ -52,6 +53,12 @@ def test_in_fp32_a_seed_gives_the_same_reply_and_distributions_with_and_without_
     assert max(np.abs(one.logits - other.logits).max() for one, other in zip(plain, speculated, strict=True)) < 1e-3
 
 
+def test_on_the_native_operators_speculation_changes_no_bit_of_a_reply(int8_model):
+    decide = steady(Sampling(1.2, top_p=0.95), {9: 1000})
+    plain, speculated = (steps(int8_model, decide, 20, speculate=speculate) for speculate in (False, True))
+    assert np.array_equal([step.logits for step in plain], [step.logits for step in speculated])
+
+
 def test_repeated_text_takes_far_fewer_passes_than_tokens(int8_model, monkeypatch):
     int8_model.decoder.prefill(fit_raw(int8_model, REPEATING).ids, Interrupt())
     graph, passes = int8_model.decoder.graph, []
@@ -61,16 +68,16 @@ def test_repeated_text_takes_far_fewer_passes_than_tokens(int8_model, monkeypatc
     assert len(passes) <= 4 and all(earlier < later for earlier, later in pairwise(passes))
 
 
-def test_in_8_bit_neither_a_look_nor_a_cut_in_the_middle_of_the_guesses_changes_the_reply(int8_model):
-    decoder, decide = int8_model.decoder, steady(Sampling(1.2, top_p=0.95))
+def test_in_8_bit_neither_a_look_nor_a_cut_in_the_middle_of_the_guesses_changes_the_reply(either_model):
+    decoder, decide = either_model.decoder, steady(Sampling(1.2, top_p=0.95))
 
     def looking(index, logits):
         decoder.inspect(range(len(decoder.ids) - 1, len(decoder.ids)), Interrupt())
         return decide(index, logits)
 
-    whole = steps(int8_model, decide, 16)
-    assert [step.record for step in steps(int8_model, looking, 16)] == [step.record for step in whole]
-    rest = steps(int8_model, decide, 13, inherited=tuple(ids(steps(int8_model, decide, 3))))
+    whole = steps(either_model, decide, 16)
+    assert [step.record for step in steps(either_model, looking, 16)] == [step.record for step in whole]
+    rest = steps(either_model, decide, 13, inherited=tuple(ids(steps(either_model, decide, 3))))
     assert ids(rest) == ids(whole[3:])
     assert np.allclose(rest[-1].logits, whole[-1].logits, atol=1e-4)
 

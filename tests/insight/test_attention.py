@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from tests.device_checks import cache_of
 from tests.reference import REFERENCE
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import Cancelled, InputError
@@ -77,21 +78,21 @@ def test_a_pairs_value_is_the_one_that_the_layer_projects(fp32_model):
     assert pair.value == pytest.approx(decoder.inspect(range(1, 2), Interrupt()).qkv[13, 0, -64:], abs=1e-4)
 
 
-def test_in_8_bit_the_matrix_agrees_with_each_row_and_leaves_the_cache_as_it_was(int8_model):
-    decoder, model = having_read(int8_model, CAT["ids"][:6])
+def test_in_8_bit_the_matrix_agrees_with_each_row_and_leaves_the_cache_as_it_was(either_model):
+    decoder, model = having_read(either_model, CAT["ids"][:6])
     for token in CAT["ids"][6:9]:
         decoder.step(token, Interrupt())
-    before = [buffer[:, :, :9].copy() for buffer in decoder.graph.buffers]
+    before = cache_of(decoder)
     table = attention_matrix(decoder, model, 9, Interrupt())
     for position in (0, 5, 6, 8):
         row = attention_row(decoder, model, position, Interrupt())
         np.testing.assert_allclose(table[:, :, position, : position + 1], row.table, atol=1e-5)
-    assert all(np.array_equal(now[:, :, :9], then) for now, then in zip(decoder.graph.buffers, before, strict=True))
+    assert np.array_equal(cache_of(decoder), before)
     decoder.rewind(0)
 
 
-def test_a_row_of_a_long_context_copies_no_cache(int8_model):
-    decoder, model = having_read(int8_model, CAT["ids"])
+def test_a_row_of_a_long_context_copies_no_cache(either_model):
+    decoder, model = having_read(either_model, CAT["ids"])
     decoder.accept([1] * (500 - len(CAT["ids"])))  # What the rows hold does not matter here.
     tracemalloc.start()
     try:

@@ -168,15 +168,26 @@ def test_the_embeddings_and_the_sizes_match(case):
     assert case.model.cache_bytes_per_token == case.decoder.cache_bytes_per_token
 
 
-def test_8_bit_stays_close(case):
+@pytest.mark.parametrize("kernels", ["native-1", "stock"])
+def test_8_bit_stays_close(case, kernels):
     steps = []
-    decoder = open_decoder(convert(case.folder, "int8", steps.append), len(case.ids) + 1, "cpu", 1)
+    decoder = open_decoder(convert(case.folder, "int8", steps.append), len(case.ids) + 1, "cpu", 1, kernels=kernels)
+    assert decoder.kernels.name == kernels
     decoder.prefill(case.ids, Interrupt())
     ours = log_p(decoder.score(range(len(case.ids)), Interrupt()))
     assert (np.exp(case.log_p) * (case.log_p - ours)).sum(axis=1).mean() < (
         0.003 if case.folder.name == "the real granite" else 0.02
     )
     assert steps[-1].done == steps[-1].total
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_in_4_bit_the_native_operators_agree_with_the_stock_graph(written, name):
+    graph = convert(written[0] / name, "int4")
+    ours, theirs = (open_decoder(graph, len(IDS) + 1, "cpu", 1, kernels=kernels) for kernels in ("auto", "stock"))
+    assert ours.kernels.name == "native-1"
+    p, q = (log_p(decoder.score_ahead(IDS, Interrupt())) for decoder in (theirs, ours))
+    assert (np.exp(p) * (p - q)).sum(axis=1).mean() < 0.005
 
 
 @pytest.mark.parametrize("name", CONFIGS)

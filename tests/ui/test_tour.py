@@ -11,6 +11,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QTextDocumentFragment
 
+from tests.device_checks import cache_of
 from tests.reference import REFERENCE
 from tests.ui.vocabulary.pages import enter
 from tokenglass.engine.interrupt import Interrupt
@@ -22,8 +23,8 @@ from tokenglass.ui.tour.lessons import load_lessons
 
 Key = Qt.Key
 LESSONS = {lesson.figures[0]: index for index, lesson in enumerate(load_lessons())}
-# From the model's config.json: 30 layers, keys and values, 3 heads of 64 numbers, 4 bytes each.
-CACHE_BYTES = 30 * 2 * 3 * 64 * 4
+# From the model's config.json: 30 layers, keys and values, 3 heads of 64 numbers, 2 bytes each.
+CACHE_BYTES = 30 * 2 * 3 * 64 * 2
 
 
 def plain(html):
@@ -325,12 +326,12 @@ def test_what_a_model_wrote_is_never_read_as_markup():
     assert plain(lesson.told({"token": "<i>**{x}**&amp;"})) == "It wrote <i>**{x}**&amp;."
 
 
-def test_measuring_keeps_the_quickest_step_and_leaves_the_cache_alone(int8_model):
-    decoder, interrupt = int8_model.decoder.scratch, Interrupt()
+def test_measuring_keeps_the_quickest_step_and_leaves_the_cache_alone(either_model):
+    decoder, interrupt = either_model.decoder.scratch, Interrupt()
     decoder.prefill(range(100, 116), interrupt)
-    before = [buffer[:, :, :16].copy() for buffer in decoder.graph.buffers], decoder.split
+    before = cache_of(decoder), decoder.split
     ticks = count()
     costs = measure(decoder, interrupt, clock=lambda: next(ticks) ** 2)  # Every step seems slower than the last.
     assert [(cost.length, cost.seconds) for cost in costs] == [(1, 1), (4, 5), (8, 9), (12, 13), (16, 17)]
     assert decoder.ids == list(range(100, 116)) and decoder.split == before[1]
-    assert all(np.array_equal(now[:, :, :16], then) for now, then in zip(decoder.graph.buffers, before[0], strict=True))
+    assert np.array_equal(cache_of(decoder), before[0])
