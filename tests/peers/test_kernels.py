@@ -83,9 +83,10 @@ def test_avx_512_emulated_by_simde_gives_the_same_bits(tmp_path, provide):
 
 def test_neon_under_qemu_gives_the_same_bits_and_is_not_used_without_dot_products(tmp_path, provide):
     provide("qemu-user", "/usr/bin/qemu-aarch64")
-    driver = build_driver(tmp_path, "aarch64-linux-musl")
-    assert digests("qemu-aarch64", "-cpu", "neoverse-n1", driver) == expected("NEON")
-    assert digests("qemu-aarch64", "-cpu", "cortex-a53", driver) == {}
+    provide("libc6-arm64-cross", "/usr/aarch64-linux-gnu/lib/libc.so.6")
+    driver, qemu = build_driver(tmp_path, "aarch64-linux-gnu.2.28"), ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
+    assert digests(*qemu, "-cpu", "neoverse-n1", driver) == expected("NEON")
+    assert digests(*qemu, "-cpu", "cortex-a53", driver) == {}
 
 
 def test_the_library_compiles_for_the_mac_installer(tmp_path, from_packaging):
