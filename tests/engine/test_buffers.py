@@ -17,8 +17,10 @@ from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.graphs.buffers import COMMIT_STEP, CacheBuffers, Layout
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.foreign import ForeignGraph
+from tokenglass.engine.graphs.native import open_native
 from tokenglass.engine.graphs.virtual_memory import WindowsMemory
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.kernels.library import installed_library
 from tokenglass.engine.opening import open_decoder
 from tokenglass.engine.runtime import open_session
 from tokenglass.errors import TokenglassError
@@ -87,6 +89,15 @@ def test_a_long_context_commits_only_what_is_read_and_gives_the_same_numbers(tmp
         np.testing.assert_array_equal(act(decoder), act(plain))
     assert windows.committed.value == 3 * COMMIT_STEP * decoder.cache_bytes_per_token
     assert_close(decoder, plain, 1e-5)
+
+
+def test_the_native_operators_touch_only_what_is_committed(tmp_path, checkpoint, windows):
+    graph = convert(write_tiny_llama(tmp_path / "tiny", checkpoint, vocab_size=300), "int8")
+    decoder = Decoder(open_native(graph, 512, 1, installed_library(), windows.memory))
+    for length in (COMMIT_STEP, COMMIT_STEP + 1):
+        decoder.prefill(IDS[:length], Interrupt())
+        assert windows.committed.value == -(-length // COMMIT_STEP) * COMMIT_STEP * decoder.cache_bytes_per_token
+    assert_close(decoder, open_decoder(graph, 512, "cpu", threads=1), 0)
 
 
 def test_a_foreign_cache_is_committed_as_it_fills_too(tmp_path, windows):

@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tokenglass.engine.cpu import open_cpu_graph
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.devices import SOFTWARE, SYSTEM_GPUS, Gpus
 from tokenglass.engine.gpu import crashes
 from tokenglass.engine.gpu.backend import Gpu
 from tokenglass.engine.graphs.converted import ConvertedGraph
-from tokenglass.engine.graphs.native import open_native
 from tokenglass.engine.graphs.protocol import Dialect
-from tokenglass.engine.kernels.choice import AUTO, NATIVE, STOCK, Kernels, KernelsUnavailableError
+from tokenglass.engine.kernels.choice import AUTO, NATIVE, STOCK
 from tokenglass.engine.kernels.library import Library, installed_library
 from tokenglass.engine.placement import DeviceError, Placement
-from tokenglass.engine.runtime import check_device, open_session, split_device
+from tokenglass.engine.runtime import check_device, split_device
 from tokenglass.errors import InputError
 from tokenglass.progress import Report, unreported
 
@@ -58,17 +58,8 @@ def open_decoder(
     choice = _on_best_gpu(loader, gpus) if looks else ""
     if isinstance(choice, Decoder):
         return choice
-    placement = Placement(note=choice)
-    if dialect is not ConvertedGraph:
-        reason = "The native operators are for models that Tokenglass converted."
-    elif kernels == STOCK:
-        reason = "They were asked for."
-    else:
-        try:
-            return Decoder(open_native(path, context, threads, library()), placement, library().kernels)
-        except KernelsUnavailableError as error:
-            reason = str(error)
-    return Decoder(dialect(open_session(path, threads=threads), context), placement, Kernels(reason=reason))
+    graph, used = open_cpu_graph(path, context, threads=threads, dialect=dialect, kernels=kernels, library=library)
+    return Decoder(graph, Placement(note=choice), used)
 
 
 def _on_named_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus, device: str) -> Decoder:

@@ -8,7 +8,10 @@ import numpy as np
 import onnx
 import pytest
 
+from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.graphs.native import open_native
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.kernels.choice import KernelsUnavailableError
 from tokenglass.engine.kernels.library import TRIAL_DIGEST, Library, installed_library
 from tokenglass.engine.opening import open_decoder
 from tokenglass.errors import InputError, TokenglassError
@@ -97,6 +100,31 @@ def test_a_file_that_is_cut_short_is_an_error(graph, name):
     file.write_bytes(file.read_bytes()[:-3000])
     with pytest.raises(TokenglassError, match="could not load"):
         opened(graph)
+
+
+def test_a_graph_with_any_number_changed_runs_or_is_an_error(graph):
+    random, sound, outcomes = np.random.default_rng(0), graph.read_bytes(), set()
+
+    def damage(graph):
+        numbers = [(attribute, "i") for node in graph.node for attribute in node.attribute if attribute.i]
+        numbers += [(dim, "dim_value") for value in graph.input for dim in value.type.tensor_type.shape.dim]
+        numbers += [(entry, "value") for tensor in graph.initializer for entry in tensor.external_data[1:2]]
+        numbers += [(tensor.dims, 0) for tensor in graph.initializer if tensor.dims]
+        (owner, field), number = numbers[random.integers(len(numbers))], int(random.choice([-1, 0, 3, 16, 2**20]))
+        if field == 0:
+            owner[0] = number
+        else:
+            setattr(owner, field, str(number) if field == "value" else number)
+
+    for _ in range(80):
+        graph.write_bytes(sound)
+        edit(graph, damage)
+        try:
+            Decoder(open_native(graph, 64, 1, installed_library())).prefill([5, 6, 7], Interrupt())
+            outcomes.add("ran")
+        except (KernelsUnavailableError, TokenglassError) as error:
+            outcomes.add(type(error))
+    assert outcomes == {"ran", KernelsUnavailableError, TokenglassError}
 
 
 def test_kernels_that_this_version_lacks_are_refused_by_name(graph):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from tokenglass.engine.cpu import open_cpu_graph
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.gpu import crashes, verdicts
 from tokenglass.engine.gpu.attention_check import longest_sound_pass
@@ -19,7 +20,7 @@ from tokenglass.engine.gpu.verdicts import Verdict
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.protocol import Dialect, Graph
 from tokenglass.engine.placement import DeviceError, DeviceTakenError, Placement
-from tokenglass.engine.runtime import open_session, session_options
+from tokenglass.engine.runtime import session_options
 from tokenglass.errors import Cancelled, DamagedModelError
 from tokenglass.progress import Report
 
@@ -77,7 +78,8 @@ class GpuLoader:
                 raise DeviceError(f"{str(error).strip().rstrip('.')}.") from error
 
     def _reference(self) -> Trial:
-        trial = self.run_trial(self.dialect(open_session(self.path, threads=self.threads), self.context), self.report)
+        graph, _ = open_cpu_graph(self.path, self.context, threads=self.threads, dialect=self.dialect)
+        trial = self.run_trial(graph, self.report)
         if not np.isfinite(trial.logits).all():
             raise DamagedModelError("The model gave logits that are not numbers. Its weights may be damaged.")
         return trial

@@ -7,6 +7,7 @@ from pathlib import Path
 from tokenglass import __version__
 from tokenglass.engine.gpu.backend import Adapter
 from tokenglass.engine.gpu.notes import notes_folder, read_note, write_note
+from tokenglass.engine.kernels.library import available_kernels
 
 
 @dataclass(frozen=True)
@@ -47,5 +48,5 @@ def remember(graph: Path, adapter: Adapter, verdict: Verdict) -> None:
 def _path(graph: Path, adapter: Adapter) -> Path:
     """A model that is converted again, another GPU, or a new version of any of the software gets a new trial."""
     status = graph.stat()
-    facts = str(graph.absolute()), status.st_size, status.st_mtime_ns, adapter, __version__
+    facts = str(graph.absolute()), status.st_size, status.st_mtime_ns, adapter, __version__, available_kernels()
     return notes_folder() / f"{hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]}.json"

@@ -19,23 +19,26 @@ from tokenglass.engine.kernels.weights import pack_weights
 from tokenglass.engine.runtime import open_with_operators, session_options
 
 
-def open_native(path: Path, context: int, threads: int | None, library: Library) -> "NativeGraph":
+def open_native(
+    path: Path, context: int, threads: int | None, library: Library, memory: VirtualMemory = SYSTEM_MEMORY
+) -> "NativeGraph":
     """Raises `KernelsUnavailableError` if only ONNX Runtime's own operators can run this graph."""
     plan, options = plan_for(path, library), session_options(threads, path.parent)
     try:
         session = open_with_operators(plan.graph, options, library.path)
     except Exception as error:  # ONNX Runtime's exceptions have no common base.
         raise KernelsUnavailableError(f"ONNX Runtime refused the native operators: {error}") from error
-    return NativeGraph(session, context, pack_weights(plan, path.parent, library, options.intra_op_num_threads))
+    weights = pack_weights(plan, path.parent, library, options.intra_op_num_threads)
+    return NativeGraph(session, context, weights, library, memory)
 
 
 class NativeGraph(ConvertedGraph):
     """A rewritten graph's session, with its packed weights and an fp16 cache."""
 
     def __init__(
-        self, session: Any, context: int, weights: NDArray[np.uint8], memory: VirtualMemory = SYSTEM_MEMORY
+        self, session: Any, context: int, weights: NDArray[np.uint8], library: Library, memory: VirtualMemory
     ) -> None:
-        self._weights = weights
+        self._weights, self._library = weights, library
         super().__init__(session, context, memory)
         self._binding.bind_input("weights", *place(weights))
 
@@ -47,19 +50,30 @@ class NativeGraph(ConvertedGraph):
         (cache,) = self.buffers
         self.bytes_per_token = cache[0].nbytes // TILE
         self._binding.bind_input("cache", *place(cache))
-        # Both are views, as [tiles, TILE, layers, kv_heads, head_size].
         heads, size = (len(cache), self.layers, kv_heads, 2), tile_values // TILE
-        self._keys = cache.reshape(*heads, size, TILE)[:, :, :, 0].transpose(0, 4, 1, 2, 3)
-        self._values = cache.reshape(*heads, TILE, size)[:, :, :, 1].transpose(0, 3, 1, 2, 4)
+        self._keys = cache.reshape(*heads, size, TILE)[:, :, :, 0]
+        self._values = cache.reshape(*heads, TILE, size)[:, :, :, 1]
 
     def twin(self, context: int) -> "NativeGraph":
-        return NativeGraph(self.session, context, self._weights, self._memory)
+        return NativeGraph(self.session, context, self._weights, self._library, self._memory)
 
     def keys(self, layer: int, length: int) -> Floats:
-        return _widened(self._keys, layer, length)
+        stored = self._keys[: self._tiles_for(length), layer]
+        tiles, heads, size, _ = stored.shape
+        keys = np.empty((heads, size, tiles, TILE), np.float32)
+        self._library.widen(stored, keys.transpose(2, 0, 1, 3))
+        return keys.reshape(heads, size, tiles * TILE).mT[:, :length]
 
     def values(self, layer: int, length: int) -> Floats:
-        return _widened(self._values, layer, length)
+        stored = self._values[: self._tiles_for(length), layer]
+        tiles, heads, _, size = stored.shape
+        values = np.empty((heads, tiles, TILE, size), np.float32)
+        self._library.widen(stored, values.swapaxes(0, 1))
+        return values.reshape(heads, tiles * TILE, size)[:, :length]
+
+    def _tiles_for(self, length: int) -> int:
+        self.buffers.commit(length)
+        return -(-length // TILE)
 
     def run(
         self,
@@ -73,8 +87,3 @@ class NativeGraph(ConvertedGraph):
     ) -> Inspection:
         # One token rounds here as it does in any pass, so it never needs a companion.
         return super().run(ids, start, interrupt, stepped=True, logit_rows=logit_rows, inspect_rows=inspect_rows)
-
-
-def _widened(tiles: NDArray[np.float16], layer: int, length: int) -> Floats:
-    by_head = tiles[: -(-length // TILE), :, layer].transpose(2, 0, 1, 3).astype(np.float32, order="C")
-    return by_head.reshape(len(by_head), -1, by_head.shape[-1])[:, :length]

@@ -54,11 +54,12 @@ class Library:
             c.tokenglass_instruction_set.restype = ctypes.c_char_p
             c.tokenglass_trial.restype = ctypes.c_uint64
             c.tokenglass_packed_bytes.restype = ctypes.c_int64
-            c.tokenglass_pack.restype = None
+            c.tokenglass_pack.restype = c.tokenglass_widen.restype = None
         except (OSError, AttributeError) as error:
             raise KernelsUnavailableError(f"The native operators could not be loaded: {error}") from error
         pointer = ctypes.c_void_p
         c.tokenglass_pack.argtypes = [pointer, ctypes.c_int, pointer, pointer, ctypes.c_bool, pointer]
+        c.tokenglass_widen.argtypes = [pointer, pointer, pointer]
         instruction_set = c.tokenglass_instruction_set()
         if not instruction_set:
             raise KernelsUnavailableError("The native operators need AVX2, or NEON with dot products.")
@@ -87,6 +88,15 @@ class Library:
         self._c.tokenglass_pack(
             _as_struct(matrix), half, codes.ctypes.data, scales.ctypes.data, narrow, packed.ctypes.data
         )
+
+    def widen(self, halves: NDArray[Any], floats: NDArray[Any]) -> None:
+        """Copy fp16 to fp32. Both have the same four axes, of which the last is contiguous and a multiple of 16."""
+        if not halves.size:
+            return
+        if halves.shape != floats.shape or halves.strides[3:] + floats.strides[3:] != (2, 4) or halves.shape[3] % 16:
+            raise ValueError("These arrays do not fit each other.")
+        widening = (ctypes.c_int64 * 10)(*halves.shape, *halves.strides[:3], *floats.strides[:3])
+        self._c.tokenglass_widen(widening, halves.ctypes.data, floats.ctypes.data)
 
 
 def stored_sizes(matrix: Matrix) -> tuple[int, int]:

@@ -1,7 +1,6 @@
 """Recognises the nodes that convert/matrices.py writes for a product, by how they are connected."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -157,7 +156,7 @@ class Patterns:
         place = {entry.key: entry.value for entry in tensor.external_data}
         file, offset = place.get("location", ""), place.get("offset", "0")
         expect(tensor.data_type == data_type and tensor.dims == shape)
-        expect(file and Path(file).name == file and offset.isdecimal())
+        expect(file and offset.isdecimal())
         return Stored(file, int(offset), helper.tensor_dtype_to_np_dtype(data_type).name)
 
 

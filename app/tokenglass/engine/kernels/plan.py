@@ -62,6 +62,8 @@ def plan_for(graph_file: Path, library: Library) -> Plan:
             plan = rewrite(graph, library)
         except KernelsUnavailableError as error:
             plan = Plan(refusal=str(error))
+        except Exception as error:  # A damaged graph can be wrong in any way. Loading it as it is will say how.
+            raise KernelsUnavailableError(f"The model's graph could not be rewritten: {error!r}") from error
         with contextlib.suppress(OSError):  # It is made again next time.
             _keep(file, plan)
     if plan.refusal:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 import onnx
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import NodeProto, TensorProto, helper
 
 from tokenglass.engine.kernels.choice import KernelsUnavailableError
@@ -24,10 +23,7 @@ _SPLIT_INDEPENDENT = {
 
 def rewrite(serialised: bytes, library: Library) -> Plan:
     """The new graph has the inputs `weights` and `cache` in place of each layer's past, and no present."""
-    try:
-        model = onnx.load_model_from_string(serialised)
-    except DecodeError as error:
-        raise KernelsUnavailableError("The model's graph cannot be read.") from error
+    model = onnx.load_model_from_string(serialised)
     graph = model.graph
 
     # Every node that ends a pattern is replaced. Those inside a longer pattern are then left with no reader.
@@ -103,7 +99,7 @@ class _Replacer:
         qkv, keys, values, past_keys, past_values, last_position, _, *rotary = node.input
         expect(not keys and not values and len(self._shapes.get(past_keys, ())) == 4)
         _, kv_heads, _, head_size = self._shapes[past_keys]
-        expect(0 < head_size <= _LARGEST_HEAD)
+        expect(0 < kv_heads == given["kv_num_heads"] and 0 < head_size <= _LARGEST_HEAD)
         self.pasts |= {past_keys, past_values}
         self.presents |= set(node.output[1:])
         self.head_shapes.append((kv_heads, head_size))

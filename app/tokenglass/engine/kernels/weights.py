@@ -20,7 +20,6 @@ _MOST_THREADS = 4
 
 
 def pack_weights(plan: Plan, folder: Path, library: Library, threads: int | None) -> NDArray[np.uint8]:
-    weights = _zeros(plan.packed_bytes)
 
     def pack(packing: Packing) -> None:
         matrix = packing.matrix
@@ -31,18 +30,22 @@ def pack_weights(plan: Plan, folder: Path, library: Library, threads: int | None
 
     # The largest goes first, while most of the buffer takes no memory yet.
     packings = sorted(plan.packings, key=lambda packing: -library.packed_bytes(packing.matrix))
-    with ThreadPoolExecutor(min(threads or os.cpu_count() or 1, _MOST_THREADS), "pack") as pool:
-        list(pool.map(pack, packings))
+    try:
+        weights = _zeros(plan.packed_bytes)
+        with ThreadPoolExecutor(min(threads or os.cpu_count() or 1, _MOST_THREADS), "pack") as pool:
+            list(pool.map(pack, packings))
+    except (OSError, ValueError, OverflowError) as error:
+        raise KernelsUnavailableError(f"The model's weights could not be packed: {error}") from error
     return weights
 
 
 def _mapped(folder: Path, stored: Stored, count: int) -> NDArray[Any]:
     """It leaves the process's memory again as soon as it is dropped."""
-    try:
-        with (folder / stored.file).open("rb") as file:
-            return np.memmap(file, stored.dtype, "r", stored.offset, (count,))
-    except (OSError, ValueError, OverflowError) as error:
-        raise KernelsUnavailableError(f"The model's weights could not be read: {error}") from error
+    path = folder / stored.file
+    if path.resolve().parent != folder.resolve():
+        raise ValueError(f"{stored.file} is not in the model's folder.")
+    with path.open("rb") as file:
+        return np.memmap(file, stored.dtype, "r", stored.offset, (count,))
 
 
 def _zeros(size: int) -> NDArray[np.uint8]:

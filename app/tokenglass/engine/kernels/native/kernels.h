@@ -55,6 +55,11 @@ typedef struct {
     float *result;          // [tokens, heads, head_size]
 } Attention;
 
+// fp16 values to copy as fp32, in runs of `shape[3]`, which is a multiple of 16. Strides are in bytes.
+typedef struct {
+    int64_t shape[4], from_strides[3], to_strides[3];
+} Widening;
+
 typedef void Task(void *job, size_t index);
 
 // `run` calls the task once for each index below `count`, in any order and on any threads, and waits for them all.
@@ -72,6 +77,7 @@ typedef struct {
     bool (*multiply)(const Product *product, Threads threads);
     bool (*attend)(const Attention *attention, Threads threads);
     void (*mix)(const float *values, int64_t count, int64_t group, float *result);
+    void (*widen_cache)(const Widening *widening, const char *from, char *to);
 } Kernels;
 
 // What this processor can run, fastest first. It is null past the last.

@@ -161,3 +161,7 @@ EXPORT void tokenglass_pack(const Matrix *matrix, int half, const uint8_t *codes
                             uint8_t *packed) {
     best_kernels()->pack(matrix, half, codes, scales, narrow, packed);
 }
+
+EXPORT void tokenglass_widen(const Widening *widening, const char *from, char *to) {
+    best_kernels()->widen_cache(widening, from, to);
+}
