@@ -18,6 +18,7 @@ class ConvertedGraph:
 
     opaque = None
     speculates = True
+    _rounds_one_token_differently = True
 
     def __init__(self, session: Any, context: int, memory: VirtualMemory = SYSTEM_MEMORY) -> None:
         self.session, self.context, self._memory = session, context, memory
@@ -63,7 +64,7 @@ class ConvertedGraph:
         inspect_rows: Sequence[int] = (),
     ) -> Inspection:
         # A lone prompt token gets a throwaway companion, so that it rounds as it would in any other chunk.
-        tokens = [*ids, ids[0]] if len(ids) == 1 and not stepped else ids
+        tokens = [*ids, ids[0]] if len(ids) == 1 and not stepped and self._rounds_one_token_differently else ids
         total = start + len(tokens)
         self._make_room(total)
         inputs = {

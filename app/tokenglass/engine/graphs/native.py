@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from tokenglass.engine.graphs.buffers import CacheBuffers, Layout, place
 from tokenglass.engine.graphs.converted import ConvertedGraph
-from tokenglass.engine.graphs.protocol import Floats, Inspection
+from tokenglass.engine.graphs.protocol import Floats
 from tokenglass.engine.graphs.virtual_memory import SYSTEM_MEMORY, VirtualMemory
-from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.kernels.choice import KernelsUnavailableError
 from tokenglass.engine.kernels.library import TILE, Library
 from tokenglass.engine.kernels.plan import plan_for
@@ -34,6 +33,8 @@ def open_native(
 
 class NativeGraph(ConvertedGraph):
     """A rewritten graph's session, with its packed weights and an fp16 cache."""
+
+    _rounds_one_token_differently = False
 
     def __init__(
         self, session: Any, context: int, weights: NDArray[np.uint8], library: Library, memory: VirtualMemory
@@ -74,16 +75,3 @@ class NativeGraph(ConvertedGraph):
     def _tiles_for(self, length: int) -> int:
         self.buffers.commit(length)
         return -(-length // TILE)
-
-    def run(
-        self,
-        ids: Sequence[int],
-        start: int,
-        interrupt: Interrupt,
-        *,
-        stepped: bool,
-        logit_rows: Sequence[int],
-        inspect_rows: Sequence[int] = (),
-    ) -> Inspection:
-        # One token rounds here as it does in any pass, so it never needs a companion.
-        return super().run(ids, start, interrupt, stepped=True, logit_rows=logit_rows, inspect_rows=inspect_rows)
