@@ -32,5 +32,6 @@ def test_the_windows_installers_library_gives_the_same_bits(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     for name, value in {"WINEPREFIX": tmp_path / "wine", "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}.items():
         monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe=")  # No offers to install, no menus.
     assert digests("wine", "loader.exe") == expected(on_this_processor()[-1])
     subprocess.run(["wineserver", "--wait"], check=True)
