@@ -36,7 +36,9 @@ def _always(options: Options, layer: int) -> bool:
 
 @dataclass(frozen=True)
 class Family:
-    """`defaults` are for keys that config.json leaves out, and `keys` gives the family's own word for one of Llama's.
+    """What sets a family of models apart from Llama.
+
+    `defaults` are for keys that config.json leaves out, and `keys` gives the family's own word for one of Llama's.
 
     A bias is always there, never, or as the named option says. `slides` tells whether a layer has a sliding window,
     where config.json has no `layer_types`; a family without it ignores windows.

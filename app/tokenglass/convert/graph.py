@@ -53,6 +53,11 @@ def write_graph(
     target.write_bytes(graph.serialise())
 
 
+def _is_sensitive(role: str, layer: int, layers: int) -> bool:
+    """Whether rounding this matrix costs the most for its size. docs/models.md has the measurements."""
+    return role == "qkv" or (role.startswith("mlp.") and layer == layers - 1)
+
+
 class _Builder:
     def __init__(self, graph: CalibratingWriter, model: Architecture, tensors: Tensors, precision: Precision) -> None:
         self._graph, self._model, self._tensors, self._precision = graph, model, tensors, precision
@@ -122,7 +127,7 @@ class _Builder:
         bias = (
             np.concatenate(self._tensors.biases(names.qkv, layer, widths), dtype=np.float32) if model.qkv_bias else None
         )
-        qkv = self._linear(f"{layer}.qkv", packed, bias, normed)
+        qkv = self._linear(layer, "qkv", packed, bias, normed)
         if not names.head_norms:
             return qkv
         by_head = graph.node("Reshape", [qkv, graph.integers(1, -1, sum(heads), model.head_size)], f"{layer}.heads")
@@ -173,7 +178,7 @@ class _Builder:
         matrices = self._tensors.matrices(names, layer, sizes, inputs)
         biases = self._tensors.biases(names, layer, sizes) if biased else [None] * len(sizes)
         return [
-            self._linear(f"model.layers.{layer}.{role}", weights, bias, vectors)
+            self._linear(layer, role, weights, bias, vectors)
             for role, weights, bias in zip(outputs, matrices, biases, strict=True)
         ]
 
@@ -182,11 +187,12 @@ class _Builder:
         sizes, scale = [self._model.hidden], self._model.update_scale
         weights = np.multiply(self._tensors.matrices([name], layer, sizes, inputs)[0], scale, dtype=np.float32)
         bias = np.multiply(self._tensors.biases([name], layer, sizes)[0], scale, dtype=np.float32) if biased else None
-        return self._linear(f"model.layers.{layer}.{role}", weights, bias, vectors)
+        return self._linear(layer, role, weights, bias, vectors)
 
-    def _linear(self, name: str, weights: NDArray[Any], bias: NDArray[Any] | None, vectors: str) -> str:
-        graph = self._graph
-        product = self._precision.matrix(graph, f"{name}.weight", weights).multiply(vectors, name)
+    def _linear(self, layer: int, role: str, weights: NDArray[Any], bias: NDArray[Any] | None, vectors: str) -> str:
+        graph, name = self._graph, f"{layer}.qkv" if role == "qkv" else f"model.layers.{layer}.{role}"
+        kind = self._precision.sensitive if _is_sensitive(role, layer, self._model.layers) else self._precision.matrix
+        product = kind(graph, f"{name}.weight", weights).multiply(vectors, name)
         if bias is None:
             return product
         return graph.node("Add", [product, graph.parameter(f"{name}.bias", bias)], f"{name}.biased")

@@ -57,7 +57,7 @@ class Float32Table:
 
 
 class Int8Table:
-    """It has 8 bits in 4-bit models too, since the head's errors go straight into the logits.
+    """A table in 8-bit blocks. 4-bit models have it too, since the head's errors go straight into the logits.
 
     Its rows are stored mixed, so inputs are mixed on the way in and looked-up rows on the way out.
     """
@@ -88,7 +88,7 @@ class Int8Table:
 
 
 class _BalancedMatrix:
-    """It is rounded only in `multiply`, when its inputs are known."""
+    """A matrix that is balanced against its inputs. It is rounded only in `multiply`, when its inputs are known."""
 
     def __init__(self, graph: CalibratingWriter, name: str, weights: NDArray[Any]) -> None:
         self._graph, self._name, self._weights = graph, name, weights.astype(np.float32, copy=False)
@@ -178,12 +178,15 @@ def _multiply_blocks(
 
 @dataclass(frozen=True)
 class Precision:
+    """How each kind of matrix is stored. A `sensitive` one is where rounding moves the probabilities most."""
+
     matrix: type[Matrix]
+    sensitive: type[Matrix]
     table: type[Table]
 
 
 MATRICES = {
-    "int8": Precision(Int8Matrix, Int8Table),
-    "int4": Precision(Int4Matrix, Int8Table),
-    "fp32": Precision(Float32Matrix, Float32Table),
+    "int8": Precision(Int8Matrix, Int8Matrix, Int8Table),
+    "int4": Precision(Int4Matrix, Int8Matrix, Int8Table),
+    "fp32": Precision(Float32Matrix, Float32Matrix, Float32Table),
 }

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 GROUP, WIDE_GROUP = 32, 64
-_FIRST_TOKEN_SHARE = 0.2
+_FIRST_TOKEN_WEIGHT = (0.2, 10)  # The least and the most, against all the other tokens together.
 
 
 def mixer(columns: int, group: int = GROUP) -> Floats:
@@ -44,9 +44,12 @@ def balance(weights: Floats, inputs: Floats) -> Floats:
     each channel is as large in the one as in the other. The signs are random, so that no pattern survives the mixing.
     """
     energies = np.square(np.nan_to_num(inputs, posinf=0, neginf=0), dtype=np.float64)
-    energies /= energies.sum(axis=1, keepdims=True) + 1e-300
-    # Tokens count alike, but for the first: it is unlike the others, and they all attend to it.
-    energies[0] *= 1 + len(energies) * _FIRST_TOKEN_SHARE
+    totals = energies.sum(axis=1) + 1e-300
+    energies /= totals[:, None]
+    # Tokens count alike, but for the first: it is unlike the others, and they all attend to it. It counts most in the
+    # matrix that gives it its massive activations, whose errors are as large.
+    with np.errstate(over="ignore"):
+        energies[0] *= 1 + len(energies) * np.clip(totals[0] / totals[1:].sum(initial=1e-300), *_FIRST_TOKEN_WEIGHT)
     ratios = _floored(np.einsum("ij,ij->j", weights, weights)) / _floored(energies.sum(axis=0))
     signs = np.random.default_rng(0).choice([-1, 1], len(ratios))
     return np.asarray(signs * (ratios / np.median(ratios)) ** 0.25, np.float32)

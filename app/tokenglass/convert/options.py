@@ -13,7 +13,7 @@ _Flag = Annotated[bool | Literal[0, 1], Meta(description="true or false")]
 
 
 class Options:
-    """Where a method takes a `default`, it stands in for a key that is absent or null."""
+    """The values of a config.json. Where a method takes a `default`, it stands in for a key that is absent or null."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.values = {key: value for key, value in values.items() if value is not None}

@@ -15,7 +15,9 @@ KINDS = ("default", "linear", "llama3", "longrope")
 
 @dataclass(frozen=True)
 class Rotary:
-    """`frequencies` has each pair's angle per position. `gain` lengthens the pairs as they turn.
+    """A rotary position encoding.
+
+    `frequencies` has each pair's angle per position. `gain` lengthens the pairs as they turn.
 
     `reach` is the number of positions that these frequencies hold for, if the model has others beyond it.
     """

@@ -28,7 +28,7 @@ Shape = Sequence[int | str]
 
 
 class GraphWriter:
-    """Every method returns the name of the value that it made."""
+    """An ONNX graph that is being built. Every method returns the name of the value that it made."""
 
     def __init__(self, weights: BinaryIO, weights_name: str) -> None:
         self._weights = weights
