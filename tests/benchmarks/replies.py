@@ -77,9 +77,9 @@ def first_tokens(model, seed):
 def main():
     model = load_model(installed(*sys.argv[1:]), unreported)
     report(
-        "Speculation, on replies that reuse the prompt", [speculation(model, REUSING, s) for s in SEEDS], "times", "1.4"
+        "Speculation, on replies that reuse the prompt", [speculation(model, REUSING, s) for s in SEEDS], "times", "2"
     )
-    report("Speculation, on ordinary chat", [speculation(model, ORDINARY, s) for s in SEEDS], "times", "0.97")
+    report("Speculation, on ordinary chat", [speculation(model, ORDINARY, s) for s in SEEDS], "times", "1")
     chats = [first_tokens(model, seed) for seed in SEEDS]
     report("First token of turn 2", [1000 * waits[1] for waits in chats], "ms")
     report("Turn 20 against turn 2", [waits[19] / waits[1] for waits in chats], "times", "at most 2")

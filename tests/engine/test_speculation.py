@@ -12,7 +12,7 @@ from tokenglass.chat.turn import ReplyOptions, Request, reply_to
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.kernels.choice import STOCK_KERNELS
 from tokenglass.engine.sampler import Sampling
-from tokenglass.engine.speculation import SHORTEST_MATCH, guess, stepped_in_reply
+from tokenglass.engine.speculation import BOLD, CAUTIOUS, guess, stepped_in_reply
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
@@ -31,16 +31,17 @@ def ids(steps):
     return [step.record.chosen.id for step in steps]
 
 
-@given(st.lists(st.integers(0, 1), min_size=1, max_size=40))
-def test_a_guess_is_what_followed_the_same_words_before(context):
+@given(st.lists(st.integers(0, 1), min_size=1, max_size=40), st.sampled_from([(CAUTIOUS, 3), (BOLD, 2)]))
+def test_a_guess_is_what_followed_the_same_words_before(context, policy):
     def occurs(run):
         return any(context[start : start + len(run)] == run for start in range(len(context) - len(run) + 1))
 
-    ending, guessed = context[-SHORTEST_MATCH:], guess(context)
-    assert bool(guessed) == (len(context) > SHORTEST_MATCH and (occurs([*ending, 0]) or occurs([*ending, 1])))
+    counts, shortest = policy
+    ending, guessed = context[-shortest:], guess(context, counts)
+    assert bool(guessed) == (len(context) > shortest and (occurs([*ending, 0]) or occurs([*ending, 1])))
     assert occurs(ending + guessed)
     assert stepped_in_reply(SPECULATING, context, 2, speculate=True) == {
-        i for i in range(2, len(context)) if not guess(context[: i + 1])
+        i for i in range(2, len(context)) if not guess(context[: i + 1], CAUTIOUS)
     }
 
 

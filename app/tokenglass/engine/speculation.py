@@ -7,7 +7,7 @@ Whether a token runs alone depends only on the tokens up to it. So no clock, Sto
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.decoder import Decoder, Logits
 from tokenglass.engine.interrupt import Interrupt
 
-SHORTEST_MATCH = 3
-# By the length of the match. A guess costs a fifth to a third of a step, so only a long match earns many.
-_GUESSES = {3: 2, 4: 3, 5: 3, 6: 3, 7: 3, 8: 7}
+# How many tokens are guessed after a match of each length. On the stock graph a guess costs a fifth to a third of a
+# step, and replays depend on this table. On the native operators it costs about a tenth, and changes no number.
+CAUTIOUS = {3: 2, 4: 3, 5: 3, 6: 3, 7: 3, 8: 7}
+BOLD = {2: 3, 3: 7, 4: 7, 5: 15}
 
 
 class Speculator:
@@ -25,6 +26,7 @@ class Speculator:
 
     def __init__(self, decoder: Decoder, *, enabled: bool) -> None:
         self._decoder, self._enabled = decoder, enabled and decoder.graph.speculates
+        self._counts = BOLD if decoder.kernels.split_independent else CAUTIOUS
         self._ready: deque[tuple[int, Logits]] = deque()
 
     def step(self, context: Sequence[int], interrupt: Interrupt) -> Logits:
@@ -32,7 +34,7 @@ class Speculator:
         token = context[-1]
         if not (self._ready and self._ready[0][0] == token):
             self._ready.clear()
-            guesses = guess(context) if self._enabled else []
+            guesses = guess(context, self._counts) if self._enabled else []
             if not guesses:
                 return self._decoder.step(token, interrupt)
             tokens = [token, *guesses][: self._decoder.context - len(context) + 1]
@@ -41,17 +43,17 @@ class Speculator:
         return self._ready.popleft()[1]
 
 
-def guess(context: Sequence[int]) -> list[int]:
+def guess(context: Sequence[int], counts: Mapping[int, int]) -> list[int]:
     """What followed the latest of the longest earlier matches for the end of `context`. A miss starts a match anew."""
     tokens = np.array(context)
     ends, length = np.arange(len(tokens) - 1), 0
-    while length < max(_GUESSES):
+    while length < max(counts):
         reaching = ends[ends >= length]
         longer = reaching[tokens[reaching - length] == tokens[-1 - length]]
         if not longer.size:
             break
         ends, length = longer, length + 1
-    return list(context[ends[-1] + 1 :][: _GUESSES[length]]) if length >= SHORTEST_MATCH else []
+    return list(context[ends[-1] + 1 :][: counts[length]]) if length in counts else []
 
 
 def split_for_branch(decoder: Decoder, context: Sequence[int], *, speculate: bool) -> PassSplit:
@@ -64,7 +66,12 @@ def split_for_branch(decoder: Decoder, context: Sequence[int], *, speculate: boo
 
 
 def holds_reply(decoder: Decoder, context: Sequence[int], start: int, given: PassSplit, *, speculate: bool) -> bool:
-    """Whether the cache holds `context` just as a reply left it that began at `start`, after the prefill `given`."""
+    """Whether the cache holds `context` just as a reply left it that began at `start`, after the prefill `given`.
+
+    Where the split changes no number, reading it again is as good.
+    """
+    if decoder.kernels.split_independent:
+        return True
     split = PassSplit.of(given.stepped() | stepped_in_reply(decoder, context, start, speculate=speculate))
     return decoder.cached(context, split) == len(context)
 
@@ -84,5 +91,5 @@ def stepped_in_reply(decoder: Decoder, context: Sequence[int], start: int, *, sp
     if not (speculate and decoder.graph.speculates):
         return set(range(start, len(context)))
     first_seen: dict[tuple[int, ...], int] = {}
-    endings = (tuple(context[max(end + 1 - SHORTEST_MATCH, 0) : end + 1]) for end in range(len(context)))
+    endings = (tuple(context[max(end + 1 - min(CAUTIOUS), 0) : end + 1]) for end in range(len(context)))
     return {end for end, ending in enumerate(endings) if first_seen.setdefault(ending, end) == end >= start}
