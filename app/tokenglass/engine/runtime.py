@@ -133,6 +133,8 @@ def run_options() -> Any:
     """Setting `terminate` on these, from any thread, interrupts the pass that uses them."""
     options = onnxruntime.RunOptions()
     options.log_severity_level = _FATAL_ONLY
+    # This is the default. Left out, it costs each pass a C++ exception, which takes 0.1 ms.
+    options.add_run_config_entry("gpu_graph_id", "0")
     return options
 
 

@@ -9,6 +9,7 @@ import random
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -92,16 +93,23 @@ def _survivors(
     with np.errstate(over="ignore"):  # A tiny temperature sends the losers to minus infinity, which is right.
         weights = scores / sampling.temperature
         np.exp(weights, out=weights)
-    kept = np.arange(len(scores))
+    kept = _every_token(len(scores))
     cut: Cut | None = None
     if 0 < sampling.top_k < len(kept):
         kept, cut = largest(scores, sampling.top_k), "top-k"
         weights = weights[kept]
     if sampling.top_p < 1 and len(nucleus := _nucleus(weights, sampling.top_p)) < len(kept):
         kept, weights, cut = kept[nucleus], weights[nucleus], "top-p"
-    if not (enough := weights >= sampling.min_p).all():
+    if sampling.min_p and not (enough := weights >= sampling.min_p).all():
         kept, weights, cut = kept[enough], weights[enough], "min-p"
     return kept, weights, cut
+
+
+@lru_cache(maxsize=2)
+def _every_token(vocabulary: int) -> NDArray[np.intp]:
+    tokens = np.arange(vocabulary)
+    tokens.flags.writeable = False
+    return tokens
 
 
 def _nucleus(weights: NDArray[np.float64], top_p: float) -> NDArray[np.intp]:
@@ -117,10 +125,14 @@ def largest(values: NDArray[np.float32] | NDArray[np.float64], count: int) -> ND
     """The indices of the `count` largest values, ascending. A tie goes to the lower index."""
     if not 0 < count < len(values):
         return np.arange(min(count, len(values)))
+    # Each of `count` parts has a value as large as the least of their maxima, so nothing below that need be looked at.
+    parts = values[: len(values) // count * count].reshape(count, -1)
+    contenders = np.flatnonzero(values >= parts.max(axis=1).min())
+    values = values[contenders]
     threshold = np.partition(values, -count)[-count]
     chosen = values > threshold
     chosen[np.flatnonzero(values == threshold)[: count - np.count_nonzero(chosen)]] = True
-    return np.flatnonzero(chosen)
+    return contenders[np.flatnonzero(chosen)]
 
 
 def leaders(logits: NDArray[np.float32], count: int) -> NDArray[np.intp]:

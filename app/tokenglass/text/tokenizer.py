@@ -100,6 +100,9 @@ class Tokenizer:
 
     def piece(self, token: int) -> bytes:
         """The bytes that a token stands for. An ID that only pads the model's vocabulary has none."""
+        return self._pieces.get(token) or self._pieces.setdefault(token, self._spell(token))
+
+    def _spell(self, token: int) -> bytes:
         if token in self._added:
             return self._added[token].encode()
         written = self._plain.id_to_token(token) or ""
@@ -114,8 +117,7 @@ class Tokenizer:
         return token in self._added
 
     def pieces(self, ids: Iterable[int]) -> tuple[bytes, ...]:
-        known = self._pieces
-        return tuple(known.get(token) or known.setdefault(token, self.piece(token)) for token in ids)
+        return tuple(map(self.piece, ids))
 
     def unreadable(self, text: str) -> list[str]:
         """The characters of `text` that this tokenizer has no token for, and drops without a word."""

@@ -4,6 +4,7 @@
 //
 // `dot_rows` takes signed weights, and inputs that are stored plus INPUT_ZERO.
 // `dot_nibbles` takes weights from 0 to 15, and signed inputs. After at most eight, `widen` gives their sum.
+// Where WHOLE_BYTES is set, its weights may go up to 255.
 // The *_AT_ONCE constants say how many tokens or queries fit in the registers together.
 #pragma once
 
@@ -13,7 +14,7 @@
 #include <immintrin.h>
 
 #define INSTRUCTION_SET "AVX-512 VNNI"
-enum { INPUT_ZERO = 128, ROW_TOKENS_AT_ONCE = 8, BLOCK_TOKENS_AT_ONCE = 8, QUERIES_AT_ONCE = 8 };
+enum { INPUT_ZERO = 128, ROW_TOKENS_AT_ONCE = 8, BLOCK_TOKENS_AT_ONCE = 8, QUERIES_AT_ONCE = 8, WHOLE_BYTES = 1 };
 
 INLINE Ints dot_rows(Ints sums, Ints weights, Ints inputs) {
     return (Ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)inputs, (__m512i)weights);
@@ -29,7 +30,7 @@ INLINE Ints widen(Ints sums) { return sums; }
 #include <immintrin.h>
 
 #define INSTRUCTION_SET "AVX2"
-enum { INPUT_ZERO = 128, ROW_TOKENS_AT_ONCE = 2, BLOCK_TOKENS_AT_ONCE = 4, QUERIES_AT_ONCE = 3 };
+enum { INPUT_ZERO = 128, ROW_TOKENS_AT_ONCE = 2, BLOCK_TOKENS_AT_ONCE = 4, QUERIES_AT_ONCE = 3, WHOLE_BYTES = 0 };
 
 typedef union {
     Ints whole;
@@ -72,7 +73,7 @@ INLINE Ints widen(Ints sums) {
 #include <arm_neon.h>
 
 #define INSTRUCTION_SET "NEON"
-enum { INPUT_ZERO = 0, ROW_TOKENS_AT_ONCE = 2, BLOCK_TOKENS_AT_ONCE = 4, QUERIES_AT_ONCE = 3 };
+enum { INPUT_ZERO = 0, ROW_TOKENS_AT_ONCE = 2, BLOCK_TOKENS_AT_ONCE = 4, QUERIES_AT_ONCE = 3, WHOLE_BYTES = 0 };
 
 typedef union {
     Ints whole;

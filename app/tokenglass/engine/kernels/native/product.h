@@ -108,12 +108,13 @@ INLINE void dot_block(const uint8_t *lines, const RoundedBlock *blocks, int64_t 
             dots[t] = widen(dots[t]);
         return;
     }
-    // A code of 8 bits is taken as two of 4, because AVX2 would saturate on whole bytes.
-    UNROLLED(high, 2) {
+    // Without WHOLE_BYTES a code of 8 bits is taken as two of 4: AVX2 would saturate, and NEON takes it for signed.
+    UNROLLED(high, WHOLE_BYTES ? 1 : 2) {
         Ints sums[BLOCK_TOKENS_AT_ONCE] = {0};
         forget_loads(lines);
         UNROLLED(line, 8) {
-            Ints bytes = load_ints(lines + line * LINE), weights = high ? high_nibbles(bytes) : low_nibbles(bytes);
+            Ints bytes = load_ints(lines + line * LINE);
+            Ints weights = WHOLE_BYTES ? bytes : high ? high_nibbles(bytes) : low_nibbles(bytes);
             UNROLLED(t, tokens)
                 sums[t] = dot_nibbles(sums[t], weights, broadcast(blocks[t * stride].codes + 4 * line));
         }
