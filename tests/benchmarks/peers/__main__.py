@@ -1,7 +1,7 @@
 """Tokenglass beside llama.cpp, onnxruntime-genai and transformers: `python -m tests.benchmarks.peers`.
 
-Run it on a machine that is doing nothing else. The first run builds llama.cpp, makes each engine's files, scores them
-and finds llama.cpp's best settings. All that is kept in .peers/; delete .peers/benchmark/ to do it afresh.
+Run it on a machine that is doing nothing else. The first run builds llama.cpp, makes each engine's files and scores
+them. All that is kept in .peers/; delete .peers/benchmark/ to do it afresh.
 """
 
 import argparse
@@ -15,8 +15,9 @@ from tests.benchmarks.peers.fidelity import Judge
 from tests.benchmarks.peers.preparing import Files
 from tests.benchmarks.peers.texts import long_prompt
 
-# Rounds of timing, and windows of each kind of text. The larger model gets fewer, to end within minutes.
-EFFORT = {"smollm2-135m": (9, 3), "smollm2-360m": (9, 3), "smollm2-1.7b": (3, 1)}
+# Rounds of timing, and windows of each kind of text. The larger models get fewer, to end within minutes.
+EFFORT = dict.fromkeys(["smollm2-135m", "smollm2-360m", "granite4-350m"], (9, 3))
+EFFORT |= dict.fromkeys(["smollm2-1.7b", "smollm3-3b"], (3, 1))
 ENGINES = ["tokenglass", "llama-cpp", "genai", "transformers"]
 
 
@@ -27,6 +28,7 @@ def main():
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     parts = {"choices": ["fidelity", "speed", "growth"], "default": ["fidelity", "speed"]}
     parser.add_argument("--parts", nargs="+", **parts, help="growth is our time and memory up to 8,192 tokens")
+    parser.add_argument("--depths", nargs="*", type=int, choices=speed.DEPTHS, default=speed.DEPTHS)
     arguments = parser.parse_args()
     os.environ.setdefault("CMAKE_ARGS", "-DLLAVA_BUILD=OFF")  # The build is native by default, and needs no vision.
 
@@ -43,14 +45,12 @@ def main():
             print(f"The F16 GGUF that was quantised has a KL of {judge.check_gguf():.1g}.")
         print()
     if "speed" in arguments.parts:
-        best = {
-            each.title: speed.best_settings(each, ids, threads, files.folder / f"best-{each.path.stem}-{threads}.json")
-            for each in contenders
-            if each.engine == "llama-cpp"
-        }
-        tables.print_speeds(speed.race(contenders, ids, threads, rounds, best))
-        for title, settings in best.items():
-            print(f"- {title}: {settings}")
+        speeds = speed.race(contenders, ids, threads, rounds, arguments.depths)
+        tables.print_speeds(speeds)
+        lengths = (speed.SHORT, *arguments.depths)
+        ours = [each for each in contenders if each.engine == "tokenglass"]
+        if read := {each.title: speed.bytes_read(each, threads, lengths) for each in ours}:
+            tables.print_bandwidth(speeds, read, speed.memory_bandwidth(threads))
         for contender in {each.engine: each for each in contenders}.values():
             with contender.running(threads) as ask:
                 print(f"- {ask('version')}")

@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.peers.environments import environment
 
 ENGINES = Path(__file__).parent / "engines"
-CONTEXT = 2304
+CONTEXT = 6400
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from tests.benchmarks.peers.preparing import fingerprint, note
 from tests.benchmarks.peers.texts import GIVEN, windows
 from tests.peers.environments import PINS
 from tokenglass.engine import runtime
+from tokenglass.engine.kernels.library import available_kernels
 from tokenglass.library.folder import read_manifest
 
 _CHECKED = 16
@@ -53,7 +54,9 @@ class Judge:
 
     def _kept(self, contender, compute):
         if contender.engine == "tokenglass":
-            key = fingerprint(read_manifest(contender.path).files, runtime.version(), self._windows)
+            key = fingerprint(
+                read_manifest(contender.path).files, runtime.version(), available_kernels().name, self._windows
+            )
         else:
             pins = [(PINS / f"{contender.engine}.txt").read_bytes()]
             key = fingerprint(contender.path.name, contender.settings, pins, self._windows)

@@ -18,7 +18,8 @@ from tokenglass.library.folder import TEXT_FILES
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
 
-OURS_8, Q8_0, OURS_4, Q4_0 = "Tokenglass 8-bit", "llama.cpp Q8_0", "Tokenglass 4-bit", "llama.cpp Q4_0"
+OURS_8, OURS_4 = "Tokenglass 8-bit", "Tokenglass 4-bit"
+Q8_0, Q4_0, Q4_K_M = "llama.cpp Q8_0", "llama.cpp Q4_0", "llama.cpp Q4_K_M"
 
 
 def note(message):
@@ -43,6 +44,7 @@ class Files:
             ("llama-cpp", Q8_0, lambda: self.gguf("Q8_0")),
             ("tokenglass", OURS_4, lambda: self.converted("int4")),
             ("llama-cpp", Q4_0, lambda: self.gguf("Q4_0")),
+            ("llama-cpp", Q4_K_M, lambda: self.gguf("Q4_K_M")),
             ("genai", "onnxruntime-genai int4", lambda: self._made("genai", self._build_genai)),
             ("transformers", "transformers fp32", lambda: self.checkpoint),
         ]

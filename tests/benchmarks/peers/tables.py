@@ -2,7 +2,7 @@
 
 import statistics
 
-from tests.benchmarks.peers.preparing import OURS_4, OURS_8, Q4_0, Q8_0
+from tests.benchmarks.peers.preparing import OURS_4, OURS_8, Q4_0, Q4_K_M, Q8_0
 
 MIB = 2**20
 
@@ -21,6 +21,15 @@ def print_speeds(speeds):
         ratios = ([a / b for a, b in zip(row[ours], row[theirs], strict=True)] for row in speeds.values())
         rows.append([f"{ours} ÷ {theirs}", *(_spread(values, 2) for values in ratios)])
     print_table(["Tokens a second: median (range)", *speeds], rows)
+
+
+def print_bandwidth(speeds, read, bandwidth):
+    """`read` has, for each title and row, the bytes that a step reads."""
+    rows = [
+        [title, *(f"{size * statistics.median(speeds[row][title]) / bandwidth:.0%}" for row, size in sizes.items())]
+        for title, sizes in read.items()
+    ]
+    print_table([f"Share of the memory's {bandwidth / 1e9:.1f} GB/s", *next(iter(read.values()))], rows)
 
 
 def print_fidelity(scores, sizes):
@@ -44,7 +53,7 @@ def print_growth(title, measured):
 
 
 def _rivals(titles):
-    return [pair for pair in ((OURS_8, Q8_0), (OURS_4, Q4_0)) if set(pair) <= set(titles)]
+    return [pair for pair in ((OURS_8, Q8_0), (OURS_4, Q4_0), (OURS_4, Q4_K_M)) if set(pair) <= set(titles)]
 
 
 def _spread(values, digits):

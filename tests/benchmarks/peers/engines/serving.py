@@ -28,10 +28,10 @@ class Stepped:
 
     def hold(self, ids):
         """Make the cache hold `ids`, and nothing after them."""
-        kept = len(ids) if ids == self.held else 0
+        kept = len(self.held) if ids[: len(self.held)] == self.held else 0
         self.rewind(kept)
         if len(ids) > kept:
-            self.read(ids)
+            self.read(ids[kept:])
         self.held = ids
 
     def score(self, windows, given, file):

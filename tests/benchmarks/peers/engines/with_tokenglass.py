@@ -8,6 +8,8 @@ from serving import Stepped, serve
 from tokenglass.chat import timing
 from tokenglass.engine import runtime
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.kernels.library import installed_library
+from tokenglass.engine.kernels.plan import plan_for
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
@@ -42,11 +44,15 @@ class Tokenglass(Stepped):
         self._decoder.prefill(ids, Interrupt())
         return time.perf_counter() - began
 
+    def bytes_per_step(self, length):
+        weights = plan_for(self._model.graph_file, installed_library()).packed_bytes
+        return weights + length * self._decoder.cache_bytes_per_token
+
     def memory(self):
         return psutil.Process().memory_info().rss
 
     def version(self):
-        return f"Tokenglass on ONNX Runtime {runtime.version()}"
+        return f"Tokenglass on ONNX Runtime {runtime.version()}, with the kernels {self._decoder.kernels}"
 
 
 serve(Tokenglass)
