@@ -50,7 +50,7 @@ def test_prompts_go_through_the_template_unless_they_are_raw(app):
     assert "like I'm 5" in answered(app, tab, "Explain recursion")[1].title
 
     chat, completion = REFERENCE["chats"][0], REFERENCE["completions"][0]
-    dialog.show_prompts(chat["messages"][0]["content"], completion["text"])
+    tab.fill(chat["messages"][0]["content"], completion["text"], raw=False)
     best = answered(app, tab, "sky")[0].lines[0]
     assert (best.name, best.p) == ("The", pytest.approx(chat["next"][0][1], abs=0.06))
     app.click(tab.raw)
@@ -60,7 +60,7 @@ def test_prompts_go_through_the_template_unless_they_are_raw(app):
     assert sum(line.p for line in lines) == pytest.approx(1) and lines[-1].name == "49,142 others"
 
     for texts, message in [(("Hi", " "), "Type the second prompt"), (("7" * 600, "Hi"), "limit here is 512")]:
-        dialog.show_prompts(*texts)
+        tab.fill(*texts, raw=False)
         app.until(lambda message=message: tab.empty.isVisible() and message in tab.empty.text())
         assert not tab.save.isEnabled() and not tab.chart.isVisible()
 
@@ -85,7 +85,7 @@ def test_continuations_are_scored_token_by_token_and_saved(app, tmp_path):
     assert [row["token"] for row in rows[:2]] == ["'=", "1"] and not QImage(str(tmp_path / "chart.png")).isNull()
     assert float(rows[-1]["log_p_so_far"]) == pytest.approx(sum(DEPTH["scores"][1]["log_p"][4:]), abs=0.5)
 
-    dialog.show_continuations("", "a", "b")
+    tab.fill("", "a", "b")
     app.until(lambda: "Type the start" in tab.empty.text())
 
 
@@ -97,9 +97,11 @@ def test_comparing_in_mid_reply_changes_no_number(app):
     app.until(lambda: app.session.run.waiting)
     app.session.step()
     dialog = app.pane.comparison()
-    dialog.show_prompts("Tell me a story.", "Tell me a joke.")
+    dialog.tabs.setCurrentIndex(1)
+    dialog.prompts.fill("Tell me a story.", "Tell me a joke.", raw=False)
     answered(app, dialog.prompts, "story")
-    dialog.show_continuations("Once upon a", "time", "mattress")
+    dialog.tabs.setCurrentIndex(2)
+    dialog.continuations.fill("Once upon a", "time", "mattress")
     answered(app, dialog.continuations, "time")
     app.session.set_pace(paused=False)
     again = app.finish()

@@ -52,14 +52,6 @@ class CompareDialog(QDialog):
         self.replies.show_pair((left, right))
         self._turn_to(self.replies)
 
-    def show_prompts(self, first: str, second: str, *, raw: bool = False) -> None:
-        self.prompts.fill(first, second, raw=raw)
-        self._turn_to(self.prompts)
-
-    def show_continuations(self, start: str, first: str, second: str) -> None:
-        self.continuations.fill(start, first, second)
-        self._turn_to(self.continuations)
-
     def _turn_to(self, page: QWidget) -> None:
         self.tabs.setCurrentIndex(self._pages.indexOf(page))
         self.show()
