@@ -73,6 +73,16 @@ def test_the_copied_command_repeats_a_steered_branch_of_a_second_turn_in_a_new_p
     assert len(list((home / "replays").iterdir())) == 1
 
 
+def test_a_replay_that_names_no_kernels_runs_on_the_stock_graph(stock_model, story, replay):
+    """So does every replay of the first release."""
+    node = answer(stock_model, *ask(STORY), steady(WILD), tokens=6)
+    model = json.loads(replay_json(node.reply))["model"]
+    assert (model.pop("kernels"), json.loads(replay_json(story.reply))["model"]["kernels"]) == ("stock", "native-1")
+    assert node.reply.records[0].chosen.p_model != story.reply.records[0].chosen.p_model
+    assert_repeats(replay(node.reply, model=model).lines, node)
+    replay(node.reply, model=model | {"kernels": "native-99"}).assert_failed(2, "no kernels named 'native-99'")
+
+
 def test_a_reply_that_ended_by_itself_does_so_again(int8_model, replay):
     node = answer(int8_model, *ask("What is the capital of France?"), tokens=None)
     assert node.reply.ending.reason == "eos"

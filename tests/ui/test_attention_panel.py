@@ -192,15 +192,17 @@ def test_a_hidden_panel_computes_nothing(app, looks):
     assert answered(app) and len(looks) == 1
 
 
-def test_a_long_chat_that_left_the_cache_is_read_again_only_on_request(app, looks):
-    app.configure(max_tokens=3)
+@pytest.mark.parametrize(("kernels", "remark"), [("native-1", ""), ("stock", "recomputed")])
+def test_a_long_chat_that_left_the_cache_is_read_again_only_on_request(launch, looks, kernels, remark):
+    app = launch(kernels=kernels)
+    app.configure(seed=1, max_tokens=3)
     node = app.ask("cat " * 130)
     app.host.worker.submit(lambda: app.host.model.decoder.rewind(0))
     panel = opened(app)
     assert answered(app) is None and not looks
     assert "Click a word" in panel.empty.text()
     app.selection.select(node, node.reply.length - 1)
-    assert answered(app) and panel.bar.why.text() == "recomputed"
+    assert answered(app) and panel.bar.why.text() == remark
 
 
 def test_in_8_bit_the_same_seed_gives_the_same_reply_whether_or_not_the_panel_is_used(app, looks):

@@ -258,7 +258,7 @@ def test_copy_as_command_generates_a_branch_again_in_another_process(app):
     app.settle()
     click_bar(app, 2)
     node = app.finish()
-    app.card(node).more.menu().actions()[1].trigger()
+    next(action for action in app.card(node).more.menu().actions() if action.text() == "Copy as command").trigger()
     app.until(lambda: "Copied" in app.notice)
     command = ["env", *shlex.split(QGuiApplication.clipboard().text()), "--json"]
     events = list(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))

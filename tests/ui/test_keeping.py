@@ -89,8 +89,25 @@ def test_an_old_chats_tokens_show_their_saved_candidates_and_then_the_whole_dist
     assert app.host.model.decoder.scratch.ids == []
     app.selection.select(app.path[-1], node.reply.length - 1)
     app.window.sampler.sliders["temperature"].setValue(150)
+    app.until(lambda: "the same logits" in app.window.next_token.note.text())
+    assert app.bars()[0].p_model == node.reply.records[-1].odds.top[0].p_model
+
+
+def test_a_reply_from_the_stock_graph_is_marked_as_recomputed_on_the_native_operators(launch):
+    app = launch(kernels="stock")
+    app.configure(seed=1, max_tokens=6)
+    reply = app.ask("Hi").reply
+    app.window.close()
+
+    app = launch()
+    app.until(lambda: app.path)
+    assert (app.path[-1].reply.model.kernels, app.host.model.info.kernels) == ("stock", "native-1")
+    app.selection.select(app.path[-1], reply.length - 1)
+    app.window.sampler.sliders["temperature"].setValue(150)
     app.until(lambda: "Recomputed" in app.window.next_token.note.text())
-    assert app.bars()[0].p_model == pytest.approx(node.reply.records[-1].odds.top[0].p_model, abs=0.1)
+    assert app.bars()[0].p_model == pytest.approx(reply.records[-1].odds.top[0].p_model, abs=0.1)
+    app.window.show_view("Attention")
+    app.until(lambda: app.window.attention.bar.why.text() == "recomputed")
 
 
 def test_a_killed_window_loses_at_most_the_last_moment(launch, int8_folder):

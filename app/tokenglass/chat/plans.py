@@ -90,7 +90,6 @@ def _answer(
 
     def prepare(model: Model) -> Request:
         prompt = fit_conversation(model, nodes, settings, raw=conversation.raw, now=now)
-        prompt = fit_conversation(model, nodes, settings, raw=conversation.raw, now=now)
         # That prompt must also be split into passes as it was then, whatever is cached now.
         for reply in (child.reply for child in earlier if child.reply):
             if reply.begun and not other_author(reply.model, model) and reply.prompt.ids == prompt.ids:

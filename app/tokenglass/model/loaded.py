@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.text.template import ChatTemplate
@@ -15,6 +16,7 @@ class ModelInfo:
     """What a reply remembers of the model that made it. `name` is what `--model` takes.
 
     `weights` is a digest that changes when they are replaced. A catalogue model is pinned, and has none.
+    `kernels` names what computed the numbers. A record that names none was made on the stock graph.
     """
 
     name: str
@@ -23,6 +25,7 @@ class ModelInfo:
     device: str
     context: int
     weights: str = ""
+    kernels: str = STOCK
 
     @property
     def label(self) -> str:

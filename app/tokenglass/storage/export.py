@@ -12,6 +12,7 @@ from tokenglass.atomic import write_whole
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.turn import Begun
+from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.records import Candidate, TokenRecord
 from tokenglass.engine.sampler import RANGES
 from tokenglass.errors import InputError, TokenglassError
@@ -114,7 +115,9 @@ def _reply(reply: Reply) -> dict[str, Any]:
     prompt = vars(reply).get("prompt") or reply.unpack_prompt()
     records = vars(reply).get("records") or reply.unpack_records()
     return {
-        "model": {key: value for key, value in asdict(reply.model).items() if value or key != "weights"},
+        "model": dict(
+            item for item in asdict(reply.model).items() if item not in (("weights", ""), ("kernels", STOCK))
+        ),
         "options": options_json(reply.options),
         "inherited": reply.inherited,
         "begun": reply.begun and _begun(reply.begun),

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from tokenglass.chat.turn import MAX_COUNT
 from tokenglass.engine.generation import Reason
+from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.sampler import MAX_SEED, Cut, Sampling
 from tokenglass.text.prompt import Segment
 
@@ -60,6 +61,7 @@ class Model(Struct):
     device: Line
     context: Size
     weights: Line = ""
+    kernels: Line = STOCK
 
 
 class Options(Struct):

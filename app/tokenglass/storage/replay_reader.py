@@ -8,6 +8,7 @@ from tokenglass.chat.replay import Replay
 from tokenglass.chat.turn import ReplyOptions
 from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.generation import Reason
+from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.model.loaded import ModelInfo
@@ -21,6 +22,7 @@ class _Model(Struct):
     device: str
     context: int
     weights: Any = None
+    kernels: str = STOCK
 
 
 class _Prompt(Struct):
@@ -63,7 +65,13 @@ def replay_from_json(document: dict[str, Any]) -> Replay:
     options = convert(document | {"speculate": replay.draft, "listed": None}, ReplyOptions)
     return Replay(
         model=ModelInfo(
-            model.name, model.title, model.precision, model.device, model.context, str(model.weights or "")
+            model.name,
+            model.title,
+            model.precision,
+            model.device,
+            model.context,
+            str(model.weights or ""),
+            model.kernels,
         ),
         prompt_text=prompt.text,
         prompt_ids=prompt.ids,

@@ -64,8 +64,9 @@ class Subject:
         return access.holding(ids)
 
     def recomputed(self, decoder: Decoder, position: int) -> bool:
-        """Whether a reply's token was cached by a later reading, which in 8-bit rounds a little differently."""
-        return was_prefilled(decoder, self.ids[: position + 1], self.given)
+        """Whether the numbers can differ from the reply's own, because its kernels or its passes were others."""
+        other_kernels = self.made_by is not None and self.made_by.kernels != decoder.kernels.name
+        return other_kernels or was_prefilled(decoder, self.ids[: position + 1], self.given)
 
 
 class SubjectBar(QWidget):

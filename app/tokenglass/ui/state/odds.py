@@ -28,7 +28,7 @@ class Explanation:
     `origin` says what the figures are.
 
     "saved": the token's record. "reshaped": the step's own logits under other settings. "recomputed": logits from a
-    pass that was run later, which in 8-bit can differ a little from the first. `lack` says why the whole distribution
+    later pass that differ from the record's, as they can on the stock graph. `lack` says why the whole distribution
     is not at hand, if it was asked for.
     """
 
