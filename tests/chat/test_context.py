@@ -60,7 +60,7 @@ def test_turns_that_a_small_context_left_out_return_in_a_larger_one(model, int8_
         last = conversation.add(last, Node(message.role, message.content))
     assert answer(model, conversation, last, tokens=1).reply.prompt.dropped
     _, question = ask("And then?", conversation)
-    assert fit_conversation(int8_model, question.lineage(), "", raw=False).dropped == 0
+    assert fit_conversation(int8_model, question.lineage(), conversation.settings, raw=False).dropped == 0
 
 
 def test_a_last_turn_longer_than_half_the_context_stays_whole(model):

@@ -222,8 +222,8 @@ def test_a_copy_with_an_unreadable_manifest_can_be_removed(cli, tiny):
         ({}, ["--model", "GPT2"], ("gpt2", "int4", "cpu")),
         ({}, ["--model", "smollm2-135m"], ("smollm2-135m", "int8", "cpu")),
         ({"device": "cuda:01"}, [], ("gpt2", "int4", "auto")),
-        ({"model": "/no/longer/there"}, [], ("smollm2-360m", "int8", "cpu")),
-        ({"model": 7, "precision": [], "device": "abacus"}, [], ("smollm2-360m", "int8", "auto")),
+        ({"model": "/no/longer/there"}, [], ("granite4-350m", "int8", "cpu")),
+        ({"model": 7, "precision": [], "device": "abacus"}, [], ("granite4-350m", "int8", "auto")),
     ],
 )
 def test_the_window_opens_with_the_last_model_unless_flags_say_otherwise(home, saved, flags, expected):

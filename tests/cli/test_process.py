@@ -43,6 +43,7 @@ def test_commands_on_an_installed_model_use_no_socket_no_network_code_and_no_qt(
     commands = [[*command, "--model", "someone/tiny"] for command in [*commands, ["models", "pull"]]]
     with MockHub(tiny) as hub:
         assert cli("models", "pull", "someone/tiny").status == 0
+        assert cli(*commands[0]).status == 0  # The first load rewrites the graph, with onnx.
         hub.requests.clear()
         printed = subprocess.check_output([sys.executable, "-c", WATCHED, json.dumps(commands)])
     statuses, socket_events, modules = json.loads(printed.splitlines()[-1])

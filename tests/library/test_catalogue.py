@@ -42,15 +42,26 @@ def test_a_model_has_its_own_fidelity_only_in_the_precisions_that_were_measured(
     assert "no rounding" in fidelity(entry, "fp32")
 
 
+def laptop(runtime):
+    return fit.Memory(total=8 * 10**9, available=45 * 10**8, runtime=runtime)
+
+
 def test_gemmas_memory_counts_its_tokenizer():
     """The tokenizer was measured at 455 MiB, beside 400 for the app."""
     listing = inventory.find("gemma3-1b")
     cache = listing.entry.cache_bytes_per_token * fit.CHAT_TOKENS
-    assert fit.memory_needed(listing, "int8") - fit.weight_bytes(listing, "int8") - cache >= 855 * MIB
+    assert laptop("stock").needed(listing, "int8") - fit.weight_bytes(listing, "int8") - cache >= 855 * MIB
 
 
-def test_smollm3_in_4_bit_is_not_underestimated_and_fits_in_8_gb():
-    """Its engine alone was measured at 3,190 MiB with an empty cache, and 2,048 tokens add 288."""
-    needed = fit.memory_needed(inventory.find("smollm3-3b"), "int4")
-    assert needed > (3190 + 288) * MIB
-    assert fit.Memory(total=8 * 10**9, available=45 * 10**8).verdict(needed) == "yes"
+@pytest.mark.parametrize(("runtime", "engine", "cache"), [("stock", 3190, 288), ("native", 2300, 144)])
+def test_smollm3_in_4_bit_is_not_underestimated_and_fits_in_8_gb(runtime, engine, cache):
+    """The MiB are as measured: the engine alone with an empty cache, and what 2,048 tokens add."""
+    needed = laptop(runtime).needed(inventory.find("smollm3-3b"), "int4")
+    assert (engine + cache) * MIB < needed < 1.25 * (engine + cache) * MIB
+    assert laptop(runtime).verdict(needed) == "yes"
+
+
+def test_a_gpu_counts_the_weights_twice():
+    listing = inventory.find("smollm3-3b")
+    more = laptop("gpu").needed(listing, "int8") - laptop("stock").needed(listing, "int8")
+    assert more == fit.weight_bytes(listing, "int8")

@@ -107,7 +107,7 @@ def test_a_catalogue_name_wins_over_a_folder_and_a_folder_over_a_hub_id(tmp_path
 
 @pytest.mark.parametrize("name", ["", "smollm", "../nowhere", "a/b/c", "~nobody-at-all/model", "x" * 300])
 def test_an_unknown_name_is_answered_with_the_known_ones(name):
-    with pytest.raises(InputError, match="smollm2-135m, smollm2-360m"):
+    with pytest.raises(InputError, match="smollm2-360m, smollm2-135m"):
         resolve(name)
 
 

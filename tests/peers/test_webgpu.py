@@ -20,10 +20,10 @@ from tokenglass.engine.devices import Gpus
 from tokenglass.engine.gpu.webgpu import WebGpuBackend
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
-from tokenglass.engine.placement import GPU_LOAD_PEAK
 from tokenglass.engine.runtime import heavy_nodes_on_cpu
 from tokenglass.errors import Cancelled
 from tokenglass.insight.attention import attention_row, read_architecture
+from tokenglass.library.fit import GPU_LOAD_PEAK
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported

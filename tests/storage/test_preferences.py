@@ -32,7 +32,10 @@ def test_settings_that_another_program_saved_again_are_read(file, version):
 
 
 def test_every_preference_survives_a_restart():
-    preferences = Preferences("dark", 1.5, "AdnQyw==", "AAAA/w+A", "abc123", True, True, POET, {"Poète": POET})
+    preferences = Preferences(
+        "dark", 1.5, "AdnQyw==", "AAAA/w+A", "abc123", True, True, "a-model", POET, {"Poète": POET}
+    )
+    preferences.context_limit = 4096
     preferences.model, preferences.precision, preferences.device = "/Zoë 李/model", "int4", "webgpu:1"
     save_preferences(preferences)
     assert load_preferences() == (preferences, None)

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
@@ -56,12 +57,17 @@ def replayed_model(arguments: Namespace, saved: ModelInfo) -> ModelChoice:
     values: dict[str, object] = {"model": saved.name, "precision": saved.precision, "device": saved.device}
     if "model" not in arguments.explicit:  # Another model may not have so long a context.
         values["context"] = saved.context
-    return _chosen_over(arguments, values)
+    return replace(_chosen_over(arguments, values), kernels=saved.kernels)
 
 
 def window_model(arguments: Namespace) -> ModelChoice:
     """The model that the window last ran, with any flag that was given in place of what was saved."""
     saved = last_model()
+    limit = saved.pop("context_limit", None)
+    return replace(_last_or_given(arguments, saved), context_limit=limit)
+
+
+def _last_or_given(arguments: Namespace, saved: dict[str, Any]) -> ModelChoice:
     name = saved.pop("model", None)
     with contextlib.suppress(InputError, OSError):  # Its folder is gone. The window says so.
         if (

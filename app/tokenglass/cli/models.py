@@ -7,7 +7,9 @@ from typing import Any
 from tokenglass.api.loading import install
 from tokenglass.cli.inputs import chosen_model
 from tokenglass.cli.output import print_json, print_table
+from tokenglass.engine.devices import runtime_on
 from tokenglass.library import added, catalogue, fit, inventory, removal, store
+from tokenglass.library.defaults import command_source
 from tokenglass.library.inventory import Listing
 from tokenglass.progress import size_text
 
@@ -15,8 +17,9 @@ _FITS = {"yes": "yes", "tight": "if other programs close", "no": "no"}
 
 
 def list_models(arguments: Namespace) -> None:
-    listings, memory = inventory.listings(), fit.memory()
-    rows = [_row(listing, arguments.precision, memory) for listing in listings]
+    listings, memory = inventory.listings(), fit.memory(runtime_on(arguments.device))
+    default = command_source(None).name
+    rows = [_row(listing, arguments.precision, memory, default) for listing in listings]
     if arguments.json:
         print_json(rows)
         return
@@ -31,12 +34,12 @@ def list_models(arguments: Namespace) -> None:
     )
 
 
-def _row(listing: Listing, precision: str, memory: fit.Memory) -> dict[str, Any]:
-    entry, needed = listing.entry, fit.memory_needed(listing, precision)
+def _row(listing: Listing, precision: str, memory: fit.Memory, default: str) -> dict[str, Any]:
+    entry, needed = listing.entry, memory.needed(listing, precision)
     return {
         "name": listing.name,
         "title": listing.title,
-        "default": listing.name == catalogue.default_name(),
+        "default": listing.name == default,
         "recommended": listing.name == catalogue.recommended_name(),
         "good_for": entry and entry.good_for,
         "context": entry and entry.context,

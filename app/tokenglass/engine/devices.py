@@ -8,7 +8,10 @@ from tokenglass.engine.gpu.crashes import CrashHistory
 from tokenglass.engine.gpu.cuda import CudaBackend
 from tokenglass.engine.gpu.trial import RunTrial, run_trial
 from tokenglass.engine.gpu.webgpu import WebGpuBackend
+from tokenglass.engine.kernels.choice import STOCK
+from tokenglass.engine.kernels.library import available_kernels
 from tokenglass.engine.placement import ON_CPU, DeviceError
+from tokenglass.library.fit import Runtime
 
 SOFTWARE = "This is a software adapter, which is slower than the CPU, so Auto never picks it."
 
@@ -57,3 +60,10 @@ def list_devices(gpus: Gpus = SYSTEM_GPUS) -> list[Device]:
                 reason = f"{crash} Choose it to try again."
             devices.append(Device(adapter.name, adapter.title, not adapter.refusal, adapter.refusal or reason))
     return devices
+
+
+def runtime_on(device: str) -> Runtime:
+    """What would run a quantised model there. Auto counts as the CPU, which it falls back on."""
+    if device not in ("auto", "cpu"):
+        return "gpu"
+    return "stock" if available_kernels().name == STOCK else "native"

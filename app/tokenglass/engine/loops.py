@@ -11,7 +11,7 @@ _NEEDED = np.maximum(LEAST_REPEATS * _PERIODS, LEAST_TOKENS) - _PERIODS
 
 
 class LoopDetector:
-    """For each period, counts how many tokens in a row have equalled the one that far back."""
+    """Notices a loop. For each period, it counts how many tokens in a row have equalled the one that far back."""
 
     def __init__(self) -> None:
         self._recent = np.full(LONGEST_PERIOD, -1)  # The newest first.

@@ -19,9 +19,6 @@ class Placement:
 
 ON_CPU = Placement()
 
-GPU_LOAD_PEAK = 2
-"""Loading on a GPU takes at most this many times the weights' file, in the computer's and the GPU's memory together."""
-
 
 class DeviceError(TokenglassError):
     """A GPU cannot be used, though the CPU could."""

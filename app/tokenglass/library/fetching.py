@@ -19,7 +19,10 @@ from tokenglass.progress import Report
 
 @dataclass(frozen=True)
 class Fetched:
-    """`chosen` is None for a checkpoint. For an export it is what `layout.choose` gave for the precisions `serves`."""
+    """A finished download.
+
+    `chosen` is None for a checkpoint. For a foreign model it is what `layout.choose` gave for the precisions `serves`.
+    """
 
     folder: Path
     chosen: str | None = None

@@ -34,7 +34,7 @@ PRECISION_NAMES = PRECISIONS | {"fp16": "fp16"}
 
 @dataclass(frozen=True)
 class Manifest:
-    """`files` gives each file's size and CRC-32.
+    """What tokenglass.json says of a model's folder. `files` gives each file's size and CRC-32.
 
     In a downloaded ONNX export, `foreign` is the graph or its genai_config.json, and `serves` lists the precisions
     for which its repository has no better file.

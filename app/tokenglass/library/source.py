@@ -23,7 +23,9 @@ _HUB_ID = re.compile(r"(\w[\w.-]*/(\w[\w.-]*))(?:/((?:\w[\w.-]*/)*\w[\w.-]*\.onn
 
 @dataclass(frozen=True)
 class Source:
-    """`key` names the model's folders in the data folder. A source has a `folder` or a `repository`.
+    """Where a model comes from.
+
+    `key` names the model's folders in the data folder. A source has a `folder` or a `repository`.
 
     `foreign` marks a folder of ONNX graphs, which open where they are. `graph` is the one that the name picked.
     `gguf` is a GGUF file in `folder`, the first if the model is split. Nothing else in that folder is then read.

@@ -27,7 +27,7 @@ from tokenglass.progress import Progress, Report
 
 @dataclass(frozen=True)
 class Summary:
-    """If the model still `converts`, `bytes` is an estimate of the result.
+    """The facts of a model in one precision. If it still `converts`, `bytes` is an estimate of the result.
 
     For a GGUF file, `rounding` says in plain words whose numbers the panels show.
     """

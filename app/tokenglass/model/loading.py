@@ -36,9 +36,10 @@ _SAMPLING_KEYS = {name: name for name in ("temperature", "top_p", "top_k", "min_
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """Which model to run, and how. With no `threads` each fast core gets one; with no `context`, the model's.
+    """Which model to run, and how. With no `threads` each fast core gets one.
 
-    `kernels` is as `open_decoder` takes it.
+    With no `context` it is the model's own, up to `context_limit`, which unlike `context` suits any model. `kernels` is
+    as `open_decoder` takes it.
     """
 
     source: Source
@@ -46,6 +47,7 @@ class ModelChoice:
     device: str = "auto"
     threads: int | None = None
     context: int | None = None
+    context_limit: int | None = None
     kernels: str = AUTO
 
     @property
@@ -69,7 +71,8 @@ def load_model(choice: ModelChoice, report: Report, gpus: Gpus = SYSTEM_GPUS) ->
         summary = store.Summary(manifest.title, manifest.precision, manifest.context, manifest.size)
         measured = sorted(measure for file, measure in manifest.files.items() if file not in TEXT_FILES)
         weights = "" if source.entry else digest(measured)
-    context = summary.context if choice.context is None else choice.context
+    longest = min(summary.context, choice.context_limit or summary.context)
+    context = longest if choice.context is None else choice.context
     if not MIN_CONTEXT <= context <= summary.context:
         raise InputError(f"This model's context can be {MIN_CONTEXT} to {summary.context:,} tokens, not {context:,}.")
     check_memory(summary.title, summary.bytes, now=True)
@@ -81,7 +84,7 @@ def load_model(choice: ModelChoice, report: Report, gpus: Gpus = SYSTEM_GPUS) ->
         graph, context, choice.device, choice.threads, dialect=dialect, report=report, gpus=gpus, kernels=choice.kernels
     )
     check_vocabulary(tokenizer, template, decoder.vocabulary)
-    info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights)
+    info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights, decoder.kernels.name)
     ends = _end_tokens(folder, tokenizer, template).union(foreign.end_tokens if foreign else ())
     return Model(info, folder, decoder, tokenizer, template, ends, graph, _recommended(folder, source.entry))
 

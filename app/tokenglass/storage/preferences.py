@@ -11,6 +11,7 @@ from tokenglass.engine.runtime import is_device_name
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library.folder import PRECISIONS
+from tokenglass.model.loading import MIN_CONTEXT
 from tokenglass.storage.settings_file import read_settings, settings_path, write_settings
 from tokenglass.validation import convert
 
@@ -21,9 +22,9 @@ _Base64 = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9+/]*={0,2}\Z")]
 class Preferences:
     """The values in settings.json. Each is read as its type says, and must pass the test `usable` if it has one.
 
-    `geometry` and `layout` are Qt's own. `defaults` is what a new chat starts with. `model`, `precision` and `device`
-    are those that last loaded, as their flags take them. `announced_model` is the recommended one that the user has
-    been told of.
+    `geometry` and `layout` are Qt's own. `defaults` is what a new chat starts with. `model`, `precision`, `device`
+    and `context_limit` are those that last loaded. `announced_model` is the recommended one that the user has been told
+    of.
     """
 
     scheme: Annotated[str, Meta(pattern=r"\A(system|light|dark)\Z")] = "system"
@@ -39,15 +40,16 @@ class Preferences:
     model: Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")] | None = None
     precision: str = field(default="int8", metadata={"usable": lambda name: name in PRECISIONS})
     device: str = field(default="auto", metadata={"usable": is_device_name})
+    context_limit: Annotated[int, Meta(ge=MIN_CONTEXT)] | None = None
 
 
-def last_model() -> dict[str, str]:
-    """Those of `model`, `precision` and `device` that were saved. A damaged file is left for `load_preferences`."""
+def last_model() -> dict[str, Any]:
+    """What was saved of the model that last loaded, and how. A damaged file is left for `load_preferences`."""
     try:
         saved = read_json_object(settings_path())
     except InputError:
         return {}
-    return _usable({name: saved.get(name) for name in ("model", "precision", "device")}, [])
+    return _usable({name: saved.get(name) for name in ("model", "precision", "device", "context_limit")}, [])
 
 
 def load_preferences() -> tuple[Preferences, str | None]:

@@ -1,15 +1,22 @@
 """The model manager's window."""
 
 import shutil
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QFileDialog, QWidget
 
 from tests.mock_hub import MockHub
 from tests.ui.models.driving import drop, enter, manager, offered, rows
+from tokenglass.cli.inputs import window_model
+from tokenglass.cli.parser import parse
 from tokenglass.engine.devices import Device
 from tokenglass.library import catalogue, store
+from tokenglass.library.source import resolve
+from tokenglass.model.loading import load_model
+from tokenglass.progress import unreported
 from tokenglass.ui.state import library
 
 Key = Qt.Key
@@ -187,3 +194,25 @@ def test_the_device_picker_gives_reasons_and_keeps_the_device_that_works(app, mo
     app.click(page.action)
     app.until(lambda: app.host.state == "ready")
     assert (app.workspace.preferences.device, page.problem.isVisible()) == ("auto", False)
+
+
+def test_a_context_length_applies_at_once_to_every_model_and_at_the_next_launch(launch, converted):
+    app = launch(converted["first"], threads=1)
+    dialog, whole = app.window.models(), app.host.model.info.context
+    dialog.show_devices()
+    page, limits = dialog.devices, dialog.devices.context.limits
+    assert (limits.currentText(), page.action.isEnabled(), whole > 1024) == ("The model’s own", False, True)
+    QTest.keyClick(limits, Key.Key_Down)
+    app.click(page.action)
+    app.until(lambda: app.host.state == "ready")
+    assert (app.host.model.decoder.context, page.action.isEnabled()) == (1024, False)
+    assert "first now has 1,024 tokens, which take 128 KiB" in page.context.about.text()
+    app.host.switch(replace(app.host.choice, source=resolve(str(converted["second"]))))
+    app.until(lambda: app.host.state == "ready")
+    assert (app.host.model.info.title, app.host.model.info.context) == ("second", 1024)
+    app.window.close()
+
+    choice = window_model(parse([]))
+    assert load_model(choice, unreported).info.context == 1024
+    assert load_model(replace(choice, context_limit=2 * whole), unreported).info.context == whole
+    assert load_model(window_model(parse(["--context", "2000"])), unreported).info.context == 2000

@@ -19,7 +19,7 @@ class MismatchError(Exception):
 
 @dataclass(frozen=True)
 class Mixing:
-    """`vectors` mixed in groups, and then by the constant `across` if one is named."""
+    """A mixing of `vectors`: in groups, and then by the constant `across` if one is named."""
 
     vectors: str
     width: int
@@ -49,7 +49,7 @@ def expect(condition: object) -> None:
 
 
 class Patterns:
-    """Each public method takes the name of a value, and says how it is computed or raises `MismatchError`."""
+    """The patterns in a graph. Each public method says how a named value is computed, or raises `MismatchError`."""
 
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._makers = {output: node for node in graph.node for output in node.output if output}

@@ -39,7 +39,10 @@ class Packing:
 
 @dataclass(frozen=True)
 class Plan:
-    """`refusal` says why the model cannot be rewritten, if it cannot."""
+    """A graph on the native operators, and how to pack its weights.
+
+    `refusal` says why the model cannot be rewritten, if it cannot.
+    """
 
     graph: bytes = b""
     packings: tuple[Packing, ...] = ()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PreTokenizer:
-    """Each of `patterns` cuts the pieces that the one before it left.
+    """How a text is cut into words before merging. Each of `patterns` cuts the pieces that the one before it left.
 
     With `ignore_merges`, a word that is in the vocabulary is taken whole. `adds_start` is what holds where the file
     does not say whether a text begins with the start token.

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QLabel, QScrollArea
 
-from tokenglass.library import fit, removal
+from tokenglass.library import removal
 from tokenglass.library.inventory import Listing
 from tokenglass.ui.models import words
 from tokenglass.ui.models.options import Options
@@ -81,7 +81,7 @@ class Details(QFrame):
         self.origin.setText(words.origin(listing))
         self.about.setText(words.about(listing))
         self.about.setVisible(bool(self.about.text()))
-        facts, needed = words.facts(listing, precision, contents.memory), fit.memory_needed(listing, precision)
+        facts, needed = words.facts(listing, precision, contents.memory), contents.memory.needed(listing, precision)
         self._grid.setColumnMinimumWidth(0, self._theme.px(76))
         for name, fact in self.facts.items():
             fact.setText(facts.get(name, ""))
@@ -146,7 +146,7 @@ class Details(QFrame):
             text = "Resume download" if listing.unfinished and verb == "Download" else verb
         elif damaged and copy.owner == "tokenglass":
             text = f"{verb} again"
-        elif host.state == "ready" and library.is_chosen(listing, self.precision):
+        elif library.in_use(listing, self.precision):
             text, enabled = "In use", False
         else:
             text, act, enabled = "Use this model", library.use, host.state != "loading"

@@ -115,7 +115,7 @@ class ModelsPage(QWidget):
             return "Waiting" if waits else "Installing", "accent"
         if self._library.is_chosen(listing) and self._host.state in ("loading", "ready"):
             return "In use" if self._host.state == "ready" else "Loading", "accent"
-        needed = fit.memory_needed(listing, words.first_precision(listing, memory))
+        needed = memory.needed(listing, words.first_precision(listing, memory))
         if needed and memory.verdict(needed) == "no":
             return "Too large", "danger"
         if listing.name == catalogue.recommended_name():

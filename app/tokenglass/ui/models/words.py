@@ -31,7 +31,7 @@ def first_precision(listing: Listing, memory: fit.Memory) -> str:
         return listing.copies[0].precision
     if listing.entry:
         return listing.entry.precision
-    needed = fit.memory_needed(listing, "int8")
+    needed = memory.needed(listing, "int8")
     return "int4" if needed and memory.verdict(needed) == "no" else "int8"
 
 
@@ -75,7 +75,7 @@ def facts(listing: Listing, precision: str, memory: fit.Memory) -> dict[str, str
         found["Licence"] = "Stated on the model’s page"
     if context := entry.context if entry else listing.appraisal and listing.appraisal.context:
         found["Context"] = f"{context:,} tokens"
-    if needed := source and fit.memory_needed(listing, precision):
+    if needed := source and memory.needed(listing, precision):
         about = "About" if entry else "At least"
         found["Memory"] = f"{about} {size_text(needed)} of {size_text(memory.total)} · {_FITS[memory.verdict(needed)]}"
     if entry and not entry.tried:

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QFrame
 
-from tokenglass.library.inventory import Listing
 from tokenglass.ui.pane.model_menu import ModelMenu
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ElidedButton, ElidedLabel, ToolButton, column, row, styled
@@ -17,7 +16,7 @@ class Header(QFrame):
         theme, session = workspace.theme, workspace.session
         self.sidebar = ToolButton(theme, "Show or hide the chats", icon="sidebar")
         self.status = ElidedButton(theme)
-        self.models = ModelMenu(workspace, self._switch, self)
+        self.models = ModelMenu(workspace, workspace.library.use, self)
         self.status.setMenu(self.models)
         self.status.setAccessibleName("Model and device")
         self.note = ElidedLabel(look="small")
@@ -41,11 +40,6 @@ class Header(QFrame):
         for signal in (workspace.host.changed, workspace.view_changed, session.run_changed):
             signal.connect(self._refresh)
         self._refresh()
-
-    def _switch(self, listing: Listing, precision: str) -> None:
-        library = self._workspace.library
-        if not (self._workspace.host.state == "ready" and library.is_chosen(listing, precision)):
-            library.use(listing, precision)
 
     def _refresh(self) -> None:
         pace = self._workspace.session.pace

@@ -40,7 +40,7 @@ class ModelMenu(QMenu):
         contents, state = self._library.contents, self._workspace.host.state
         listings = [listing for listing in contents.listings if listing.source] if contents else []
         rows = [
-            (listing, copy, state == "ready" and self._library.is_chosen(listing, copy.precision))
+            (listing, copy, self._library.in_use(listing, copy.precision))
             for listing in listings
             for copy in listing.distinct
         ]

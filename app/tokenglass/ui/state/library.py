@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from tokenglass.engine.devices import Device, list_devices
+from tokenglass.engine.devices import Device, list_devices, runtime_on
 from tokenglass.errors import TokenglassError, explain
 from tokenglass.library import added, catalogue, fit, hub_token, inventory, removal, store
 from tokenglass.library.appraisal import appraise
@@ -89,7 +89,8 @@ class ModelLibrary(QObject):
 
     def refresh(self) -> None:
         names = [self._host.choice.source.name, *self._host.installs.running, *self._typed]
-        self._worker.ask(self, partial(_list_contents, names, appraised=self._search.is_wanted), self._listed)
+        device = self._host.model.info.device if self._host.model else self._host.choice.device
+        self._worker.ask(self, partial(_list_contents, names, device, appraised=self._search.is_wanted), self._listed)
 
     def find_devices(self) -> None:
         def found(devices: list[Device]) -> None:
@@ -129,6 +130,9 @@ class ModelLibrary(QObject):
             return len(listing.copies) == 1 or bool(asked and model and asked.holds == model.info.precision)
         return bool(asked and chosen and asked.folder == chosen.folder)
 
+    def in_use(self, listing: Listing, precision: str) -> bool:
+        return self._host.state == "ready" and self.is_chosen(listing, precision)
+
     def add(self, name: str) -> None:
         """List a folder, a GGUF file, a Hub ID or a catalogue name. Nothing is downloaded or converted yet."""
 
@@ -149,7 +153,8 @@ class ModelLibrary(QObject):
 
     def use(self, listing: Listing, precision: str) -> None:
         self._stop_awaiting()
-        self._host.switch(self._choose(listing, precision))
+        if not self.in_use(listing, precision):
+            self._host.switch(self._choose(listing, precision))
 
     def remove(self, listing: Listing, precision: str | None) -> None:
         """One precision's copy, or with none the whole model. If that is in use, it is unloaded first."""
@@ -233,19 +238,21 @@ class ModelLibrary(QObject):
         if source.name == self._awaited:
             self._stop_awaiting()
             if install.finished:
-                self._host.switch(replace(install.choice, device=self._host.choice.device))
+                self._host.switch(
+                    replace(self._host.choice, source=source, precision=install.choice.precision, context=None)
+                )
 
     def _refused(self, outcome: Outcome) -> None:
         choice = outcome.choice
         self._faults[choice.source.name] = Fault(choice.precision, outcome.problem, outcome.state == "damaged")
 
 
-def _list_contents(names: list[str], *, appraised: bool) -> Contents:
+def _list_contents(names: list[str], device: str, *, appraised: bool) -> Contents:
     listings = inventory.listings(names)
     for listing in listings:
         if appraised and listing.source and listing.source.folder and not listing.in_place:
             listing.appraisal = appraise(listing.source)
-    return Contents(listings, inventory.disk_use(), fit.memory(), hub_token.saved() is not None)
+    return Contents(listings, inventory.disk_use(), fit.memory(runtime_on(device)), hub_token.saved() is not None)
 
 
 def _save_token(token: str) -> str:

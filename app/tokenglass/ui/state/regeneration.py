@@ -23,8 +23,7 @@ class Regeneration(QObject):
         session.service.finished.connect(self._conclude)
 
     def start(self, node: Node, listing: Listing, precision: str) -> None:
-        if not (self._session.host.state == "ready" and self._library.is_chosen(listing, precision)):
-            self._library.use(listing, precision)
+        self._library.use(listing, precision)
         self._waiting = node, listing, precision
         self._ask()
 
@@ -34,8 +33,7 @@ class Regeneration(QObject):
         if self._waiting is None or session.host.state == "loading":
             return
         (node, listing, precision), self._waiting = self._waiting, None
-        loaded = session.host.state == "ready" and self._library.is_chosen(listing, precision)
-        if loaded and node in session.conversation.path():
+        if self._library.in_use(listing, precision) and node in session.conversation.path():
             session.regenerate(node)
             self._running = (node, session.run) if session.run else None
 

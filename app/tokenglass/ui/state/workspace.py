@@ -149,7 +149,7 @@ class Workspace(QObject):
             self._announce_recommended_model()
             choice = host.choice
             preferences.model, preferences.precision = choice.source.name, choice.precision
-            preferences.device = choice.device
+            preferences.device, preferences.context_limit = choice.device, choice.context_limit
             self._follow_recommendation()
             self.remember()
 
