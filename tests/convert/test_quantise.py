@@ -7,6 +7,7 @@ from tests.convert.graphs import convert, run
 from tests.convert.plain_llama import forward
 from tests.tiny_model import write_tiny_llama
 from tokenglass.convert.calibration import CalibratingWriter, calibration_ids
+from tokenglass.convert.feedback import ErrorFeedback
 from tokenglass.convert.mixing import balance, group_mixer, mix, mixer
 from tokenglass.convert.quantise import int4_blocks, int8_blocks, int8_rows
 from tokenglass.engine.gpu.rewrites import use_block_products
@@ -24,6 +25,11 @@ def normal(shape, size=1):
 
 def in_blocks(matrix):
     return np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % 32))).reshape(len(matrix), -1, 32).astype(np.float64)
+
+
+def in_4_bits(matrix, inputs):
+    codes, scales = int4_blocks(matrix, np.copy, ErrorFeedback(inputs, 32))
+    return (np.stack([codes % 16, codes // 16], axis=3).reshape(*scales.shape, 32) - 8.0) * scales[..., None]
 
 
 def error_of(session, folder):
@@ -60,14 +66,28 @@ def test_no_pair_of_8_bit_products_can_overflow_16_bits():
 
 @shapes
 @sizes
-def test_no_4_bit_block_is_worse_than_plain_rounding(shape, size):
+def test_with_no_sample_to_guide_it_no_4_bit_block_is_worse_than_plain_rounding(shape, size):
     blocks = in_blocks(normal(shape, size))
     steps = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=2)[..., None], axis=2) / -8 + 1e-300
     plain = np.rint(blocks / steps).clip(-8, 7) * steps
-    codes, scales = int4_blocks(normal(shape, size), np.copy)
-    ours = (np.stack([codes % 16, codes // 16], axis=3).reshape(blocks.shape) - 8.0) * scales[..., None]
+    ours = in_4_bits(normal(shape, size), np.zeros((5, shape[1]), np.float32))
     errors = [np.linalg.norm(rounded - blocks, axis=2) for rounded in (ours, plain)]
     assert (errors[0] <= errors[1] + 1e-5 * size).all()
+
+
+def test_error_feedback_halves_the_error_on_new_inputs_that_are_like_the_sample():
+    rng = np.random.default_rng(1)
+    inputs = rng.standard_normal((600, 8)) @ rng.standard_normal((8, 500)) + 0.3 * rng.standard_normal((600, 500))
+    (sample, new), matrix = np.split(inputs.astype(np.float32), 2), normal((40, 500))
+    guided, plain = (in_4_bits(matrix, given).reshape(40, -1)[:, :500] - matrix for given in (sample, 0 * sample))
+    assert np.linalg.norm(guided @ new.T) < 0.5 * np.linalg.norm(plain @ new.T)
+
+
+@pytest.mark.parametrize("value", [0, 1e30, np.inf, np.nan])
+def test_error_feedback_is_usable_whatever_the_sample_holds(value):
+    inputs, matrix = normal((5, 70)), normal((4, 70))
+    inputs[:, 2:] = value
+    assert np.abs(in_4_bits(matrix, inputs) - in_blocks(matrix)).max() < 0.4
 
 
 @pytest.mark.parametrize("value", [0, 1e30, np.inf, np.nan])

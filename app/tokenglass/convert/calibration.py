@@ -1,6 +1,6 @@
 """Runs a short text through the graph while it is written, to show what each matrix's inputs are like.
 
-The values only guide the rounding (see `mixing.balance`), so they need not be exact.
+The values only guide the rounding (see `mixing.balance` and `feedback`), so they need not be exact.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,11 +23,11 @@ _REMEMBERED = 40
 _ANY_TOKENS = 64
 
 
-def calibration_ids(folder: Path, vocabulary: int, positions: int) -> list[int]:
-    """The sample text. With no tokenizer to read it, any tokens will do."""
+def calibration_ids(folder: Path, vocabulary: int, most: int) -> list[int]:
+    """The start of the sample text. With no tokenizer to read it, any tokens will do."""
     tokenizer = folder / "tokenizer.json"
     ids = _encoded(read_text(tokenizer)) if tokenizer.exists() else []
-    return [token % vocabulary for token in (ids or range(_ANY_TOKENS))[:positions]]
+    return [token % vocabulary for token in (ids or range(_ANY_TOKENS))[:most]]
 
 
 @lru_cache(maxsize=1)

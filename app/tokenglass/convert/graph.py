@@ -46,9 +46,8 @@ def write_graph(
     tensors = Tensors(tensors_from or Checkpoint(source), architecture, report)
     weights_path = target.with_name(f"{target.name}.data")
     with weights_path.open("w+b") as weights:
-        graph = CalibratingWriter(
-            weights, weights_path.name, calibration_ids(source, architecture.vocabulary, architecture.positions)
-        )
+        tokens = min(architecture.positions, MATRICES[precision].calibration_tokens)
+        graph = CalibratingWriter(weights, weights_path.name, calibration_ids(source, architecture.vocabulary, tokens))
         _Builder(graph, architecture, tensors, MATRICES[precision]).build()
     target.write_bytes(graph.serialise())
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
 from tokenglass.convert.calibration import CalibratingWriter
+from tokenglass.convert.feedback import ErrorFeedback
 from tokenglass.convert.mixing import WIDE_GROUP, Floats, balance, group_mixer, mix, mixer
 from tokenglass.convert.quantise import BLOCK, LARGEST, ZERO_POINT, int4_blocks, int8_blocks, int8_rows
 
@@ -143,10 +144,12 @@ class Int8Matrix(_BalancedMatrix):
 class Int4Matrix(_BalancedMatrix):
     def multiply(self, vectors: str, output: str) -> str:
         graph, name, width = self._graph, self._name, self._weights.shape[1]
-        within = mixer(width)
+        within, inputs = mixer(width), graph.activations(vectors)[0]
         balanced, factors = self._balance(vectors, output)
+        with np.errstate(all="ignore"):
+            feedback = ErrorFeedback(mix(inputs * factors, within), BLOCK)
         mixed = _mixed(graph, balanced, f"{vectors}.mixed", width, within)
-        codes, scales = int4_blocks(self._weights, lambda rows: mix(rows / factors, within))
+        codes, scales = int4_blocks(self._weights, lambda rows: mix(rows / factors, within), feedback)
         halves = graph.weight(f"{name}.half_scales", scales, np.float16)  # They are widened once, as the model loads.
         widened = graph.node("Cast", [halves], f"{name}.scales", to=TensorProto.FLOAT)
         inputs = [mixed, graph.weight(f"{name}.codes", codes), widened]
@@ -178,15 +181,19 @@ def _multiply_blocks(
 
 @dataclass(frozen=True)
 class Precision:
-    """How each kind of matrix is stored. A `sensitive` one is where rounding moves the probabilities most."""
+    """How each kind of matrix is stored. A `sensitive` one is where rounding moves the probabilities most.
+
+    Error feedback needs more `calibration_tokens` than the balance does.
+    """
 
     matrix: type[Matrix]
     sensitive: type[Matrix]
     table: type[Table]
+    calibration_tokens: int = 256
 
 
 MATRICES = {
     "int8": Precision(Int8Matrix, Int8Matrix, Int8Table),
-    "int4": Precision(Int4Matrix, Int8Matrix, Int8Table),
+    "int4": Precision(Int4Matrix, Int8Matrix, Int8Table, calibration_tokens=1024),
     "fp32": Precision(Float32Matrix, Float32Matrix, Float32Table),
 }

@@ -43,16 +43,22 @@ def balance(weights: Floats, inputs: Floats) -> Floats:
     After mixing, the rounding error goes with the length of the weights times that of the inputs. That is least when
     each channel is as large in the one as in the other. The signs are random, so that no pattern survives the mixing.
     """
-    energies = np.square(np.nan_to_num(inputs, posinf=0, neginf=0), dtype=np.float64)
-    totals = energies.sum(axis=1) + 1e-300
-    energies /= totals[:, None]
-    # Tokens count alike, but for the first: it is unlike the others, and they all attend to it. It counts most in the
-    # matrix that gives it its massive activations, whose errors are as large.
-    with np.errstate(over="ignore"):
-        energies[0] *= 1 + len(energies) * np.clip(totals[0] / totals[1:].sum(initial=1e-300), *_FIRST_TOKEN_WEIGHT)
-    ratios = _floored(np.einsum("ij,ij->j", weights, weights)) / _floored(energies.sum(axis=0))
+    sample = np.nan_to_num(inputs, posinf=0, neginf=0).astype(np.float64)
+    energies = np.square(sample)
+    energies /= energies.sum(axis=1, keepdims=True) + 1e-300
+    ratios = _floored(np.einsum("ij,ij->j", weights, weights)) / _floored(token_shares(sample) @ energies)
     signs = np.random.default_rng(0).choice([-1, 1], len(ratios))
     return np.asarray(signs * (ratios / np.median(ratios)) ** 0.25, np.float32)
+
+
+def token_shares(sample: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How much each token of a sample counts. They count alike, but for the first, to which they all attend.
+
+    That counts most in the matrix that gives it its massive activations, whose errors are as large.
+    """
+    energies, shares = np.einsum("ij,ij->i", sample, sample), np.ones(len(sample))
+    shares[0] += len(sample) * np.clip(energies[0] / (energies[1:].sum() + 1e-100), *_FIRST_TOKEN_WEIGHT)
+    return np.asarray(shares / shares.sum())
 
 
 def _floored(energies: NDArray[np.floating]) -> NDArray[np.float64]:

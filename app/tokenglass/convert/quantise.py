@@ -1,11 +1,13 @@
 """Rounds mixed weights `[rows, columns]` to integer codes and their scales."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenglass.convert.feedback import ErrorFeedback
 from tokenglass.convert.mixing import Floats
 
 Codes = NDArray[np.uint8]
@@ -38,24 +40,35 @@ def int8_blocks(matrix: NDArray[Any], mix: Mix) -> tuple[Codes, Floats]:
 
     A mixed weight is `(code - ZERO_POINT) * scale`.
     """
-    return _by_block(matrix, mix, _round_to_8, BLOCK)
-
-
-def int4_blocks(matrix: NDArray[Any], mix: Mix) -> tuple[Codes, Floats]:
-    """The same with two codes to a byte, the first in its low half. A mixed weight is `(code - 8) * scale`."""
-    return _by_block(matrix, mix, _round_to_4, BLOCK // 2)
-
-
-def _by_block(
-    matrix: NDArray[Any], mix: Mix, round_off: Callable[[Floats], tuple[Codes, Floats]], block_bytes: int
-) -> tuple[Codes, Floats]:
-    padding = -matrix.shape[1] % BLOCK
-    shape = len(matrix), (matrix.shape[1] + padding) // BLOCK
-    codes, scales = np.empty((*shape, block_bytes), np.uint8), np.empty(shape, np.float32)
+    codes, scales = _empty_blocks(matrix, BLOCK)
     for rows, weights in _strips(matrix, mix):
-        padded = np.pad(weights, ((0, 0), (0, padding))) if padding else weights
-        codes[rows].reshape(-1, block_bytes)[:], scales[rows].reshape(-1)[:] = round_off(padded.reshape(-1, BLOCK))
+        codes[rows], scales[rows] = _round_to_8(_in_blocks(weights))
     return codes, scales
+
+
+def int4_blocks(matrix: NDArray[Any], mix: Mix, feedback: ErrorFeedback) -> tuple[Codes, Floats]:
+    """The same with two codes to a byte, the first in its low half. A mixed weight is `(code - 8) * scale`."""
+    codes, scales = _empty_blocks(matrix, BLOCK // 2)
+
+    def round_block(rows: slice, index: int, weights: Floats) -> Floats:
+        levels, steps = _round_to_4(weights)
+        nibbles = (levels + 8).astype(np.uint8)
+        codes[rows, index], scales[rows, index] = (nibbles[::2] + nibbles[1::2] * 16).T, steps
+        return (levels * steps).T
+
+    for rows, weights in _strips(matrix, mix, least=_STRIP_VALUES // BLOCK):
+        feedback.round(_in_blocks(weights), partial(round_block, rows))
+    return codes, scales
+
+
+def _empty_blocks(matrix: NDArray[Any], block_bytes: int) -> tuple[Codes, Floats]:
+    shape = len(matrix), -(-matrix.shape[1] // BLOCK)
+    return np.empty((*shape, block_bytes), np.uint8), np.empty(shape, np.float32)
+
+
+def _in_blocks(weights: Floats) -> Floats:
+    padding = -weights.shape[1] % BLOCK
+    return (np.pad(weights, ((0, 0), (0, padding))) if padding else weights).reshape(len(weights), -1, BLOCK)
 
 
 def _strips(matrix: NDArray[Any], mix: Mix, least: int = 1) -> Iterator[tuple[slice, Floats]]:
@@ -65,14 +78,17 @@ def _strips(matrix: NDArray[Any], mix: Mix, least: int = 1) -> Iterator[tuple[sl
 
 
 def _round_to_8(weights: Floats) -> tuple[Codes, Floats]:
-    scales = np.abs(weights).max(axis=1) / LARGEST
-    levels = weights / np.where(scales == 0, 1, scales)[:, None]
+    scales = np.abs(weights).max(axis=2) / LARGEST
+    levels = weights / np.where(scales == 0, 1, scales)[..., None]
     levels += ZERO_POINT + 0.5
     return levels.astype(np.uint8), scales
 
 
-def _round_to_4(blocks: Floats) -> tuple[Codes, Floats]:
-    """Each block takes the reach and the scale with the least squared error. Its longer side gets the level -8."""
+def _round_to_4(blocks: Floats) -> tuple[Floats, Floats]:
+    """Levels `[BLOCK, blocks]`, and scales.
+
+    Each block takes the reach and the scale with the least squared error. Its longer side gets the level -8.
+    """
     columns = np.ascontiguousarray(blocks.T)  # Every step is then one long vector operation.
     high, low = columns.max(axis=0), columns.min(axis=0)
     peaks = np.where(high > -low, -high, -low)
@@ -83,8 +99,7 @@ def _round_to_4(blocks: Floats) -> tuple[Codes, Floats]:
         matches[index], powers[index] = np.einsum("ij,ij->j", levels, unit), np.einsum("ij,ij->j", levels, levels)
     steps = matches / powers.clip(min=1)
     best = (steps * matches).argmax(axis=0)
-    nibbles = (_levels(unit * _REACHES[best]) + 8).astype(np.uint8)
-    return (nibbles[::2] + nibbles[1::2] * 16).T, peaks * steps[best, np.arange(len(best))]
+    return _levels(unit * _REACHES[best]), peaks * steps[best, np.arange(len(best))]
 
 
 def _levels(values: Floats) -> Floats:

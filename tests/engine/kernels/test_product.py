@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.engine.kernels.single_node import run_node
+from tokenglass.convert.feedback import ErrorFeedback
 from tokenglass.convert.mixing import group_mixer, mix, mixer
 from tokenglass.convert.quantise import int4_blocks, int8_blocks, int8_rows
 from tokenglass.engine.kernels.library import Activation, Format, Matrix, installed_library
@@ -30,7 +31,7 @@ def quantised(form, weights):
         codes, scales = int8_blocks(weights, lambda rows: rows)
         levels = codes - 128.0
     else:
-        codes, scales = int4_blocks(weights, lambda rows: rows)
+        codes, scales = int4_blocks(weights, lambda rows: rows, ErrorFeedback(weights, 32))
         levels, scales = np.stack([codes % 16, codes // 16], -1).reshape(*scales.shape, 32) - 8.0, scales.astype("f2")
     return codes, scales, (levels * scales[..., None]).reshape(len(weights), -1)[:, : weights.shape[1]]
 
