@@ -104,7 +104,7 @@ def test_the_sample_follows_the_model_through_its_layers(tmp_path, checkpoint, m
         CalibratingWriter, "serialise", lambda graph: seen.append(graph.activations("final_state")) or b""
     )
     convert(folder, "int8")
-    np.testing.assert_allclose(seen[0][0], forward(folder, calibration_ids(folder, 300, 512))[1][-1], atol=1e-3)
+    np.testing.assert_allclose(seen[0][0], forward(folder, calibration_ids(folder, 300, 256))[1][-1], atol=1e-3)
 
 
 @pytest.mark.parametrize("options", [{}, ODD])

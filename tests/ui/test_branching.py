@@ -266,17 +266,22 @@ def test_copy_as_command_generates_a_branch_again_in_another_process(app):
     assert [event["p_model"] for event in events[1:-1]] == [record.chosen.p_model for record in node.reply.records]
 
 
-def test_continuing_a_reply_that_left_the_cache_keeps_the_original_repeatable(app):
+@pytest.mark.parametrize(("kernels", "versions"), [("stock", 2), ("native-1", 1)])
+def test_continuing_a_reply_that_left_the_cache_keeps_the_original_repeatable(launch, kernels, versions):
+    """Only where reading it again would change its numbers does it go on as a new branch."""
+    app = launch(kernels=kernels)
+    app.configure(seed=1, max_tokens=12)
     app.ask("Hi")
     cut, chat = app.ask("Tell me a story."), app.session.conversation
+    records = list(cut.reply.records)
     app.session.edit(app.path[0], "Something else entirely")
     app.finish()
     app.session.show_branch(chat.root.children[0])
     app.settle()
     app.click(app.card(cut).extend)
-    assert app.finish().reply.ids[:12] == cut.reply.ids
+    assert (app.finish().reply.records[:12], len(cut.parent.children)) == (records, versions)
     app.session.regenerate(app.path[-1], same_seed=True)
-    assert app.finish().reply.records == cut.reply.records
+    assert app.finish().reply.records == records
 
 
 def test_the_length_limit_does_not_cut_the_users_own_text(app):

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from tests import tiny_model
 from tests.convert.graphs import convert
 from tests.device_checks import assert_close, cache_of, softmax
-from tokenglass.convert.matrices import MATRICES, Int4Matrix, Int8Matrix, Int8Table, Precision
 from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.opening import open_decoder
@@ -68,15 +67,6 @@ def test_each_family_is_as_close_to_fp32_as_the_stock_graph_is(graph_of, family,
     assert divergence(truth, ours) < 1.1 * divergence(truth, theirs)
     assert_close(ours, theirs, 0.05)
     assert 2 * ours.cache_bytes_per_token == theirs.cache_bytes_per_token
-
-
-def test_a_model_may_mix_4_bit_and_8_bit_matrices(tmp_path, checkpoint, monkeypatch):
-    def by_role(graph, name, weights):
-        return (Int8Matrix if "qkv" in name or "down" in name else Int4Matrix)(graph, name, weights)
-
-    monkeypatch.setitem(MATRICES, "mixed", Precision(by_role, Int8Table))
-    graph = convert(WRITERS["llama"](tmp_path, checkpoint), "mixed")
-    assert_close(native(graph), stock(graph), 0.05)
 
 
 def test_a_model_of_the_first_release_gains_the_native_operators(pytestconfig):

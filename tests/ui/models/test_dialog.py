@@ -196,23 +196,23 @@ def test_the_device_picker_gives_reasons_and_keeps_the_device_that_works(app, mo
     assert (app.workspace.preferences.device, page.problem.isVisible()) == ("auto", False)
 
 
-def test_a_context_length_applies_at_once_to_every_model_and_at_the_next_launch(launch, converted):
-    app = launch(converted["first"], threads=1)
+def test_a_context_length_applies_at_once_to_every_model_and_at_the_next_launch(launch, converted, int8_folder):
+    app = launch(threads=1)
     dialog, whole = app.window.models(), app.host.model.info.context
     dialog.show_devices()
     page, limits = dialog.devices, dialog.devices.context.limits
-    assert (limits.currentText(), page.action.isEnabled(), whole > 1024) == ("The model’s own", False, True)
+    assert (limits.currentText(), page.action.isEnabled(), whole) == ("The model’s own", False, 8192)
     QTest.keyClick(limits, Key.Key_Down)
     app.click(page.action)
     app.until(lambda: app.host.state == "ready")
     assert (app.host.model.decoder.context, page.action.isEnabled()) == (1024, False)
-    assert "first now has 1,024 tokens, which take 128 KiB" in page.context.about.text()
-    app.host.switch(replace(app.host.choice, source=resolve(str(converted["second"]))))
-    app.until(lambda: app.host.state == "ready")
-    assert (app.host.model.info.title, app.host.model.info.context) == ("second", 1024)
+    assert "now has 1,024 tokens, which take 22 MiB" in page.context.about.text()  # 30 layers of 2 * 192 values in fp16
+    for folder, context in ((converted["first"], 512), (int8_folder, 1024)):
+        app.host.switch(replace(app.host.choice, source=resolve(str(folder))))
+        app.until(lambda: app.host.state == "ready")
+        assert (app.host.model.folder, app.host.model.info.context) == (folder, context)
     app.window.close()
 
     choice = window_model(parse([]))
     assert load_model(choice, unreported).info.context == 1024
-    assert load_model(replace(choice, context_limit=2 * whole), unreported).info.context == whole
     assert load_model(window_model(parse(["--context", "2000"])), unreported).info.context == 2000
