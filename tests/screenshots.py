@@ -34,7 +34,7 @@ def main():
     start_qt()
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
-        os.environ["TOKENGLASS_HOME"] = home
+        os.environ["TOKENGLASS_HOME"] = os.environ["HF_HUB_CACHE"] = home
         choice = ModelChoice(resolve(name), device="cpu")
         shutil.copytree(folder, choice.folder)
         window = opened(choice)
