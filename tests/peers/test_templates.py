@@ -3,14 +3,13 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from tests.peers.environments import environment, run_in
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import chat_prompt
-from tokenglass.text.template import ChatTemplate, TemplateRefusal, special_tokens
+from tokenglass.text.template import ChatTemplate, TemplateRefusal, Variables, special_tokens
 
 MOMENT = "2026-03-04T05:06:07"
 SYSTEM = ("system", "Answer in one sentence.")
@@ -44,17 +43,15 @@ def expected(templates, checkpoint, tmp_path_factory):
 
 
 @pytest.mark.parametrize("chat", [name for name in CHATS if "joined" not in name])
-def test_every_template_renders_as_in_transformers(templates, expected, tokenizer, monkeypatch, chat):
-    monkeypatch.setattr(
-        "tokenglass.text.template.datetime", SimpleNamespace(now=lambda: datetime.fromisoformat(MOMENT))
-    )
+def test_every_template_renders_as_in_transformers(templates, expected, tokenizer, chat):
+    variables = Variables(now=datetime.fromisoformat(MOMENT))
     messages = [Message(*message) for message in CHATS[chat]]
 
     def ours(template):
         try:
             if chat == "long":  # This one tries the budget.
-                return template.render(messages), False
-            prompt = chat_prompt(tokenizer, template, messages)
+                return template.render(messages, variables), False
+            prompt = chat_prompt(tokenizer, template, messages, variables)
         except TemplateRefusal:
             return None, False
         return prompt.text, prompt.system_merged
