@@ -55,7 +55,7 @@ def test_gemmas_memory_counts_its_tokenizer():
 
 @pytest.mark.parametrize(("runtime", "engine", "cache"), [("stock", 3190, 288), ("native", 2300, 144)])
 def test_smollm3_in_4_bit_is_not_underestimated_and_fits_in_8_gb(runtime, engine, cache):
-    """The MiB are as measured: the engine alone with an empty cache, and what 2,048 tokens add."""
+    """The MiB were measured with an empty cache: the stock engine alone, and the whole window on native operators."""
     needed = laptop(runtime).needed(inventory.find("smollm3-3b"), "int4")
     assert (engine + cache) * MIB < needed < 1.25 * (engine + cache) * MIB
     assert laptop(runtime).verdict(needed) == "yes"
