@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -121,4 +121,4 @@ def available_kernels() -> Kernels:
 
 
 def _as_struct(matrix: Matrix) -> Any:
-    return (ctypes.c_int64 * 4)(*astuple(matrix))
+    return (ctypes.c_int64 * 4)(matrix.format, matrix.inputs, matrix.outputs, matrix.gated)

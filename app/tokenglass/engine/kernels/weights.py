@@ -31,20 +31,27 @@ def pack_weights(plan: Plan, folder: Path, library: Library, threads: int | None
     # The largest goes first, while most of the buffer takes no memory yet.
     packings = sorted(plan.packings, key=lambda packing: -library.packed_bytes(packing.matrix))
     try:
+        for file in {stored.file for packing in packings for part in packing.parts for stored in part}:
+            if (folder / file).resolve().parent != folder.resolve():
+                raise ValueError(f"{file} is not in the model's folder.")
         weights = _zeros(plan.packed_bytes)
-        with ThreadPoolExecutor(min(threads or os.cpu_count() or 1, _MOST_THREADS), "pack") as pool:
+        with ThreadPoolExecutor(min(threads or os.cpu_count() or 1, _MOST_THREADS), "pack", _give_way) as pool:
             list(pool.map(pack, packings))
     except (OSError, ValueError, OverflowError) as error:
         raise KernelsUnavailableError(f"The model's weights could not be packed: {error}") from error
     return weights
 
 
+def _give_way() -> None:
+    """At launch the window is being built meanwhile, and comes first. Elsewhere `nice` would slow the whole process."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # A sandbox may forbid it.
+            os.nice(5)
+
+
 def _mapped(folder: Path, stored: Stored, count: int) -> NDArray[Any]:
     """It leaves the process's memory again as soon as it is dropped."""
-    path = folder / stored.file
-    if path.resolve().parent != folder.resolve():
-        raise ValueError(f"{stored.file} is not in the model's folder.")
-    with path.open("rb") as file:
+    with (folder / stored.file).open("rb") as file:
         return np.memmap(file, stored.dtype, "r", stored.offset, (count,))
 
 

@@ -1,11 +1,12 @@
 """Arranges the header, the transcript or the welcome, and the composer. Files can be dropped anywhere on it."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from tokenglass.chat.conversation import Node
-from tokenglass.ui.comparison.dialog import CompareDialog
 from tokenglass.ui.pane.composer import Composer
 from tokenglass.ui.pane.header import Header
 from tokenglass.ui.pane.settings_dialog import SettingsDialog
@@ -16,6 +17,9 @@ from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column, frame, row, styled
 from tokenglass.ui.widgets.files import local_files
 from tokenglass.ui.widgets.notice import Notice
+
+if TYPE_CHECKING:
+    from tokenglass.ui.comparison.dialog import CompareDialog
 
 _WELCOME_WIDTH = 520
 
@@ -57,8 +61,10 @@ class ChatPane(QWidget):
     def edit_settings(self) -> None:
         SettingsDialog(self._workspace, self).open()
 
-    def comparison(self) -> CompareDialog:
+    def comparison(self) -> "CompareDialog":
         """Open the Compare window, or raise it. There is only one."""
+        from tokenglass.ui.comparison.dialog import CompareDialog  # Launch does not wait for it.
+
         self._comparison = dialog = self._comparison or CompareDialog(self._workspace, self)
         dialog.come_forward()
         return dialog

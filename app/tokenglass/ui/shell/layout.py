@@ -1,11 +1,11 @@
 """The parts of the main window, and where they stand. The menus and the tour work on this."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QMainWindow, QSizePolicy, QSplitter, QToolBar, QWidget
 
-from tokenglass.ui.models.dialog import ModelsDialog
 from tokenglass.ui.models.progress import ModelsButton
 from tokenglass.ui.pane.chat_pane import ChatPane
 from tokenglass.ui.panels.attention.panel import AttentionPanel
@@ -22,6 +22,9 @@ from tokenglass.ui.shell.views import Views
 from tokenglass.ui.sidebar.sidebar import Sidebar
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, frame, row
+
+if TYPE_CHECKING:
+    from tokenglass.ui.models.dialog import ModelsDialog
 
 SIZE = (1280, 800)
 _SIDEBAR_WIDTH, _PANEL_WIDTH, _PANEL_SHARE = 200, 500, 0.54
@@ -91,8 +94,10 @@ class WindowLayout(QMainWindow):
         else:
             self.with_sidebar(self.sidebar.delete_current)
 
-    def models(self) -> ModelsDialog:
+    def models(self) -> "ModelsDialog":
         """Open the model manager, or raise it. There is only one."""
+        from tokenglass.ui.models.dialog import ModelsDialog  # Launch does not wait for it.
+
         self._models = dialog = self._models or ModelsDialog(self.workspace, self)
         dialog.come_forward()
         return dialog
