@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from tokenglass.service.events import Emitter, Mailbox
 
-# While the window paints, one of the model's threads waits and the others with it. So it paints 10 times a second.
-_BATCH_MILLISECONDS = 100
+# While the window paints, one of the model's threads waits and the others with it. So it paints 8 times a second.
+_BATCH_MILLISECONDS = 125
 # Most Qt calls let go of the interpreter's lock. While another thread computes, each would wait 5 ms to get it back.
 sys.setswitchinterval(0.0002)
 
