@@ -92,9 +92,9 @@ def main():
         report("Launch to a ready model", ready, "s", "3")
         window = smoothness(choice)
         speeds = [
-            ask(window, STORY, TOKENS).reply.ending.tokens_per_second / command_line_speed(choice) for _ in range(5)
+            ask(window, STORY, TOKENS).reply.ending.tokens_per_second / command_line_speed(choice) for _ in range(11)
         ]
-        report("The window against the command line", speeds, "times", "0.9")
+        report("The window against the command line", speeds, "times", "0.93")
         long_day(window, choice, other)
         window.close()
 

@@ -1,4 +1,4 @@
-"""The engine beside a bare loop over the same graph: `python -m tests.benchmarks.engine`."""
+"""What sampling and the inspection outputs cost, and how soon Stop stops: `python -m tests.benchmarks.engine`."""
 
 import os
 
@@ -32,7 +32,7 @@ ROUNDS, TOKENS = 9, 48
 
 
 class BareLoop:
-    """Nothing but the passes: no sampler, no records, no checks."""
+    """Nothing but the passes of a stock graph: no sampler, no records, no checks."""
 
     def __init__(self, graph):
         self.session = open_session(graph)
@@ -80,8 +80,14 @@ def memory_after_reading(graph):
 
 
 def reply(model, prompt, stop, tokens=None):
-    request = Request(prompt, ReplyOptions(1, tokens, ignore_eos=True))
+    request = Request(prompt, ReplyOptions(1, tokens, ignore_eos=True, speculate=False))
     return list(reply_to(model, request, lambda *_: Decision(Sampling()), stop))[-1]
+
+
+def passes_alone(decoder, start):
+    decoder.rewind(start)
+    stop = Interrupt()
+    return TOKENS / seconds(lambda: [decoder.step(100 + step, stop) for step in range(TOKENS)])
 
 
 def stop_delay(model, prompt, after):
@@ -104,13 +110,17 @@ def main():
         report("Memory that the inspection outputs add", [full - plain], "MiB", "at most 40")
         bare, stripped = map(BareLoop, graphs)
         rounds = [
-            (reply(model, short, Interrupt(), TOKENS + 1).tokens_per_second, bare.speed(4), stripped.speed(4))
+            (
+                reply(model, short, Interrupt(), TOKENS + 1).tokens_per_second,
+                passes_alone(model.decoder, 4),
+                bare.speed(4) / stripped.speed(4),
+            )
             for _ in range(ROUNDS + 1)
         ][1:]
         del bare, stripped
     report("Decoding with sampling", [ours for ours, _, _ in rounds], "tokens/s")
-    report("Against a bare loop", [ours / bare for ours, bare, _ in rounds], "times", "at least 0.9")
-    report("The bare loop against one with no inspection", [a / b for _, a, b in rounds], "times", "at least 0.97")
+    report("Against the passes alone", [ours / bare for ours, bare, _ in rounds], "times", "at least 0.9")
+    report("The stock graph against one with no inspection", [ratio for *_, ratio in rounds], "times", "at least 0.97")
 
     report("Stop in a reply", [stop_delay(model, short, 0.3 + random.random() / 5) for _ in range(10)], "ms", "100")
     long = fit_raw(model, long_text(model.tokenizer, DEPTH))

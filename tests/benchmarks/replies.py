@@ -16,7 +16,7 @@ from tokenglass.model.loading import load_model
 from tokenglass.progress import unreported
 from tokenglass.text.messages import Message
 
-TOKENS, SEEDS = 128, (1, 2, 3)
+TOKENS, SEEDS = 128, range(1, 8)
 NOTE = (
     "Dear all, the libary will be closed on Monday while the heating is repaired. Books that are due on that day can "
     "be returned on Tuesday with no fine. The reading group will meet in the town hall insted, at the usual time. "
@@ -80,7 +80,7 @@ def main():
         "Speculation, on replies that reuse the prompt", [speculation(model, REUSING, s) for s in SEEDS], "times", "2"
     )
     report("Speculation, on ordinary chat", [speculation(model, ORDINARY, s) for s in SEEDS], "times", "1")
-    chats = [first_tokens(model, seed) for seed in SEEDS]
+    chats = [first_tokens(model, seed) for seed in SEEDS[:3]]
     report("First token of turn 2", [1000 * waits[1] for waits in chats], "ms")
     report("Turn 20 against turn 2", [waits[19] / waits[1] for waits in chats], "times", "at most 2")
 
