@@ -35,18 +35,11 @@ def pack_weights(plan: Plan, folder: Path, library: Library, threads: int | None
             if (folder / file).resolve().parent != folder.resolve():
                 raise ValueError(f"{file} is not in the model's folder.")
         weights = _zeros(plan.packed_bytes)
-        with ThreadPoolExecutor(min(threads or os.cpu_count() or 1, _MOST_THREADS), "pack", _give_way) as pool:
+        with ThreadPoolExecutor(min(threads or os.cpu_count() or 1, _MOST_THREADS), "pack") as pool:
             list(pool.map(pack, packings))
     except (OSError, ValueError, OverflowError) as error:
         raise KernelsUnavailableError(f"The model's weights could not be packed: {error}") from error
     return weights
-
-
-def _give_way() -> None:
-    """At launch the window is being built meanwhile, and comes first. Elsewhere `nice` would slow the whole process."""
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):  # A sandbox may forbid it.
-            os.nice(5)
 
 
 def _mapped(folder: Path, stored: Stored, count: int) -> NDArray[Any]:
