@@ -13,7 +13,7 @@ from tokenglass.engine.graphs.protocol import Floats
 from tokenglass.engine.graphs.virtual_memory import SYSTEM_MEMORY, VirtualMemory
 from tokenglass.engine.kernels.choice import KernelsUnavailableError
 from tokenglass.engine.kernels.library import TILE, Library
-from tokenglass.engine.kernels.plan import plan_for
+from tokenglass.engine.kernels.plan_cache import plan_for
 from tokenglass.engine.kernels.weights import pack_weights
 from tokenglass.engine.runtime import open_with_operators, session_options
 

@@ -9,7 +9,7 @@ from tokenglass.chat import timing
 from tokenglass.engine import runtime
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.kernels.library import installed_library
-from tokenglass.engine.kernels.plan import plan_for
+from tokenglass.engine.kernels.plan_cache import plan_for
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
