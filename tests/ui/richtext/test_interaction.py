@@ -2,7 +2,15 @@
 
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QDesktopServices, QHelpEvent, QKeyEvent, QTextDocumentFragment, QWheelEvent
+from PySide6.QtGui import (
+    QColor,
+    QDesktopServices,
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QTextDocumentFragment,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QApplication, QToolTip
 
 
@@ -178,3 +186,58 @@ def test_arrows_escape_and_the_wheel_are_left_to_the_parent(view):
     )
     QApplication.sendEvent(view.viewport(), wheel)
     assert not wheel.isAccepted()
+
+
+def test_an_overlay_outlasts_the_text_and_hides_a_plain_texts_own_tints(view):
+    def colour_of(span):
+        return view.grab().toImage().pixelColor(view.span_rect(span).center())
+
+    view.set_overlay([(5, 11, QColor("red"))])
+    view.set_markdown("**a**      b")
+    assert colour_of((5, 11)) == QColor("red")
+    view.set_plain("**a**      b      c", [(12, 18, QColor("blue"))])
+    assert colour_of((5, 11)) == QColor("red")
+    assert colour_of((12, 18)) != QColor("blue")
+    view.set_overlay([])
+    assert colour_of((12, 18)) == QColor("blue")
+
+
+def test_a_drag_or_a_double_click_reports_its_source_range(qtbot, view):
+    text, spans = "🦙 **bold** and *more* Z", []
+    view.dragged.connect(lambda start, end: spans.append(text[start:end]))
+    view.set_markdown(text)
+    assert view.selected_span() is None
+    qtbot.mouseDClick(view.viewport(), Qt.LeftButton, pos=middle_of(view, "bold"))
+    qtbot.mouseRelease(view.viewport(), Qt.LeftButton, pos=middle_of(view, "bold"))
+    assert set(spans) == {"bold"}
+    qtbot.mousePress(view.viewport(), Qt.LeftButton, pos=middle_of(view, "more"))
+    qtbot.mouseMove(view.viewport(), middle_of(view, "Z") + QPoint(40, 0))
+    qtbot.mouseRelease(view.viewport(), Qt.LeftButton, pos=middle_of(view, "Z") + QPoint(40, 0))
+    assert spans[-1].endswith("e* Z")
+    assert view.selected_span()[1] == len(text)
+
+
+def test_an_owner_can_add_to_the_menu(view):
+    view.menu_opening.connect(lambda menu, index: menu.addAction(f"At {index}"))
+    view.set_markdown("**a** W")
+    assert view.context_menu(QPointF(middle_of(view, "W"))).actions()[-1].text() == "At 6"
+    assert view.context_menu().actions()[-1].text() == "At -1"
+
+
+def test_pointing_reports_each_change_and_a_hovered_word_is_marked(qtbot, view):
+    indices = []
+    view.pointed.connect(indices.append)
+    view.set_markdown("**a** W")
+    point, before = middle_of(view, "W"), view.grab().toImage()
+    for position in (point, point + QPoint(1, 0), point + QPoint(200, 0), point):
+        QApplication.sendEvent(
+            view.viewport(), QMouseEvent(QEvent.MouseMove, position, position, Qt.NoButton, Qt.NoButton, Qt.NoModifier)
+        )
+    QApplication.sendEvent(view.viewport(), QEvent(QEvent.Leave))
+    assert indices == [6, -1, 6, -1]
+    view.set_hover((6, 7))
+    assert view.viewport().cursor().shape() == Qt.PointingHandCursor
+    assert view.grab().toImage() != before
+    view.set_hover(None)
+    assert view.viewport().cursor().shape() == Qt.IBeamCursor
+    assert view.grab().toImage() == before

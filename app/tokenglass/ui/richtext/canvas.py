@@ -1,6 +1,7 @@
 """Shows a list of blocks with its tints and highlight, and keeps the selection while they change."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from PySide6.QtCore import QEvent, QMimeData, QRect, QRectF
 from PySide6.QtGui import QFontMetricsF, QPainter, QPaintEvent, QTextCursor
@@ -24,6 +25,8 @@ class BlockCanvas(FittedText):
         self.ensurePolished()
         self._message = MessageDocument(self.document(), Formats(style, self.font()))
         self._tints: list[Tint] = []
+        self._overlay: list[Tint] = []
+        self._hover_span: tuple[int, int] | None = None
         self._highlight: tuple[int, int] | None = None
         self._unfolded = False
         self._hovered: int | None = None
@@ -36,15 +39,26 @@ class BlockCanvas(FittedText):
         self._set_tab_width()
         self._rewrite([placed.block for placed in self._message.placed], 0)
 
-    def highlight_rect(self) -> QRect | None:
-        """The box around the highlight, in this widget's coordinates."""
-        if self._highlight is None:
-            return None
+    def set_overlay(self, tints: Sequence[Tint]) -> None:
+        """Tint source ranges that do not overlap. They outlast changes of text, and hide a plain text's own tints."""
+        self._overlay = sorted(tints, key=itemgetter(0))
+        self.viewport().update()
+
+    def selected_span(self) -> tuple[int, int] | None:
+        """The source range of the selected text."""
+        cursor = self.textCursor()
+        return self._message.map.source_span(cursor.selectionStart(), cursor.selectionEnd())
+
+    def span_rect(self, span: tuple[int, int]) -> QRect | None:
+        """The box around a source range, in this widget's coordinates."""
         self._fit()
         whole = QRectF()
-        for box in boxes(self.document(), *self._message.map.span(*self._highlight)):
+        for box in boxes(self.document(), *self._message.map.span(*span)):
             whole = whole.united(box)
         return None if whole.isNull() else whole.toAlignedRect()
+
+    def highlight_rect(self) -> QRect | None:
+        return None if self._highlight is None else self.span_rect(self._highlight)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
@@ -56,8 +70,10 @@ class BlockCanvas(FittedText):
         with QPainter(self.viewport()) as painter:
             decorations = Decorations(painter, self._message, start, end)
             decorations.structure(unfolded=self._unfolded, hovered=self._hovered, copied=self._copied)
-            if self._tints:
-                decorations.tints(self._tints)
+            if tints := self._overlay or self._tints:
+                decorations.tints(tints)
+            if self._hover_span:
+                decorations.hover(*self._message.map.span(*self._hover_span))
             if self._highlight:
                 decorations.highlight(*self._message.map.span(*self._highlight))
         super().paintEvent(event)

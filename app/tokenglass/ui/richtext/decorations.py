@@ -90,13 +90,21 @@ class Decorations:
                         self._fill(box, colour, widen=-0.5)
 
     def highlight(self, start: int, end: int) -> None:
+        self._mark(start, end, self._style.highlight, self._style.link, max(2, self._formats.steps(0.5)))
+
+    def hover(self, start: int, end: int) -> None:
+        # Translucent, so that a tint shows through.
+        wash = QColor(self._style.text)
+        wash.setAlphaF(0.08)
+        self._mark(start, end, wash, self._style.muted, 1)
+
+    def _mark(self, start: int, end: int, fill: QColor, underline: QColor, thickness: int) -> None:
         if end < self._start or start > self._end + 1:
             return
-        thickness = max(2, self._formats.steps(0.5))
         for box in boxes(self._document, max(start, self._start), min(end, self._end + 1)):
-            filled = self._fill(box, self._style.highlight)
+            filled = self._fill(box, fill)
             filled.setTop(filled.bottom() - thickness)
-            self._painter.fillRect(filled, self._style.link)
+            self._painter.fillRect(filled, underline)
 
     def _fill(self, box: QRectF, colour: QColor, widen: float = 0) -> QRectF:
         radius = self._formats.em / 5

@@ -49,6 +49,15 @@ class SourceMap:
             return run.end
         return run.start + len(utf16_prefix(run.text, position - start)) if run.verbatim else run.start
 
+    def source_span(self, start: int, end: int) -> tuple[int, int] | None:
+        """The source range from the first character shown in a document range to the last. Labels have none."""
+        shown = [placed for placed in self.between(start, end) if placed.run.end > placed.run.start]
+        if start >= end or not shown:
+            return None
+        first, last = shown[0], shown[-1]
+        whole = end >= last.end or not last.run.verbatim
+        return self.source_index(max(start, first.start)), last.run.end if whole else self.source_index(end)
+
     def span(self, start: int, end: int) -> tuple[int, int]:
         """The document range that shows a source range. For hidden markup it is empty, and lies where that would be."""
         first = bisect_right(self._runs, start, key=_SOURCE_END)

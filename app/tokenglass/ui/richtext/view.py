@@ -25,9 +25,15 @@ _EMPTY_LINE = Block(Kind.TEXT, ((),))
 
 
 class MessageText(BlockCanvas):
-    """Source positions, here and in `clicked`, are Python indices into the text last set."""
+    """The text of one message. Source positions, here and in the signals, are Python indices into the text last set."""
 
     clicked = Signal(int)
+    # The source index under the mouse whenever it changes, or -1 for none.
+    pointed = Signal(int)
+    # The source range that a drag or a double click has selected.
+    dragged = Signal(int, int)
+    # The context menu, for an owner to add actions to, and the source index under the mouse or -1.
+    menu_opening = Signal(QMenu, int)
 
     def __init__(self, style: TextStyle, parent: QWidget | None = None) -> None:
         super().__init__(style, parent)
@@ -38,6 +44,8 @@ class MessageText(BlockCanvas):
         self._thinking, self._figures, self._ended = False, "", False
         self._stream: PlainStream | ReplyStream = PlainStream()
         self._pressed_at: QPointF | None = None
+        self._pointed = -1
+        self._over_link = False
         self._notice = QTimer(self, singleShot=True, interval=_COPIED_NOTICE_MS)
         self._notice.timeout.connect(self._end_notice)
         self.setAccessibleName("Message")
@@ -85,6 +93,13 @@ class MessageText(BlockCanvas):
                 self._toggle_reasoning()
         self.viewport().update()
 
+    def set_hover(self, span: tuple[int, int] | None) -> None:
+        """Mark a source range quietly, to show that it can be clicked."""
+        if span != self._hover_span:
+            self._hover_span = span
+            self._choose_cursor()
+            self.viewport().update()
+
     def context_menu(self, point: QPointF | None = None) -> QMenu:
         """The menu for a point, or for the keyboard, which gets every code block to choose from."""
         menu = QMenu(self)
@@ -104,6 +119,7 @@ class MessageText(BlockCanvas):
         if placed and placed[0].block.kind is Kind.TOGGLE:
             menu.addSeparator()
             menu.addAction("Hide reasoning" if self._unfolded else "Show reasoning", self._toggle_reasoning)
+        self.menu_opening.emit(menu, -1 if point is None else self._index_at(point))
         return menu
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
@@ -131,15 +147,18 @@ class MessageText(BlockCanvas):
         super().mouseMoveEvent(event)
         if not event.buttons():
             self._hover(self._control_at(point))
-            pointing = self._hovered is not None or self._link_at(point)
-            self.viewport().setCursor(Qt.CursorShape.PointingHandCursor if pointing else Qt.CursorShape.IBeamCursor)
+            self._over_link = bool(self._link_at(point))
+            self._choose_cursor()
+        # A drag points at nothing: it selects.
+        self._point(-1 if event.buttons() else self._index_at(point))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         point, self._pressed_at = self._pressed_at, None
         super().mouseReleaseEvent(event)
-        if point is None or self.textCursor().hasSelection():
-            return
-        if (point - event.position()).manhattanLength() < QApplication.startDragDistance():
+        if self.textCursor().hasSelection():
+            if event.button() == Qt.MouseButton.LeftButton and (span := self.selected_span()):
+                self.dragged.emit(*span)
+        elif point is not None and (point - event.position()).manhattanLength() < QApplication.startDragDistance():
             self._click(point)
 
     def viewportEvent(self, event: QEvent) -> bool:
@@ -151,6 +170,7 @@ class MessageText(BlockCanvas):
             QToolTip.hideText()
         elif event.type() == QEvent.Type.Leave:
             self._hover(None)
+            self._point(-1)
         return super().viewportEvent(event)
 
     @property
@@ -183,16 +203,29 @@ class MessageText(BlockCanvas):
             else:
                 self._copy_code(control)
             return
+        if link := self._link_at(point):
+            QDesktopServices.openUrl(QUrl(link))
+        if (index := self._index_at(point)) >= 0:
+            self.clicked.emit(index)
+
+    def _index_at(self, point: QPointF) -> int:
         position = character_at(self.document(), point)
         if position is None:
-            return
+            return -1
         run = self._message.map.run_at(position)
         index = self._message.map.source_index(position)
-        if run and run.link:
-            QDesktopServices.openUrl(QUrl(run.link))
         # Labels have no source, and the end of a line counts only where the source has a break.
-        if run.end > run.start if run else self._text.startswith(("\n", "\r"), index):
-            self.clicked.emit(index)
+        in_source = run.end > run.start if run else self._text.startswith(("\n", "\r"), index)
+        return index if in_source else -1
+
+    def _point(self, index: int) -> None:
+        if index != self._pointed:
+            self._pointed = index
+            self.pointed.emit(index)
+
+    def _choose_cursor(self) -> None:
+        clickable = self._hovered is not None or self._over_link or self._hover_span is not None
+        self.viewport().setCursor(Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.IBeamCursor)
 
     def _blocks_near(self, point: QPointF) -> range:
         position = self.cursorForPosition(point.toPoint()).position()
