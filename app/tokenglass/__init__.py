@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
+    "Alternative",
     "Attention",
     "Candidate",
+    "Contributions",
     "FinalToken",
     "Generation",
     "InputError",
@@ -26,6 +28,8 @@ __all__ = [
     "Prediction",
     "Prompt",
     "Scores",
+    "Source",
+    "Sources",
     "Token",
     "TokenglassError",
     "Tokens",
@@ -37,8 +41,10 @@ if _TYPE_CHECKING:
     from tokenglass.api.generation import Generation
     from tokenglass.api.model import Model, load
     from tokenglass.api.records import (
+        Alternative,
         Attention,
         Candidate,
+        Contributions,
         FinalToken,
         Layer,
         Layers,
@@ -49,6 +55,8 @@ if _TYPE_CHECKING:
         Prediction,
         Prompt,
         Scores,
+        Source,
+        Sources,
         Token,
         Tokens,
     )

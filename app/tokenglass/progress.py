@@ -9,11 +9,11 @@ from typing import Literal
 class Progress:
     """How far long work has come.
 
-    It is `done` of `total` bytes (download), tensors (convert), tokens (prefill), runs (time), or seconds
-    of a wait that the Hub asked for (rate limit, outage). An unknown total is 0.
+    It is `done` of `total` bytes (download), tensors (convert), tokens (prefill), runs (time), parts (leave out), or
+    seconds of a wait that the Hub asked for (rate limit, outage). An unknown total is 0.
     """
 
-    activity: Literal["wait", "download", "rate limit", "outage", "convert", "load", "prefill", "time"]
+    activity: Literal["wait", "download", "rate limit", "outage", "convert", "load", "prefill", "time", "leave out"]
     done: int = 0
     total: int = 0
 
@@ -34,6 +34,8 @@ class Progress:
                 return "Loading the model"
             case "prefill":
                 return f"Reading {self.done:,} of {self.total:,} tokens"
+            case "leave out":
+                return f"Leaving out part {self.done:,} of {self.total:,}"
             case "time":
                 return f"Timing run {self.done} of {self.total}"
 

@@ -8,12 +8,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tokenglass.errors import InputError
+from tokenglass.model.changes import Changes, parse_steering
 from tokenglass.text.messages import Message, check_sendable, parse_messages, with_system
 
 T = TypeVar("T")
 
 Messages = str | Sequence[Mapping[str, Any]]
 """A user's message, or a list of `{"role", "content"}`."""
+
+Off = str | Sequence[str]
+"""Parts to switch off, such as "3.5" for a head, "3.ff" for a feed-forward part or "3" for a layer."""
+Steer = Mapping[str, Any] | None
+"""`{"layer", "strength", "towards", "away"}`"""
 
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "True or False"}
 
@@ -35,6 +41,19 @@ def optional(name: str, value: object, kind: type[T]) -> T | None:
 def switch(name: str, value: object) -> bool | None:
     """As True and False, or as its flag takes it."""
     return value == "on" if isinstance(value, str) and value in ("on", "off") else optional(name, value, bool)
+
+
+def changes_of(off: Off, steer: Steer) -> Changes:
+    names = [off] if isinstance(off, str) else off
+    if not isinstance(names, list | tuple | set) or not all(isinstance(name, str) for name in names):
+        raise InputError(f'off must be a list of texts such as "3.5" and "3.ff", not {reprlib.repr(off)}.')
+    if isinstance(steer, Mapping):
+        steer = {key: value.item() if isinstance(value, np.generic) else value for key, value in steer.items()}
+    return Changes.of(names, None if steer is None else parse_steering(steer, "steer"))
+
+
+def token_of(name: str, value: object) -> str | int:
+    return value if isinstance(value, str) else checked(name, value, int)
 
 
 def messages_of(prompt: Messages, system: str | None) -> list[Message]:

@@ -12,8 +12,19 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from tokenglass.api import inspections, records
-from tokenglass.api.arguments import Messages, checked, messages_of, optional, spelled_as_arguments, switch
+from tokenglass.api import explanations, inspections, records
+from tokenglass.api.arguments import (
+    Messages,
+    Off,
+    Steer,
+    changes_of,
+    checked,
+    messages_of,
+    optional,
+    spelled_as_arguments,
+    switch,
+    token_of,
+)
 from tokenglass.api.generation import Generation
 from tokenglass.api.loading import loaded
 from tokenglass.chat import plans
@@ -26,6 +37,7 @@ from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.insight import embeddings, layers
+from tokenglass.insight.alternatives import CANDIDATES, LENGTH
 from tokenglass.insight.expression import split_note
 from tokenglass.insight.merges import trace_merges
 from tokenglass.library.defaults import command_source
@@ -96,6 +108,8 @@ class Model:
         ignore_eos: bool = False,
         top: int = LISTED,
         no_draft: bool = False,
+        off: Off = (),
+        steer: Steer = None,
     ) -> Generation:
         """Stream a reply to a user's message, to a list of `{"role", "content"}`, or with `raw` to plain text."""
         with spelled_as_arguments():
@@ -124,6 +138,9 @@ class Model:
         messages = [Message("user", str(prompt))] if raw else messages_of(prompt, system)
         plan = plans.respond(messages, settings, options, raw=raw)
         request = plan.prepare(self._loaded)  # Now, so that a refusal does not wait for the first token.
+        if changes := changes_of(off, steer):
+            self._call(lambda _: None, off, steer)
+            plan = replace(plan, changes=changes)
         _warn(self._loaded.tokenizer.warning(request.prompt.text))
         _warn(think_notice(self._loaded.template, settings.think))
         _warn(fit_notice(request.prompt))
@@ -142,23 +159,63 @@ class Model:
         made = chat_prompt(model.tokenizer, model.template, messages_of(prompt, system), Variables(think))
         return records.Prompt(self._readable(made.text), list(made.ids), 0)
 
-    def score(self, text: str, *, logits: bool = False) -> records.Scores:
+    def score(self, text: str, *, logits: bool = False, off: Off = (), steer: Steer = None) -> records.Scores:
         """The probability of each token of a raw text."""
         ids, rows = inspections.text_ids(self._loaded.tokenizer, self._readable(text)), list[Logits]()
         take = rows.append if checked("logits", logits, bool) else None
-        scores = self._call(partial(inspections.score, ids=ids, take=take))
+        scores = self._call(partial(inspections.score, ids=ids, take=take), off, steer)
         return replace(scores, logits=np.stack(rows)) if rows else scores
 
-    def attention(self, text: str, *, position: int | None = None) -> records.Attention:
+    def attention(
+        self, text: str, *, position: int | None = None, off: Off = (), steer: Steer = None
+    ) -> records.Attention:
         """What one token of a raw text attends to; by default the last."""
         ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
-        return self._call(partial(inspections.attention, ids=ids, position=optional("position", position, int)))
+        return self._call(
+            partial(inspections.attention, ids=ids, position=optional("position", position, int)), off, steer
+        )
 
-    def layers(self, text: str, *, position: int | None = None, top: int = layers.LISTED) -> records.Layers:
+    def layers(
+        self, text: str, *, position: int | None = None, top: int = layers.LISTED, off: Off = (), steer: Steer = None
+    ) -> records.Layers:
         """What the model would predict after each layer, as it reads one token of a raw text; by default the last."""
         inspections.check_top(top := checked("top", top, int), inspections.MOST_PREDICTIONS)
         ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
-        return self._call(partial(inspections.layers, ids=ids, position=optional("position", position, int), top=top))
+        return self._call(
+            partial(inspections.layers, ids=ids, position=optional("position", position, int), top=top), off, steer
+        )
+
+    def sources(
+        self,
+        messages: Messages,
+        *,
+        by: str = "sentence",
+        system: str | None = None,
+        think: bool | None = None,
+        off: Off = (),
+        steer: Steer = None,
+    ) -> records.Sources:
+        """How much the last message, which is the assistant's, rests on each earlier sentence or word."""
+        given, by = messages_of(messages, system), checked("by", by, str)
+        return self._call(
+            partial(explanations.sources, messages=given, by=by, think=switch("think", think)), off, steer
+        )
+
+    def contributions(
+        self, text: str, token: str | int, *, versus: str | int | None = None, off: Off = (), steer: Steer = None
+    ) -> records.Contributions:
+        """What each part of the model adds to the logit of `token` coming after a raw text."""
+        ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
+        token, versus = token_of("token", token), None if versus is None else token_of("versus", versus)
+        return self._call(partial(explanations.contributions, ids=ids, token=token, versus=versus), off, steer)
+
+    def alternatives(
+        self, text: str, *, top: int = CANDIDATES, max_tokens: int = LENGTH, off: Off = (), steer: Steer = None
+    ) -> tuple[records.Alternative, ...]:
+        """How a raw text would go on after each of the likeliest next tokens."""
+        ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
+        top, max_tokens = checked("top", top, int), checked("max_tokens", max_tokens, int)
+        return self._call(partial(explanations.alternatives, ids=ids, top=top, max_tokens=max_tokens), off, steer)
 
     def neighbours(self, text: str, *, top: int = embeddings.LISTED) -> records.Neighbours:
         """The tokens whose embeddings are nearest to a word, or to a sum such as "king - man + woman"."""
@@ -201,9 +258,10 @@ class Model:
         _warn(self._loaded.tokenizer.warning(checked("text", text, str)), depth=4)
         return text
 
-    def _call(self, work: Callable[[ModelAccess], T]) -> T:
+    def _call(self, work: Callable[[ModelAccess], T], off: Off, steer: Steer) -> T:
+        changes = changes_of(off, steer)
         with ProgressLine() as progress:
-            return call(self._service, work, progress)
+            return call(self._service, lambda access: work(access.under(changes)), progress)
 
     def _stream(self, plan: plans.Plan) -> Generator[Event, None, None]:
         self._check_open()

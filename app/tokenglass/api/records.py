@@ -173,3 +173,50 @@ class Merges(_Record):
     steps: list[list[str]]
     ranks: list[int | None]
     ids: list[int]
+
+
+@dataclass(frozen=True, repr=False)
+class Source(_Record):
+    """`content[start:end]` of an earlier message. `effect` is the log-probability, less the same without it."""
+
+    message: int
+    start: int
+    end: int
+    text: str
+    effect: float
+
+
+@dataclass(frozen=True, repr=False)
+class Sources(_Record):
+    """The log-probability of the assistant's last message in nats, and the earlier parts in their order."""
+
+    log_p: float
+    parts: tuple[Source, ...]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Contributions(_Record):
+    """A token's logit, less the mean logit or a rival's, and the shares that add up to it.
+
+    `heads` is `[layers, heads]` and `feed_forward` `[layers]`. `biases` is what belongs to no part: biases, any
+    steering, and in a quantised model the rounding of activations.
+    """
+
+    logit: float
+    embedding: float
+    heads: NDArray[np.float64]
+    feed_forward: NDArray[np.float64]
+    biases: float
+
+
+@dataclass(frozen=True, repr=False)
+class Alternative(_Record):
+    """One way for a text to go on. `p_model` has the probability of each of `ids`.
+
+    A side branch has its first `shared` tokens in common with an earlier alternative.
+    """
+
+    text: str
+    ids: list[int]
+    p_model: list[float]
+    shared: int

@@ -16,9 +16,11 @@ from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
 from tokenglass.engine.speculation import holds_reply
 from tokenglass.errors import InputError
+from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.model.loaded import Model, ModelInfo, other_author
 from tokenglass.progress import Report
 from tokenglass.text.messages import Message
+from tokenglass.text.reasoning import OPENING
 from tokenglass.text.tokenizer import well_formed
 
 
@@ -27,16 +29,16 @@ class Plan:
     """A reply that is yet to be made.
 
     `prepare` runs in the model's thread, and may refuse. Only if it does not, `attach` adds the reply to the chat;
-    with no `attach` its tokens are streamed and not kept. The reply starts with the `forced` tokens, and `sampling`
-    stands in for the chat's.
+    with no `attach` its tokens are streamed and not kept. `sampling` stands in for the chat's. The reply is written by
+    the model with `changes`.
     """
 
     conversation: Conversation
     prepare: Callable[[Model], Request]
     attach: Callable[[ModelInfo, Request], Node] | None
-    forced: tuple[int, ...] = ()
     sampling: Sampling | None = None
     generate: Callable[[Model, Request, Decide, Interrupt, Report], Iterator[Event]] = reply_to
+    changes: Changes = UNCHANGED
 
 
 def send(conversation: Conversation, text: str, attachments: tuple[Attachment, ...] = ()) -> Plan:
@@ -104,16 +106,22 @@ def _answer(
 
 
 def branch(
-    conversation: Conversation, node: Node, keep: int, forced: tuple[int, ...] = (), sampling: Sampling | None = None
+    conversation: Conversation,
+    node: Node,
+    keep: int,
+    forced: tuple[int, ...] = (),
+    sampling: Sampling | None = None,
+    seed: int | None = None,
 ) -> Plan:
     """A reply beside `node` that shares its first `keep` tokens, then goes on with the `forced` ones."""
     reply, parent = node.reply, node.parent
     assert reply and parent
     records = reply.records[:keep]
     options = conversation.settings.reply_options()
+    options = options if seed is None else replace(options, seed=seed)
     if options.max_tokens:  # The length limit is for the model, and does not cut the user's own text.
         options = replace(options, max_tokens=max(options.max_tokens, len(forced)))
-    request = Request(reply.prompt, options, tuple(reply.ids[:keep]))
+    request = Request(reply.prompt, options, tuple(reply.ids[:keep]), forced=forced)
 
     def prepare(model: Model) -> Request:
         if refusal := other_author(reply.model, model):
@@ -126,20 +134,22 @@ def branch(
 
     def attach(model: ModelInfo, request: Request) -> Node:
         text = "".join(record.text for record in records)
-        branched = Reply.start(model, request, records)
+        branched = Reply.start(model, request, records, reply.changes)
         # The time is known only for the whole of the reasoning, not for a part.
         if keep and (found := reply.reasoning(node.text)):
             whole = keep == len(reply.ids) or (found.closed and len(text) > found.end)
             branched.reasoning_seconds = reply.reasoning_seconds if whole else None
         return conversation.add(parent, Node("assistant", text, reply=branched))
 
-    return Plan(conversation, prepare, attach, forced, sampling)
+    return Plan(conversation, prepare, attach, sampling)
 
 
 def can_continue(node: Node, model: Model | None) -> bool:
-    """Whether this is a reply of the model's that was cut short."""
+    """Whether this is a reply of the model's that was cut short, or one that the user has edited."""
     reply = node.reply
-    if reply is None or other_author(reply.model, model):
+    if reply is None:
+        return node.role == "assistant" and node.parent is not None and any(one.reply for one in node.parent.children)
+    if other_author(reply.model, model):
         return False
     return not reply.ending or reply.ending.reason in ("length", "stopped", "loop")
 
@@ -147,7 +157,8 @@ def can_continue(node: Node, model: Model | None) -> bool:
 def continue_reply(conversation: Conversation, node: Node) -> Plan:
     """Go on with a reply that was cut: in place if that overwrites nothing, and otherwise as a new branch."""
     reply = node.reply
-    assert reply
+    if reply is None:
+        return _continue_edit(conversation, node)
     beside, cached = branch(conversation, node, len(reply.ids)), False
 
     def prepare(model: Model) -> Request:
@@ -161,10 +172,30 @@ def continue_reply(conversation: Conversation, node: Node) -> Plan:
         return replace(request, options=replace(request.options, seed=reply.options.seed, speculate=speculate))
 
     def attach(model: ModelInfo, request: Request) -> Node:
-        if node.children or not cached or model != reply.model or len(reply.ids) != len(request.inherited):
+        same_model = model == reply.model and request.changes == reply.changes_at(reply.length)
+        if node.children or not cached or not same_model or len(reply.ids) != len(request.inherited):
             assert beside.attach
             return beside.attach(model, request)
         reply.options, reply.inherited, reply.begun, reply.ending = request.options, len(reply.ids), None, None
         return node
 
     return Plan(conversation, prepare, attach)
+
+
+def _continue_edit(conversation: Conversation, node: Node) -> Plan:
+    """A reply beside an edited one, whose first tokens are forced to spell the edit."""
+    assert node.parent
+    anew = _answer(conversation, node.parent)
+
+    def prepare(model: Model) -> Request:
+        request = anew.prepare(model)
+        text = node.text.removeprefix(OPENING) if request.prompt.opens_reasoning else node.text
+        forced = tuple(model.tokenizer.encode_parts([(), text]))
+        if len(request.prompt.ids) + len(forced) >= model.info.context:
+            raise InputError(f"There is no room to go on: the context of {model.info.context:,} tokens is full.")
+        limit = request.options.max_tokens
+        return replace(
+            request, forced=forced, options=replace(request.options, max_tokens=limit and limit + len(forced))
+        )
+
+    return replace(anew, prepare=prepare)

@@ -38,7 +38,11 @@ class Positions:
         if position >= given:
             spans = record_spans(self._reply.records[: position - given + 1])
             return (self._node, spans[-1]) if position < self._reply.length else None
-        start, end = self.prompt_spans[position]
+        return self.place(self.prompt_spans[position])
+
+    def place(self, span: Span) -> tuple[Node, Span] | None:
+        """The message that shows these characters of the prompt, and where."""
+        start, end = span
         for node, (offset, (first, last)) in self._places.items():
             if start < last and end > first:
                 return node, (max(start, first) - offset, min(end, last) - offset)

@@ -7,13 +7,14 @@ from functools import partial
 
 from tokenglass.chat.conversation import Conversation
 from tokenglass.chat.plans import Plan
-from tokenglass.chat.turn import MAX_COUNT, Ending, Event, ReplyOptions, Request, Step, reply_to
+from tokenglass.chat.turn import MAX_COUNT, Ending, Event, ModelChanged, ReplyOptions, Request, Step, reply_to
 from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.decoder import Logits
 from tokenglass.engine.generation import Decide, Decision, Reason, generate
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import Cancelled, InputError
+from tokenglass.model.changes import History, changes_at
 from tokenglass.model.loaded import Model, ModelInfo
 from tokenglass.progress import Report, unreported
 from tokenglass.text.detokenizer import Detokenizer
@@ -39,6 +40,7 @@ class Replay:
     forced: frozenset[int]
     settings: tuple[tuple[int, Sampling], ...]
     reason: Reason
+    changes: History = ()
 
     def sampling_at(self, index: int) -> Sampling:
         return self.settings[bisect_right(self.settings, index, key=lambda change: change[0]) - 1][1]
@@ -72,7 +74,12 @@ def _events(
     is asked before each token only so that it can wait.
     """
 
+    applied = changes_at(replay.changes, replay.inherited)
+
     def decide(index: int, logits: Logits) -> Decision:
+        nonlocal applied
+        if index >= replay.inherited and applied != (applied := changes_at(replay.changes, index)):
+            raise ModelChanged(applied, logits)
         pace(index, logits)
         given = index < replay.inherited or index in replay.forced
         return Decision(replay.sampling_at(index), replay.ids[index] if given else None)
@@ -89,7 +96,7 @@ def _events(
     # A reply that was cut is cut at the same token. One that ended by itself has to do so again, however it loops.
     cut = replay.reason != "eos"
     options = replace(replay.options, max_tokens=remaining if cut else replay.options.max_tokens or MAX_COUNT)
-    request = Request(request.prompt, options, replay.ids[: replay.inherited], replay.split)
+    request = Request(request.prompt, options, replay.ids[: replay.inherited], replay.split, applied)
     for event in reply_to(model, request, decide, stop, report):
         if cut and isinstance(event, Ending) and event.reason == "length":
             event = replace(event, reason=replay.reason)
@@ -101,10 +108,12 @@ def _inherited_steps(model: Model, replay: Replay, decide: Decide, stop: Interru
     detokenizer = Detokenizer(model.tokenizer.piece, silent=model.end_tokens)
     for index in range(replay.inherited):
         given = replay.prompt_ids + replay.ids[:index]
-        logits = model.decoder.prefill(given, stop, unreported if index else report, replay.split)
+        changes = changes_at(replay.changes, index)
+        decoder = model.under(changes, stop, for_reply=True).decoder
+        logits = decoder.prefill(given, stop, unreported if index else report, replay.split)
         record, _ = next(
             generate(
-                model.decoder,
+                decoder,
                 detokenizer,
                 given,
                 logits,
@@ -118,4 +127,4 @@ def _inherited_steps(model: Model, replay: Replay, decide: Decide, stop: Interru
                 speculate=False,
             )
         )
-        yield Step(replace(record, forced=index in replay.forced), logits)
+        yield Step(replace(record, forced=index in replay.forced), logits, changes=changes)

@@ -7,6 +7,7 @@ from typing import Self
 
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions, Request
 from tokenglass.engine.records import TokenRecord
+from tokenglass.model.changes import Changes, History, changes_at, followed_by
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.text.prompt import Prompt
 from tokenglass.text.reasoning import Reasoning, find_reasoning
@@ -32,9 +33,14 @@ class Reply:
     ending: Ending | None = None
     reasoning_seconds: float | None = None
     """How long the model took over its reasoning, or None if that is not known."""
+    changes: History = ()
+    """How the model was changed, token by token. It is empty for a reply of the real model."""
 
     @classmethod
-    def start(cls, model: ModelInfo, request: Request, inherited: Sequence[TokenRecord] = ()) -> Self:
+    def start(
+        cls, model: ModelInfo, request: Request, inherited: Sequence[TokenRecord] = (), changes: History = ()
+    ) -> Self:
+        """`changes` are those under which the `inherited` tokens were made."""
         records = list(inherited)
         return cls(
             model,
@@ -44,6 +50,7 @@ class Reply:
             list(request.inherited),
             len(records),
             reasoning_seconds=0.0,
+            changes=followed_by(changes, len(records), request.changes),
         )
 
     @cached_property
@@ -67,6 +74,14 @@ class Reply:
         """The token IDs before `position`."""
         return [*self.prompt.ids, *self.ids][:position]
 
+    def changes_at(self, position: int) -> Changes:
+        """The changes to the model that chose the token at `position`."""
+        return changes_at(self.changes, position - len(self.prompt.ids))
+
+    def note_changes(self, changes: Changes) -> None:
+        """They are in force for the next token."""
+        self.changes = followed_by(self.changes, len(self.ids), changes)
+
     def pieces(self) -> list[bytes]:
         return [*self.prompt.pieces, *(record.chosen.piece for record in self.records)]
 
@@ -82,6 +97,10 @@ class Reply:
     def piece_at(self, position: int) -> bytes:
         record = self.record_at(position)
         return record.chosen.piece if record else self.prompt.pieces[position]
+
+    def forced(self) -> list[int]:
+        """The indices of the tokens that the user chose."""
+        return [index for index, record in enumerate(self.records) if record.forced]
 
     def by_uncertainty(self) -> list[int]:
         """The positions of the reply's tokens, starting where the model's entropy was highest."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tokenglass.engine.cache import PassSplit
-from tokenglass.engine.decoder import Logits
+from tokenglass.engine.decoder import Decoder, Logits
 from tokenglass.engine.generation import Decide, Decision, Reason, generate
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.loops import LoopDetector
@@ -13,6 +13,7 @@ from tokenglass.engine.records import LISTED, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED
 from tokenglass.engine.speculation import split_for_branch
 from tokenglass.errors import Cancelled
+from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.model.loaded import Model
 from tokenglass.progress import Report, unreported
 from tokenglass.text.detokenizer import Detokenizer
@@ -52,13 +53,23 @@ class Request:
     """All that the model is asked for in one run.
 
     `inherited` are the tokens that the reply starts with, when it branches from another or continues one. `split` is
-    an earlier run's, to repeat that run bit for bit. Without it, whatever the cache holds is reused.
+    an earlier run's, to repeat that run bit for bit. Without it, whatever the cache holds is reused. The run starts
+    with `changes` to the model, and its first new tokens are the `forced` ones.
     """
 
     prompt: Prompt
     options: ReplyOptions
     inherited: tuple[int, ...] = ()
     split: PassSplit | None = None
+    changes: Changes = UNCHANGED
+    forced: tuple[int, ...] = ()
+
+
+class ModelChanged(Exception):
+    """Raised in place of a decision, when other `changes` count from this token on. `logits` are the old ones."""
+
+    def __init__(self, changes: Changes, logits: Logits) -> None:
+        self.changes, self.logits = changes, logits
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,7 @@ class Step:
     logits: Logits
     seconds: float = 0.0
     """Since the token before it in this run, less any pause."""
+    changes: Changes = UNCHANGED
 
 
 @dataclass(frozen=True)
@@ -98,41 +110,55 @@ def reply_to(
     model: Model, request: Request, decide: Decide, stop: Interrupt, report: Report = unreported
 ) -> Iterator[Event]:
     """`Begun` (unless Stop comes first), a `Step` for each token, then the `Ending`."""
-    decoder, options = model.decoder, request.options
-    given = request.prompt.ids + request.inherited
+    options, changes, split = request.options, request.changes, request.split
+    context = [*request.prompt.ids, *request.inherited]
     detokenizer = Detokenizer(model.tokenizer.piece, silent=model.end_tokens)
     for token in request.inherited:  # They may end in half a character, which the next token completes.
         detokenizer.add(token)
-    split = request.split
-    if split is None and request.inherited:
-        split = split_for_branch(decoder, given, speculate=options.speculate)
-    reused = decoder.reusable(given, split)
+    loops = None if options.max_tokens or options.ignore_eos else LoopDetector()
 
     clock = _Clock()
     times: list[float] = []
+    reached: tuple[int, Changes, Decoder, Logits] | None = None  # How the reply came to the token of the last change.
     reason: Reason
     try:
-        logits = decoder.prefill(given, stop, report, split)
+        decoder = model.under(changes, stop, for_reply=True).decoder
+        if split is None and request.inherited:
+            split = split_for_branch(decoder, context, speculate=options.speculate)
+        reused = decoder.reusable(context, split)
+        logits = decoder.prefill(context, stop, report, split)
         yield Begun(decoder.split, reused)
-        steps = generate(
-            decoder,
-            detokenizer,
-            given,
-            logits,
-            decide=clock.excluding(decide),
-            stop=stop,
-            seed=options.seed,
-            first_index=len(request.inherited),
-            end_tokens=frozenset() if options.ignore_eos else model.end_tokens,
-            max_tokens=options.max_tokens,
-            listed=options.listed,
-            speculate=options.speculate,
-            loops=None if options.max_tokens or options.ignore_eos else LoopDetector(),
-        )
         while True:
-            record, logits = next(steps)
-            times.append(clock.seconds)
-            yield Step(record, logits, times[-1] - times[-2:][0])
+            steps = generate(
+                decoder,
+                detokenizer,
+                tuple(context),
+                logits,
+                decide=clock.excluding(decide),
+                stop=stop,
+                seed=options.seed,
+                first_index=len(context) - len(request.prompt.ids),
+                end_tokens=frozenset() if options.ignore_eos else model.end_tokens,
+                max_tokens=options.max_tokens and options.max_tokens - len(times),
+                listed=options.listed,
+                speculate=options.speculate,
+                loops=loops,
+            )
+            try:
+                while True:
+                    record, logits = next(steps)
+                    context.append(record.chosen.id)
+                    times.append(clock.seconds)
+                    yield Step(record, logits, times[-1] - times[-2:][0], changes)
+            except ModelChanged as changed:
+                if not reached or reached[0] != len(context):
+                    reached = len(context), changes, decoder, changed.logits
+                changes = changed.changes
+                if changes == reached[1]:  # Undone before any token was drawn, so it must leave no trace.
+                    decoder, logits = reached[2:]
+                else:  # No cached row holds under other changes, so all is read again.
+                    decoder = model.under(changes, stop, for_reply=True).decoder
+                    logits = decoder.prefill(context, stop, report, PassSplit())
     except StopIteration as end:
         reason = end.value
     except Cancelled:
@@ -154,8 +180,9 @@ class _Clock:
     def excluding(self, decide: Decide) -> Decide:
         def timed(index: int, logits: Logits) -> Decision:
             before = self.seconds
-            decision = decide(index, logits)
-            self._origin += self.seconds - before
-            return decision
+            try:
+                return decide(index, logits)
+            finally:
+                self._origin += self.seconds - before
 
         return timed

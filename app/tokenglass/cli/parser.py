@@ -10,11 +10,13 @@ from tokenglass import __version__
 from tokenglass.engine.records import LISTED
 from tokenglass.engine.sampler import Sampling
 from tokenglass.insight import embeddings, layers
+from tokenglass.insight.alternatives import CANDIDATES, LENGTH
 from tokenglass.insight.expression import EXAMPLE
 from tokenglass.library.folder import PRECISIONS
 from tokenglass.model.loading import MAX_THREADS
 
 _DEFAULTS = {"model": None, "precision": "int8", "device": "auto", "threads": None, "context": None, "json": False}
+_MESSAGES = 'a JSON list of {"role", "content"}, or - for standard input'
 
 
 class _Parser(argparse.ArgumentParser):
@@ -59,7 +61,11 @@ def build() -> argparse.ArgumentParser:
     inspections = subjects.add_subparsers(metavar="WHAT", required=True)
 
     def inspection(name: str, about: str) -> argparse.ArgumentParser:
-        _text_flags(command := add(inspections, name, f"inspection.{name}:run", about))
+        command = add(inspections, name, f"inspection.{name}:run", about)
+        if name != "sources":
+            _text_flags(command)
+        if name not in ("neighbours", "merges"):  # These do not run the model.
+            _change_flags(command)
         return command
 
     _inspection_flags(inspection)
@@ -110,11 +116,22 @@ def _text_flags(command: argparse.ArgumentParser) -> None:
 
 def _chat_flags(command: argparse.ArgumentParser) -> None:
     _text_flags(command)
+    _template_flags(command)
+    command.add_argument("--messages", metavar="F", help=_MESSAGES)
+
+
+def _template_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--system", metavar="TEXT", help="the system message")
     command.add_argument(
         "--think", choices=("on", "off"), help="reason before answering; default: as the template has it"
     )
-    command.add_argument("--messages", metavar="F", help='a JSON list of {"role", "content"}, or - for standard input')
+
+
+def _change_flags(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("changing the model")
+    about = "switch off a head (3.5), a feed-forward part (3.ff) or a layer (3); repeatable"
+    group.add_argument("--off", action="append", default=[], metavar="PART", help=about)
+    group.add_argument("--steer", type=Path, metavar="F", help='a JSON file: {"layer", "strength", "towards", "away"}')
 
 
 def _run_flags(command: argparse.ArgumentParser) -> None:
@@ -135,6 +152,7 @@ def _run_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--ignore-eos", action="store_true", help="go on past end tokens")
     command.add_argument("--top", type=int, default=LISTED, metavar="N", help="candidates listed; default %(default)s")
     command.add_argument("--no-draft", action="store_true", help="no speculative decoding")
+    _change_flags(command)
 
 
 def _inspection_flags(add: Callable[[str, str], argparse.ArgumentParser]) -> None:
@@ -150,6 +168,17 @@ def _inspection_flags(add: Callable[[str, str], argparse.ArgumentParser]) -> Non
     command.add_argument(
         "--top", type=int, default=layers.LISTED, metavar="N", help="tokens listed; default %(default)s"
     )
+    command = add("sources", "which earlier parts the assistant's last message rests on")
+    command.add_argument("--messages", metavar="F", required=True, help=_MESSAGES)
+    command.add_argument("--by", choices=("sentence", "word"), default="sentence", help="default %(default)s")
+    command.set_defaults(text=None, file=None)
+    _template_flags(command)
+    command = add("contributions", "what each head and feed-forward part adds to the logit of a next token")
+    command.add_argument("--token", metavar="T", required=True, help="one token's text, such as ' Paris', or #ID")
+    command.add_argument("--versus", metavar="T", help="explain its lead over this token instead")
+    command = add("alternatives", "how the text would go on after each of the likeliest next tokens")
+    command.add_argument("--top", type=int, default=CANDIDATES, metavar="N", help="candidates; default %(default)s")
+    command.add_argument("--max-tokens", type=int, default=LENGTH, metavar="N", help="for each; default %(default)s")
     command = add("neighbours", "the tokens whose embeddings are nearest to a word or a sum")
     command.add_argument(
         "--top", type=int, default=embeddings.LISTED, metavar="N", help="neighbours listed; default %(default)s"

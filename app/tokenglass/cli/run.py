@@ -8,12 +8,14 @@ from tokenglass.chat.context import think_notice
 from tokenglass.chat.replay import Replay, replay_plan
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import ReplyOptions
+from tokenglass.cli.changes import given_changes
 from tokenglass.cli.inputs import chosen_model, given_messages, given_sampling, given_text, given_think, replayed_model
 from tokenglass.cli.serving import serving
 from tokenglass.cli.stream import Printer
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.files import read_json
+from tokenglass.model.changes import describe
 from tokenglass.storage.replay_file import parse_replay
 from tokenglass.terminal import warn
 from tokenglass.text.messages import Message
@@ -40,7 +42,7 @@ def _new_reply(arguments: Namespace) -> None:
     if arguments.raw and (arguments.messages or arguments.system is not None or arguments.think):
         raise InputError("--raw uses no template, so it cannot be combined with --messages, --system or --think.")
     messages = [Message("user", given_text(arguments))] if arguments.raw else given_messages(arguments)
-    plan = plans.respond(messages, settings, options, raw=arguments.raw)
+    plan = replace(plans.respond(messages, settings, options, raw=arguments.raw), changes=given_changes(arguments))
     with serving(chosen_model(arguments)) as (service, model):
         warn(think_notice(model.template, settings.think))
         Printer(service, model, as_json=arguments.json).run(plan, save=arguments.save)
@@ -56,6 +58,8 @@ def _replay(arguments: Namespace) -> None:
     replay = _overridden(parse_replay(read_json(arguments.replay), arguments.replay.name), arguments)
     with serving(replayed_model(arguments, replay.model)) as (service, model):
         printer = Printer(service, model, as_json=arguments.json)
+        if replay.changes:
+            warn(f"The model is changed: {describe(replay.changes)}.")
         printer.run(replay_plan(replay))
     saved = replay.ids[: len(printer.ids)] if printer.interrupted else replay.ids
     if tuple(printer.ids) != saved:
@@ -79,6 +83,8 @@ def _overridden(replay: Replay, arguments: Namespace) -> Replay:
         saved.speculate and not arguments.no_draft,
     )
     settings = tuple((start, given_sampling(arguments, sampling)) for start, sampling in replay.settings)
+    if changes := given_changes(arguments):
+        replay = replace(replay, changes=((0, changes),))
     if (limit := arguments.max_tokens) is not None and limit < len(replay.ids):
         replay = replace(replay, ids=replay.ids[:limit], inherited=min(replay.inherited, limit), reason="length")
     return replace(replay, options=options, settings=settings)

@@ -11,6 +11,7 @@ from tokenglass.chat.turn import Ending, Request, Step
 from tokenglass.cli.output import print_json
 from tokenglass.cli.saving import saving
 from tokenglass.engine.records import TokenRecord
+from tokenglass.model.changes import History, followed_by, history_json
 from tokenglass.model.loaded import Model
 from tokenglass.service.blocking import ReplyStream
 from tokenglass.service.service import Service
@@ -31,6 +32,7 @@ class Printer:
         self._service, self._model, self._json = service, model, as_json
         self._texts: list[str] = []
         self._ending: Ending | None = None
+        self._changes: History = ()
         self.ids: list[int] = []
         self.interrupted = False
 
@@ -59,6 +61,7 @@ class Printer:
                     if keep:
                         keep(event)
                     if isinstance(event, Step):
+                        self._changes = followed_by(self._changes, len(self.ids), event.changes)
                         self._print_token(event.record)
                     elif isinstance(event, Ending):
                         self._ending = event
@@ -98,6 +101,7 @@ class Printer:
                 "first_token_seconds": ending.first_token_seconds,
                 "tokens_per_second": ending.tokens_per_second,
                 "seed": request.options.seed,
+                **history_json(self._changes),
                 **({"chat_id": chat_id} if chat_id else {}),
             }
         )

@@ -1,4 +1,4 @@
-"""Reads the embedding table back from a converted model's weights file, a few rows at a time."""
+"""Reads the embedding table or the output head back from a converted model's weights file, a few rows at a time."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,17 +20,21 @@ _CHUNK_VALUES = 2**17
 
 
 class StoredTable:
-    """The table is read and not mapped: a second mapping would count again in the process's memory."""
+    """The embedding table, or the output `head`, which in many models is the same table.
 
-    def __init__(self, graph_file: Path) -> None:
+    It is read and not mapped: a second mapping would count again in the process's memory.
+    """
+
+    def __init__(self, graph_file: Path, *, head: bool = False) -> None:
         graph = onnx.load(graph_file, load_external_data=False).graph
-        found = {tensor.name: tensor for tensor in graph.initializer if tensor.name.startswith("embedding")}
-        values = found.get("embedding", found.get("embedding.codes"))
+        found = {tensor.name: tensor for tensor in graph.initializer}
+        name = "head" if head and found.keys() & {"head", "head.codes"} else "embedding"
+        values = found.get(name, found.get(f"{name}.codes"))
         states = next((output for output in graph.output if output.name == "states"), None)
         if values is None or states is None:
             raise TokenglassError("This model's file has no embedding table that can be read, so none can be shown.")
         self._values = _Rows(values)
-        self._scales = _Rows(found["embedding.scales"]) if "embedding.scales" in found else None
+        self._scales = _Rows(found[f"{name}.scales"]) if f"{name}.scales" in found else None
         self._path = graph_file.with_name(self._values.file_name)
         self.size: int = values.dims[0]
         self.dimension: int = states.type.tensor_type.shape.dim[-1].dim_value
@@ -47,6 +51,11 @@ class StoredTable:
             for start in range(0, self.size, rows):
                 count = min(rows, self.size - start)
                 yield slice(start, start + count), self._read(file, start, count)
+
+    def mean(self) -> Vectors:
+        """The mean of all rows, `[dimension]`."""
+        total = np.sum([rows.sum(axis=0) for _, rows in self.chunks()], axis=0, dtype=np.float64)
+        return self.mix(np.array([total / self.size], np.float32)).reshape(-1)
 
     def mix(self, vectors: Vectors) -> Vectors:
         """To the stored form of `[rows, dimension]`, and back from it. Lengths and angles stay as they are."""

@@ -1,7 +1,7 @@
 """Runs the graph over a cache: token IDs in, next-token logits out."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tokenglass.engine.cache import Cache, PassSplit, passes
 from tokenglass.engine.graphs.protocol import Floats, Graph, Inspection
+from tokenglass.engine.hooks import Hooks
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.kernels.choice import STOCK_KERNELS, Kernels
 from tokenglass.engine.placement import ON_CPU, Placement
@@ -21,6 +22,7 @@ Logits = NDArray[np.float32]
 # Longer chunks are hardly faster, and they take more memory and report progress less often.
 CHUNK = 64
 SCRATCH_CONTEXT = 512
+TOO_STRONG = "The steering is so strong that the model's numbers overflow. Lower its strength."
 
 
 class Decoder:
@@ -28,17 +30,36 @@ class Decoder:
 
     One thread at a time may use it. Any method that runs the model raises `Cancelled` when interrupted. `opaque` says
     why the graph cannot give its states and queries, or is None if it can. `kernels` says what computes the numbers.
+
+    `open_hooked` gives the same graph with hook points. A decoder's `hooks` are fixed for its life, so rows that were
+    cached under one set of changes cannot be used under another.
     """
 
-    def __init__(self, graph: Graph, placement: Placement = ON_CPU, kernels: Kernels = STOCK_KERNELS) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        placement: Placement = ON_CPU,
+        kernels: Kernels = STOCK_KERNELS,
+        open_hooked: Callable[[], Graph] | None = None,
+        hooks: Hooks | None = None,
+    ) -> None:
         self.graph, self.placement, self.device, self.kernels = graph, placement, placement.device, kernels
+        self.open_hooked, self.hooks = open_hooked, hooks
+        if hooks:
+            graph.set_hooks(hooks)
         self.vocabulary, self.context = graph.vocabulary, graph.context
         self.opaque, self.cache_bytes_per_token = graph.opaque, graph.bytes_per_token
         self._cache = Cache()
 
     def twin(self, context: int) -> "Decoder":
         """The same weights with a cache of their own."""
-        return Decoder(self.graph.twin(context), self.placement, self.kernels)
+        return Decoder(self.graph.twin(context), self.placement, self.kernels, self.open_hooked, self.hooks)
+
+    def changed(self, hooks: Hooks) -> "Decoder":
+        """A twin that runs with `hooks`."""
+        if self.opaque or not self.open_hooked:
+            raise InputError(self.opaque or "This model cannot be changed.")
+        return Decoder(self.open_hooked().twin(self.context), self.placement, self.kernels, self.open_hooked, hooks)
 
     @cached_property
     def scratch(self) -> "Decoder":
@@ -70,6 +91,13 @@ class Decoder:
         """Keep only the first tokens of the cache."""
         self._cache.rewind(length)
 
+    def borrow(self, twin: "Decoder", ids: Sequence[int]) -> None:
+        """Copy the rows that a twin has cached of `ids`, if that is more than this decoder has. The twin keeps them."""
+        length = min(twin.cached(ids), self.context)
+        if twin.hooks is self.hooks and length > self.cached(ids) and self.graph.copy_rows(twin.graph, length):
+            self._cache.ids = list(ids[:length])
+            self._cache.stepped = {position for position in twin.split.stepped() if position < length}
+
     def prefill(
         self, ids: Sequence[int], interrupt: Interrupt, report: Report = unreported, split: PassSplit | None = None
     ) -> Logits:
@@ -96,6 +124,33 @@ class Decoder:
         logits = self._pass([token], len(self._cache.ids), interrupt, stepped=True, logit_rows=[0]).logits
         self._cache.advance([token], stepped=not self.kernels.split_independent)
         return logits.reshape(-1)
+
+    def score_following(
+        self, ids: Sequence[int], count: int, interrupt: Interrupt, report: Report = unreported
+    ) -> Iterator[Logits]:
+        """Read `ids`, and give the logits that follow each of the last `count`. Each token runs once at most."""
+        first = len(ids) - count
+        self._check(ids)
+        self.rewind(min(self.cached(ids), first))
+        for run in passes(range(len(self._cache.ids), len(ids)), CHUNK, set()):
+            report(Progress("prefill", run.start, len(ids)))
+            tokens, rows = ids[run.start : run.stop], range(max(first - run.start, 0), len(run))
+            logits = self._pass(tokens, run.start, interrupt, stepped=False, logit_rows=rows).logits
+            self._cache.advance(tokens, stepped=False)
+            yield from logits
+
+    def read_states(self, ids: Sequence[int], interrupt: Interrupt) -> Floats:
+        """Read a short text from its start, and give its residual stream, as in an `Inspection`."""
+        self._check(ids)
+        self.rewind(0)
+        states = []
+        for run in passes(range(len(ids)), CHUNK, set()):
+            tokens, rows = ids[run.start : run.stop], range(len(run))
+            states.append(
+                self._pass(tokens, run.start, interrupt, stepped=False, logit_rows=(), inspect_rows=rows).states
+            )
+            self._cache.advance(tokens, stepped=False)
+        return np.concatenate(states, axis=1)
 
     def score_ahead(self, tokens: Sequence[int], interrupt: Interrupt) -> NDArray[np.float32]:
         """The logits after each of `tokens`, were they appended. `accept` then takes their rows in turn."""
@@ -181,5 +236,7 @@ class Decoder:
             ids, start, interrupt, stepped=stepped, logit_rows=logit_rows, inspect_rows=inspect_rows
         )
         if not np.isfinite(result.logits).all():
+            if self.hooks and self.hooks.shift.any():
+                raise InputError(TOO_STRONG)
             raise TokenglassError("The model gave logits that are not numbers. Its weights may be damaged.")
         return result

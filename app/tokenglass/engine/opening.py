@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tokenglass.engine.cpu import open_cpu_graph
+from tokenglass.engine.cpu import open_cpu_graph, open_hooked_on_cpu
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.devices import SOFTWARE, SYSTEM_GPUS, Gpus
 from tokenglass.engine.gpu import crashes
@@ -59,7 +60,7 @@ def open_decoder(
     if isinstance(choice, Decoder):
         return choice
     graph, used = open_cpu_graph(path, context, threads=threads, dialect=dialect, kernels=kernels, library=library)
-    return Decoder(graph, Placement(note=choice), used)
+    return Decoder(graph, Placement(note=choice), used, cache(partial(open_hooked_on_cpu, path, graph, threads)))
 
 
 def _on_named_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus, device: str) -> Decoder:
@@ -102,5 +103,5 @@ def _on_best_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus) -> Decoder | str
         else:
             # CUDA's failure is worth knowing even when WebGPU serves.
             note = " ".join([*reasons, decoder.placement.note]).strip()
-            return Decoder(decoder.graph, replace(decoder.placement, note=note))
+            return Decoder(decoder.graph, replace(decoder.placement, note=note), open_hooked=decoder.open_hooked)
     return " ".join(["Running on the CPU.", *reasons]) if reasons else ""

@@ -1,11 +1,12 @@
 """Lends the model to a panel, without disturbing the chat."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tokenglass.engine.decoder import Decoder, Logits
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError, TokenglassError
+from tokenglass.model.changes import Changes
 from tokenglass.model.loaded import Model
 from tokenglass.progress import Report, unreported
 
@@ -22,6 +23,33 @@ class ModelAccess:
     interrupt: Interrupt
     report: Report = unreported
     idle: bool = True
+
+    def under(self, changes: Changes) -> "ModelAccess":
+        """The same access to the model with `changes`."""
+        return replace(self, model=self.model.under(changes, self.interrupt))
+
+    def aside(self, ids: Sequence[int], room: int = 0) -> Decoder:
+        """A new cache for `ids` and `room` more tokens. It starts with a copy of what the chat's holds of them."""
+        chat = self.model.decoder
+        if len(ids) >= chat.context:
+            raise InputError(
+                f"This takes {len(ids):,} tokens of context, and the model now runs with {chat.context:,}. "
+                "Choose an earlier token, or a longer context."
+            )
+        decoder = chat.twin(min(len(ids) + room + 1, chat.context))
+        for lender in (chat, chat.scratch):
+            decoder.borrow(lender, ids)
+        return decoder
+
+    def reading(self, ids: Sequence[int]) -> Decoder:
+        """A decoder whose cache starts with `ids`, only to look at. Unlike `holding`, it never rewrites the chat's."""
+        if self.model.decoder.holds(ids):
+            return self.model.decoder
+        if len(ids) < self.model.decoder.scratch.context:
+            return self.scratch(ids)
+        decoder = self.aside(ids)
+        decoder.prefill(ids, self.interrupt, self.report)
+        return decoder
 
     def holding(self, ids: Sequence[int]) -> Decoder:
         """A decoder whose cache starts with `ids`. The chat's is rewritten only for a long context that it lacks."""

@@ -1,12 +1,16 @@
 """A model that is ready to chat: its decoder, tokenizer and template together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
+from tokenglass.model.changes import Changes
+from tokenglass.model.variants import Variants
 from tokenglass.text.template import ChatTemplate
 from tokenglass.text.tokenizer import Tokenizer
 
@@ -46,6 +50,16 @@ class Model:
     graph_file: Path
     recommended: Sampling | None = None
     """The sampler settings that its makers recommend, if they do."""
+
+    def under(self, changes: Changes, interrupt: Interrupt, *, for_reply: bool = False) -> "Model":
+        """This model with `changes`, and a cache of its own. Only the model's thread may ask."""
+        if not changes:
+            return self
+        return replace(self, decoder=self._variants.decoder(changes, interrupt, for_reply=for_reply))
+
+    @cached_property
+    def _variants(self) -> Variants:
+        return Variants(self.decoder, self.tokenizer, self.folder)
 
 
 def other_author(made_by: ModelInfo, model: Model | None) -> str:

@@ -1,13 +1,15 @@
 """One reply in progress: made in the worker's thread, and mirrored into its message in the owner's."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.plans import Plan
-from tokenglass.chat.turn import Event, Request, Step
+from tokenglass.chat.turn import Ending, Event, Request, Step
 from tokenglass.engine.decoder import Logits
 from tokenglass.errors import Cancelled, TokenglassError
+from tokenglass.model.changes import Changes
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.progress import Progress
 from tokenglass.service.controls import Pace, ReplyControls
@@ -35,9 +37,8 @@ class Run:
         self.waiting = self.decided = False
         self.logits: dict[int, Logits] = {}
         self.controls = ReplyControls(
-            host.worker, pace, plan.sampling or plan.conversation.settings.sampling, self._wait
+            host.worker, pace, plan.sampling or plan.conversation.settings.sampling, self._wait, plan.changes
         )
-        self.controls.advance(plan.forced)
         self._host, self._mailbox = host, host.worker.mailbox
         self._least_certain = (-1.0, 0)
         self._changed = False
@@ -56,7 +57,10 @@ class Run:
             model = self._host.model
             if model is None:
                 raise TokenglassError("The model is not loaded, so nothing was sent.")
-            request = self.plan.prepare(model)
+            # Changes that do not fit this model are refused here, before the message joins the chat.
+            changed = model.under(self.plan.changes, controls.interrupt, for_reply=True)
+            request = replace(self.plan.prepare(changed), changes=self.plan.changes)
+            controls.force_first(request.forced)
             post(partial(self._start, model.info, request))
             for event in self.plan.generate(model, request, controls.decide, controls.interrupt, self._report):
                 self._report(event)
@@ -81,6 +85,9 @@ class Run:
         if self.node and self.node.reply and not isinstance(event, Progress):
             if isinstance(event, Step):
                 self._keep_logits(self.node.reply.length, event)
+                self.node.reply.note_changes(event.changes)
+            elif isinstance(event, Ending) and self.node.reply.ids:  # A change made in a last pause chose no token.
+                self.node.reply.note_changes(self.node.reply.changes_at(self.node.reply.length - 1))
             self.node.apply(event)
         self.received.emit(event)
 
@@ -90,8 +97,9 @@ class Run:
         kept = self._least_certain[1]
         self.logits = {kept: self.logits.get(kept, step.logits), position: step.logits}
 
-    def _wait(self, index: int, logits: Logits) -> None:
+    def _wait(self, index: int, logits: Logits, changes: Changes) -> None:
         if self.node and self.node.reply:
+            self.node.reply.note_changes(changes)
             self.logits[len(self.node.reply.prompt.ids) + index] = logits
         self.waiting, self.decided, self._changed = True, False, True
 

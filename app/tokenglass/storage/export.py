@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,13 @@ from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.records import Candidate, TokenRecord
 from tokenglass.engine.sampler import RANGES
 from tokenglass.errors import InputError, TokenglassError
+from tokenglass.model.changes import describe, history_json
 from tokenglass.storage.rows import UNTITLED, options_json, reasoning_json
 from tokenglass.text.tokenizer import well_formed
 
 FORMAT = "tokenglass-chat"
-VERSION = 1
+VERSION = 2
+"""Written only if a changed model made a reply, which a reader of version 1 would take for the real one's."""
 
 _FENCE = re.compile(r"^ {0,3}(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
 
@@ -55,11 +58,26 @@ def write_export(
 
 def _markdown(conversation: Conversation) -> Iterator[str]:
     title = " ".join(conversation.title.split()) or UNTITLED
-    yield "# " + re.sub(r"([\\`*_\[\]<>#&])", r"\\\1", title) + "\n"
+    yield f"# {_escaped(title)}\n"
     if conversation.settings.system.strip() and not conversation.raw:
         yield _section("System", conversation.settings.system)
     for node in conversation.path():
-        yield _section(node.role.capitalize() + (f" ({node.reply.model.title})" if node.reply else ""), node.content)
+        yield _section(node.role.capitalize() + (f" ({_author(node.reply)})" if node.reply else ""), node.content)
+
+
+def _author(reply: Reply) -> str:
+    """The model, and whatever in the reply was not the real model's own doing."""
+    records = vars(reply).get("records") or reply.unpack_records()
+    runs = groupby(records, key=lambda record: record.forced)
+    forced = ["".join(record.text for record in run) for by_user, run in runs if by_user]
+    notes = [f"changed model: {describe(reply.changes)}"] if reply.changes else []
+    notes += [f"without “{text}”" for text in reply.prompt.left_out]
+    notes += [f"“{text.strip()}” chosen by the user" for text in forced]
+    return "; ".join([reply.model.title, *(_escaped(" ".join(note.split())) for note in notes)])
+
+
+def _escaped(line: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>#&])", r"\\\1", line)
 
 
 def _section(heading: str, text: str) -> str:
@@ -76,7 +94,7 @@ def _section(heading: str, text: str) -> str:
 def _json(conversation: Conversation) -> Iterator[str]:
     head = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if any(node.reply and node.reply.changes for node in conversation.nodes()) else 1,
         "id": conversation.id,
         "title": conversation.title,
         "created": conversation.created,
@@ -123,12 +141,14 @@ def _reply(reply: Reply) -> dict[str, Any]:
         "begun": reply.begun and _begun(reply.begun),
         "ending": reply.ending and asdict(reply.ending),
         **reasoning_json(reply),
+        **history_json(reply.changes),
         "prompt": {
             "segments": [{"origin": segment.origin, "text": segment.text} for segment in prompt.segments],
             "ids": prompt.ids,
             "pieces": list(map(_piece, prompt.pieces)),
             "system_merged": prompt.system_merged,
             "dropped": prompt.dropped,
+            **({"left_out": prompt.left_out} if prompt.left_out else {}),
         },
         "tokens": list(map(_record, records)),
     }

@@ -93,6 +93,7 @@ class Prompt(Struct):
     pieces: list[Piece]
     system_merged: bool
     dropped: Annotated[int, Meta(ge=0, le=LARGEST)]
+    left_out: tuple[str, ...] = ()
 
 
 class Candidate(Struct):
@@ -124,6 +125,7 @@ class Reply(Struct):
     begun: Begun | None = None
     ending: dict[str, Any] | None = None
     reasoning_seconds: Annotated[float, Meta(ge=0, le=1e12)] | None = None
+    changes: list[dict[str, Any]] = []
 
 
 class Message(Struct):

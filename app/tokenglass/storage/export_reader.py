@@ -14,6 +14,7 @@ from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions
 from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.records import Candidate, Odds, TokenRecord
+from tokenglass.model.changes import parse_history
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.storage import export_format as stored
 from tokenglass.storage.export import VERSION
@@ -125,6 +126,7 @@ def _reply(reply: stored.Reply) -> Reply:
         _begun(reply.begun, len(prompt.ids) + len(records)) if reply.begun else None,
         convert(reply.ending, Ending, "ending") if reply.ending else None,
         reply.reasoning_seconds,
+        parse_history(reply.changes),
     )
 
 
@@ -144,7 +146,8 @@ def _prompt(prompt: stored.Prompt, vocabulary: int) -> Prompt:
     if len(prompt.ids) != len(prompt.pieces):
         raise Fault(f"has {len(prompt.ids):,} IDs but {len(prompt.pieces):,} pieces", "prompt")
     segments = tuple(Segment(segment.origin, well_formed(segment.text)) for segment in prompt.segments)
-    return Prompt(segments, prompt.ids, tuple(map(_piece, prompt.pieces)), prompt.system_merged, prompt.dropped)
+    pieces, left_out = tuple(map(_piece, prompt.pieces)), tuple(map(well_formed, prompt.left_out))
+    return Prompt(segments, prompt.ids, pieces, prompt.system_merged, prompt.dropped, left_out)
 
 
 def _record(token: stored.Token) -> TokenRecord:

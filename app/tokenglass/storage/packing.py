@@ -68,7 +68,7 @@ def pack_prompt(prompt: Prompt) -> bytes:
     order = [tokens.setdefault(token, len(tokens)) for token in zip(prompt.ids, prompt.pieces, strict=True)]
     segments = [(segment.origin, segment.text) for segment in prompt.segments]
     header = {"segments": segments, "system_merged": prompt.system_merged, "dropped": prompt.dropped}
-    return _seal(header, tokens, _planes(order, _INDEX))
+    return _seal(header | {"left_out": prompt.left_out}, tokens, _planes(order, _INDEX))
 
 
 def unpack_prompt(packed: bytes) -> Prompt:
@@ -80,6 +80,7 @@ def unpack_prompt(packed: bytes) -> Prompt:
         tuple(piece for _, piece in order),
         header["system_merged"],
         header["dropped"],
+        tuple(header.get("left_out", ())),
     )
 
 

@@ -8,9 +8,10 @@ from tokenglass.chat.replay import Replay
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
+from tokenglass.model.changes import history_json
 from tokenglass.validation import Fault
 
-FORMAT, VERSION = "tokenglass-replay", 1
+FORMAT, VERSION = "tokenglass-replay", 2
 
 
 def replay_json(reply: Reply) -> str:
@@ -20,7 +21,7 @@ def replay_json(reply: Reply) -> str:
     samplings = [record.odds.sampling for record in records] or [Sampling()]
     document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if reply.changes else 1,  # A reader of version 1 would run the real model.
         "model": asdict(reply.model),
         "prompt": {"text": reply.prompt.text, "ids": reply.prompt.ids, "dropped_messages": reply.prompt.dropped},
         "stepped": sorted(reply.begun.split.stepped()) if reply.begun else [],
@@ -36,6 +37,7 @@ def replay_json(reply: Reply) -> str:
         ],
         "tokens": len(records),
         "reason": ending.reason if ending else "stopped",
+        **history_json(reply.changes),
     }
     return json.dumps(document) + "\n"
 

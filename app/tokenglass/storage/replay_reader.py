@@ -11,6 +11,7 @@ from tokenglass.engine.generation import Reason
 from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
+from tokenglass.model.changes import parse_history
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.validation import Fault, convert, inside
 
@@ -40,7 +41,7 @@ class _Change(Struct):
 class _Replay(Struct):
     """The other fields of `ReplyOptions` stand beside these, and are read as that class declares them."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     model: _Model
     prompt: dict[str, Any]
     stepped: tuple[int, ...]
@@ -53,6 +54,7 @@ class _Replay(Struct):
     settings: list[dict[str, Any]]
     tokens: int
     reason: Reason
+    changes: list[dict[str, Any]] = []
 
 
 def replay_from_json(document: dict[str, Any]) -> Replay:
@@ -83,6 +85,7 @@ def replay_from_json(document: dict[str, Any]) -> Replay:
         forced=frozenset(replay.forced),
         settings=_settings(replay.settings),
         reason=replay.reason,
+        changes=parse_history(replay.changes),
     )
 
 

@@ -12,6 +12,7 @@ from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions
 from tokenglass.engine.cache import PassSplit
 from tokenglass.errors import InputError, TokenglassError
+from tokenglass.model.changes import history_json, parse_history
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.storage import packing
 from tokenglass.storage.snapshot import FIELDS, Fields, Placed, Snapshot
@@ -128,6 +129,7 @@ def _reply_json(reply: Reply) -> str:
             "ending": reply.ending and asdict(reply.ending),
         }
         | reasoning_json(reply)
+        | history_json(reply.changes)
     )
 
 
@@ -192,6 +194,7 @@ def _reply(text: str, prompt: bytes, batches: Sequence[Batch]) -> Reply | None:
             head["begun"] and Begun(PassSplit(tuple(head["begun"][0])), head["begun"][1]),
             head["ending"] and Ending(**head["ending"]),
             head.get("reasoning_seconds"),
+            parse_history(head.get("changes", [])),
         )
     except _UNREADABLE:
         return None

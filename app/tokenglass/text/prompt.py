@@ -30,6 +30,7 @@ class Prompt:
     """The text and the tokens that the model reads before a reply.
 
     `pieces` are the bytes of `ids`. `dropped` counts the oldest messages that were left out to fit the context.
+    `left_out` has the stretches that the user had taken out of it, to see what the model says without them.
     """
 
     segments: tuple[Segment, ...]
@@ -37,6 +38,7 @@ class Prompt:
     pieces: tuple[bytes, ...]
     system_merged: bool = False
     dropped: int = 0
+    left_out: tuple[str, ...] = ()
 
     @property
     def raw(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tokenglass.api import inspections
 from tokenglass.api.records import Attention
-from tokenglass.cli.inputs import chosen_model, given_text
+from tokenglass.cli.inputs import given_text
 from tokenglass.cli.output import print_json
 from tokenglass.cli.serving import inspected, readable_ids
 from tokenglass.errors import InputError
@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> None:
         _check("head", arguments.head, architecture.heads)
         return inspections.attention(access, readable_ids(access.model.tokenizer, text), arguments.position)
 
-    found, model = inspected(chosen_model(arguments), look)
+    found, model = inspected(arguments, look)
     if arguments.json:
         print_json(found)
     else:

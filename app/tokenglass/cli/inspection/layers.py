@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from tokenglass.api import inspections
 from tokenglass.api.records import Layers
-from tokenglass.cli.inputs import chosen_model, given_text
+from tokenglass.cli.inputs import given_text
 from tokenglass.cli.output import print_json
 from tokenglass.cli.serving import inspected, readable_ids
 from tokenglass.model.access import ModelAccess
@@ -19,7 +19,7 @@ def run(arguments: Namespace) -> None:
     def look(access: ModelAccess) -> Layers:
         return inspections.layers(access, readable_ids(access.model.tokenizer, text), arguments.position, arguments.top)
 
-    found, model = inspected(chosen_model(arguments), look)
+    found, model = inspected(arguments, look)
     if arguments.json:
         print_json({"ids": found.ids, "position": found.position, "layers": found.layers})
     else:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tokenglass.api import inspections
 from tokenglass.api.records import Scores
-from tokenglass.cli.inputs import chosen_model, given_text
+from tokenglass.cli.inputs import given_text
 from tokenglass.cli.output import print_json
 from tokenglass.cli.serving import inspected, readable_ids
 from tokenglass.errors import InputError
@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> None:
                 access, ids, (lambda row: file.write(row.astype("<f4").tobytes())) if file else None
             )
 
-    scores, model = inspected(chosen_model(arguments), look)
+    scores, model = inspected(arguments, look)
     if arguments.json:
         p_model, rank = ([None, *values[1:].tolist()] for values in (scores.p_model, scores.rank))
         print_json({"ids": scores.ids, "p_model": p_model, "rank": rank, "log_p": scores.log_p})

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,6 +49,11 @@ class DeviceGraph(ConvertedGraph):
         finally:
             if saved:
                 self._rows.copy_in(self.on_device, kept, saved)
+
+    def copy_rows(self, source: Self, length: int) -> bool:
+        self._make_room(length)
+        self._rows.copy_in(self.on_device, range(length), self._rows.copy_out(source.on_device, range(length)))
+        return True
 
     def keys(self, layer: int, length: int) -> Floats:
         return self._rows.fetch(self.on_device[2 * layer], length)

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -86,15 +87,25 @@ class GpuLoader:
 
     def _open(self, gpu: Gpu, longest_pass: int) -> Decoder:
         graph: Graph
+        open_hooked = None
         if self.dialect is ConvertedGraph:
             session = open_converted(self.path, gpu, self.threads)
             graph = DeviceGraph(session, self.context, gpu, longest_pass)
+            open_hooked = cache(partial(self._open_hooked, gpu, longest_pass))
         else:
             session = gpu.open_session(self.path, session_options(self.threads))
             graph = self.dialect(session, self.context)
         left = gpu.backend.heavy_nodes_on_cpu(session)
         note = f"{len(left):,} operators ({', '.join(sorted(set(left)))}) have no kernel there, and run on the CPU."
-        return Decoder(graph, Placement(gpu.adapter.name, gpu.adapter.title, note if left else ""))
+        return Decoder(
+            graph, Placement(gpu.adapter.name, gpu.adapter.title, note if left else ""), open_hooked=open_hooked
+        )
+
+    def _open_hooked(self, gpu: Gpu, longest_pass: int) -> Graph:
+        try:
+            return DeviceGraph(open_converted(self.path, gpu, self.threads, hooked=True), 1, gpu, longest_pass)
+        except DeviceError as error:
+            raise DeviceError(f"A changed model needs a second copy of the weights on the GPU. {error}") from error
 
     def _try(self, gpu: Gpu, reference: Trial) -> tuple[Decoder, Verdict]:
         tolerance, longest_pass = QUANTISED_TOLERANCE, 0

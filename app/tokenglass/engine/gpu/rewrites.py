@@ -1,6 +1,5 @@
 """Rewrites a converted graph, in memory, into what GPUs need."""
 
-import math
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from tokenglass.convert.quantise import BLOCK, ZERO_POINT
+from tokenglass.engine.graphs.structure import read_tensor
 
 _ROW_PRODUCT = "MatMulIntegerToFloat"
 _ROUNDING = (".mixed.steps", ".mixed.rounded", "zero_points.shape", "zero_points")
@@ -34,14 +34,16 @@ def use_block_products(graph: onnx.GraphProto, folder: Path, target: Path) -> No
             if node.op_type == _ROW_PRODUCT:
                 codes, scales = stored.pop(node.input[1]), stored.pop(node.input[3])
                 inputs, outputs = codes.dims
-                blocks = _in_blocks(_read(codes, folder))
+                blocks = _in_blocks(read_tensor(codes, folder))
                 _write(codes, blocks, file)
-                _write(scales, np.repeat(_read(scales, folder).reshape(outputs, 1), blocks.shape[1], axis=1), file)
+                _write(
+                    scales, np.repeat(read_tensor(scales, folder).reshape(outputs, 1), blocks.shape[1], axis=1), file
+                )
                 kept.node.append(_block_product(node, inputs, outputs))
             elif not node.output[0].endswith(_ROUNDING):
                 kept.node.append(node)
         for tensor in stored.values():  # A graph's weights must all lie in one folder.
-            _write(tensor, _read(tensor, folder), file)
+            _write(tensor, read_tensor(tensor, folder), file)
     graph.ClearField("node")
     graph.node.extend(kept.node)
 
@@ -60,13 +62,6 @@ def _block_product(product: onnx.NodeProto, inputs: int, outputs: int) -> onnx.N
     operands = [rounded.removesuffix(".rounded"), codes, scales]
     layout: dict[str, Any] = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
     return helper.make_node("MatMulNBits", operands, product.output, product.name, domain="com.microsoft", **layout)
-
-
-def _read(tensor: TensorProto, folder: Path) -> NDArray[Any]:
-    place = {entry.key: entry.value for entry in tensor.external_data}
-    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
-    source = folder / Path(place["location"]).name
-    return np.fromfile(source, dtype, math.prod(tensor.dims), offset=int(place["offset"])).reshape(tensor.dims)
 
 
 def _write(tensor: TensorProto, array: NDArray[Any], file: BinaryIO) -> None:

@@ -11,13 +11,16 @@ from filelock import FileLock
 
 from tokenglass.engine.gpu.backend import Gpu
 from tokenglass.engine.gpu.rewrites import has_row_products, use_block_products, use_half_attention
+from tokenglass.engine.graphs.hook_points import add_hook_points
 from tokenglass.engine.placement import DeviceTakenError
 from tokenglass.engine.runtime import session_options
 from tokenglass.folders import data_folder
 
 
-def open_converted(path: Path, gpu: Gpu, threads: int | None) -> Any:
+def open_converted(path: Path, gpu: Gpu, threads: int | None, *, hooked: bool = False) -> Any:
     model = onnx.load(path, load_external_data=False)
+    if hooked:
+        add_hook_points(model.graph)
     if gpu.backend.half_attention:
         use_half_attention(model.graph)
     if not has_row_products(model.graph):

@@ -69,6 +69,13 @@ class CacheBuffers:
             ) from error
         self._committed = positions.stop
 
+    def copy_from(self, source: "CacheBuffers", length: int) -> None:
+        """Take the first positions, with the rest of their tiles, from buffers that differ only in their context."""
+        self.commit(length)
+        for layout, ours, theirs in zip(self._layouts, self._arrays, source, strict=True):
+            rows = layout.indices(range(length))
+            ours.swapaxes(0, layout.axis)[rows] = theirs.swapaxes(0, layout.axis)[rows]
+
     @contextlib.contextmanager
     def preserving(self, rows: slice) -> Iterator[None]:
         """Put the positions `rows` back as they were, with the rest of their tiles."""

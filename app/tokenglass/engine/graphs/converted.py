@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tokenglass.engine.graphs.buffers import CacheBuffers, Layout, place
 from tokenglass.engine.graphs.protocol import Floats, Inspection
 from tokenglass.engine.graphs.virtual_memory import SYSTEM_MEMORY, VirtualMemory
+from tokenglass.engine.hooks import Hooks
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import TokenglassError
 
@@ -27,6 +28,8 @@ class ConvertedGraph:
         past = [value for value in session.get_inputs() if value.name.startswith("past.")]
         self.layers = len(past) // 2
         self._binding = session.io_binding()
+        self._hooks: Hooks | None = None
+        self._hooks_bound_for: int | None = None
         self._make_cache(past)
 
     def _make_cache(self, past: Sequence[Any]) -> None:
@@ -46,6 +49,13 @@ class ConvertedGraph:
 
     def preserving(self, rows: slice) -> AbstractContextManager[None]:
         return self.buffers.preserving(rows)
+
+    def copy_rows(self, source: Self, length: int) -> bool:
+        self.buffers.copy_from(source.buffers, length)
+        return True
+
+    def set_hooks(self, hooks: Hooks) -> None:
+        self._hooks = hooks
 
     def keys(self, layer: int, length: int) -> Floats:
         return self.buffers[2 * layer][0, :, :length]
@@ -67,13 +77,17 @@ class ConvertedGraph:
         tokens = [*ids, ids[0]] if len(ids) == 1 and not stepped and self._rounds_one_token_differently else ids
         total = start + len(tokens)
         self._make_room(total)
-        inputs = {
+        inputs: dict[str, Any] = {
             "input_ids": np.array([tokens], np.int64),
             "last_position": np.array([total - 1], np.int32),
             "total_length": np.array(total, np.int32),
             "logit_rows": np.array(logit_rows, np.int64),
             "inspect_rows": np.array(inspect_rows, np.int64),
         }
+        opening_tokens = 0 if start else len(tokens)
+        if self._hooks and opening_tokens != self._hooks_bound_for:
+            inputs.update(self._hooks.inputs(opening_tokens))
+            self._hooks_bound_for = opening_tokens
         for name, array in inputs.items():
             self._binding.bind_cpu_input(name, array)
         shapes = {name: (self._shapes[name][0], len(inspect_rows), self._shapes[name][2]) for name in ("states", "qkv")}

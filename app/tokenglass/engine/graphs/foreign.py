@@ -11,6 +11,7 @@ import numpy as np
 from tokenglass.engine.graphs.foreign_cache import Arrays, GrowingCache, SharedCache
 from tokenglass.engine.graphs.protocol import Floats, Inspection
 from tokenglass.engine.graphs.virtual_memory import SYSTEM_MEMORY, VirtualMemory
+from tokenglass.engine.hooks import Hooks
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.library.onnx.description import ForeignModel
@@ -58,6 +59,12 @@ class ForeignGraph:
                 yield
         finally:
             self._cache, self._ids, self._long = saved
+
+    def copy_rows(self, source: "ForeignGraph", length: int) -> bool:
+        return False
+
+    def set_hooks(self, hooks: Hooks) -> None:
+        raise InputError(self.opaque)
 
     def keys(self, layer: int, length: int) -> Floats:
         return self._cached(2 * layer, length)

@@ -58,6 +58,14 @@ class NativeGraph(ConvertedGraph):
     def twin(self, context: int) -> "NativeGraph":
         return NativeGraph(self.session, context, self._weights, self._library, self._memory)
 
+    def with_hook_points(self, path: Path, threads: int | None) -> "NativeGraph":
+        """A second session for the model in `path`, on the same packed weights."""
+        from tokenglass.engine.graphs.hook_points import with_hook_points  # Launch does not wait for onnx.
+
+        graph = with_hook_points(plan_for(path, self._library).graph)
+        session = open_with_operators(graph, session_options(threads, path.parent), self._library.path)
+        return NativeGraph(session, 1, self._weights, self._library, self._memory)
+
     def keys(self, layer: int, length: int) -> Floats:
         stored = self._keys[: self._tiles_for(length), layer]
         tiles, heads, size, _ = stored.shape

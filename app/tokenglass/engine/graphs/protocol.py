@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenglass.engine.hooks import Hooks
 from tokenglass.engine.interrupt import Interrupt
 
 Floats = NDArray[np.float32]
@@ -68,6 +69,12 @@ class Graph(Protocol):
 
     def preserving(self, rows: slice) -> AbstractContextManager[None]:
         """Put `rows` back as they were, whatever a pass writes there."""
+
+    def copy_rows(self, source: Any, length: int) -> bool:
+        """Take the first cache rows of a twin. False, with nothing changed, if this kind of graph cannot."""
+
+    def set_hooks(self, hooks: Hooks) -> None:
+        """For a graph that has hook points, before its first pass."""
 
     def keys(self, layer: int, length: int) -> Floats:
         """`[kv_heads, length, head_size]`. It may be a view of the cache."""

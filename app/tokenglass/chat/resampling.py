@@ -1,0 +1,62 @@
+"""Asking again: several whole answers to one prompt, and where they agree."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os.path import commonprefix
+
+from tokenglass.chat.turn import Ending, ReplyOptions, Request, Step, reply_to
+from tokenglass.engine.generation import Decision
+from tokenglass.engine.sampler import Sampling
+from tokenglass.model.access import ModelAccess
+from tokenglass.text.alignment import Span
+from tokenglass.text.prompt import Prompt
+
+ANSWERS, LONGEST = 5, 120
+
+_WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")
+_SHOWN_EVERY = 6  # Tokens
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One sampled answer. It has no `reason` while it is being written."""
+
+    seed: int
+    text: str = ""
+    reason: str | None = None
+
+
+def ask_again(
+    access: ModelAccess, prompt: Prompt, sampling: Sampling, seeds: Sequence[int], longest: int = LONGEST
+) -> Iterator[tuple[Answer, ...]]:
+    """The answers so far, every few tokens. They are made in a cache of their own."""
+    model = replace(access.model, decoder=access.aside(prompt.ids, longest))
+    done: tuple[Answer, ...] = ()
+    for seed in seeds:
+        answer, request = Answer(seed), Request(prompt, ReplyOptions(seed, longest, listed=0))
+        events = reply_to(model, request, lambda *_: Decision(sampling), access.interrupt, access.report)
+        for count, event in enumerate(events):
+            if isinstance(event, Step):
+                answer = replace(answer, text=answer.text + event.record.text)
+                if count % _SHOWN_EVERY == 0:
+                    yield (*done, answer)
+            elif isinstance(event, Ending):
+                access.interrupt.check()
+                yield (done := (*done, replace(answer, reason=event.reason)))
+
+
+def shared_start(texts: Sequence[str]) -> str:
+    """What all of them begin with, in whole words."""
+    start = commonprefix(list(texts))  # noqa: RUF071 - These are not paths.
+    if any(text[len(start) : len(start) + 1].isalnum() for text in texts):
+        start = re.sub(r"[^\W\u2e80-\u9fff]+\Z", "", start)
+    return start
+
+
+def word_support(texts: Sequence[str]) -> list[list[tuple[Span, int]]]:
+    """For each text: its words, and in how many of the texts each occurs, in any letter case."""
+    found = [list(_WORD.finditer(text)) for text in texts]
+    counts = Counter(word for matches in found for word in {match[0].casefold() for match in matches})
+    return [[(match.span(), counts[match[0].casefold()]) for match in matches] for matches in found]
