@@ -26,7 +26,7 @@ def answered(app):
 
 
 def show(app, tab):
-    app.window.attention.tabs.setCurrentIndex(tab)
+    app.window.attention.tabs.choose(tab)
     return answered(app)
 
 

@@ -31,7 +31,7 @@ def attention(app):
 def arithmetic(app, panel, key):
     panel.pick(0, 1)
     panel.pick_key(key)
-    panel.tabs.setCurrentIndex(ARITHMETIC)
+    panel.tabs.choose(ARITHMETIC)
     chart = panel.views.arithmetic
     app.until(lambda: chart.pair and chart.pair.key_position == key)
     return chart
@@ -58,7 +58,7 @@ def test_gemma_shows_what_its_sliding_window_hides(open_tiny):
     app.until(lambda: panel.scene.layer == 0)
     assert "left the sliding window" in panel.views.context.tip(5)
     assert "of the attention" in panel.views.context.tip(6)
-    panel.tabs.setCurrentIndex(MATRIX)
+    panel.tabs.choose(MATRIX)
     app.until(panel.views.matrix.isVisible)
     assert "left the sliding window" in panel.views.matrix.tip(panel.views.matrix.cell_rect(8, 4).center())
     assert arithmetic(app, panel, 5).steps()[2][2] == "0%"

@@ -41,7 +41,7 @@ def test_a_typed_sentence_fills_every_view_and_each_saves(app, tmp_path):
 
     tables = {}
     for view in (PREDICTIONS, CLIMB, MOVEMENT, WORD):
-        app.click(panel.views[view])
+        app.click(panel.tabs.pills[view])
         app.until(panel.save.isEnabled)
         picture, numbers = tmp_path / f"{view}.png", tmp_path / f"{view}.csv"
         panel.save.save_picture(picture)

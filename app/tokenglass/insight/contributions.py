@@ -33,7 +33,8 @@ class Contributions:
     """The shares of `logit`, which is a token's logit less a rival's, or less the vocabulary's mean.
 
     `heads` is `[layers, heads]` and `feed_forward` `[layers]`. `biases` is what belongs to no part: the biases of the
-    attention's output and of the final norm, and in a quantised model the rounding of activations.
+    attention's output and of the final norm, and in a quantised model the rounding of activations. `attention`
+    has the heads' weights in that step, `[layers, heads, keys]`.
     """
 
     logit: float
@@ -42,6 +43,7 @@ class Contributions:
     feed_forward: Floats
     steering: float
     biases: float
+    attention: NDArray[np.float32]
 
     def share(self, component: Component) -> float:
         layer, part = component.layer, component.part
@@ -82,7 +84,7 @@ def contributions(access: ModelAccess, ids: Sequence[int], token: int, rival: in
     logit = float(logits[token] - (logits.mean() if rival is None else logits[rival]))
     feed_forward = along[2::2] - along[1::2] - shifts
     rest = logit - along[0] - heads.sum() - feed_forward.sum() - shifts.sum()
-    return Contributions(logit, float(along[0]), heads, feed_forward, float(shifts.sum()), float(rest))
+    return Contributions(logit, float(along[0]), heads, feed_forward, float(shifts.sum()), float(rest), weights)
 
 
 def _readout(tokenizer: Tokenizer, graph_file: Path) -> "Readout":

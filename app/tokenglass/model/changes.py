@@ -14,11 +14,10 @@ from tokenglass.validation import convert, inside
 
 MAX_EXAMPLES, MAX_EXAMPLE_CHARACTERS = 100, 10_000
 
+Part = int | Literal["ff"] | None
+
 _COMPONENT = re.compile(r"([0-9]{1,9})(?:\.([0-9]{1,9}|ff))?")
-_Examples = Annotated[
-    tuple[Annotated[str, Meta(max_length=MAX_EXAMPLE_CHARACTERS)], ...],
-    Meta(max_length=MAX_EXAMPLES, description=f"a list of up to {MAX_EXAMPLES} texts"),
-]
+_Examples = Annotated[tuple[str, ...], Meta(description="a list of texts")]
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Component:
     """One head of a layer, its feed-forward part ("ff"), or with no `part` the whole layer."""
 
     layer: int
-    part: int | Literal["ff"] | None = None
+    part: Part = None
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -60,6 +59,10 @@ class Steering:
     def __post_init__(self) -> None:
         if not math.isfinite(self.strength):
             raise InputError("The steering's strength must be a finite number.")
+        if max(len(self.towards), len(self.away)) > MAX_EXAMPLES:
+            raise InputError(f"Steering takes up to {MAX_EXAMPLES} examples on each side.")
+        if any(len(text) > MAX_EXAMPLE_CHARACTERS for text in (*self.towards, *self.away)):
+            raise InputError(f"A steering example can have up to {MAX_EXAMPLE_CHARACTERS:,} characters.")
         for side, meaning in (("towards", "more like this"), ("away", "less like this")):
             texts = tuple(map(well_formed, getattr(self, side)))
             if not texts or not all(text.strip() for text in texts):

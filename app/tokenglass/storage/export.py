@@ -22,8 +22,7 @@ from tokenglass.storage.rows import UNTITLED, options_json, reasoning_json
 from tokenglass.text.tokenizer import well_formed
 
 FORMAT = "tokenglass-chat"
-VERSION = 2
-"""Written only if a changed model made a reply, which a reader of version 1 would take for the real one's."""
+VERSION = 1
 
 _FENCE = re.compile(r"^ {0,3}(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
 
@@ -94,7 +93,7 @@ def _section(heading: str, text: str) -> str:
 def _json(conversation: Conversation) -> Iterator[str]:
     head = {
         "format": FORMAT,
-        "version": VERSION if any(node.reply and node.reply.changes for node in conversation.nodes()) else 1,
+        "version": VERSION,
         "id": conversation.id,
         "title": conversation.title,
         "created": conversation.created,

@@ -11,7 +11,7 @@ from tokenglass.errors import InputError
 from tokenglass.model.changes import history_json
 from tokenglass.validation import Fault
 
-FORMAT, VERSION = "tokenglass-replay", 2
+FORMAT, VERSION = "tokenglass-replay", 1
 
 
 def replay_json(reply: Reply) -> str:
@@ -21,7 +21,7 @@ def replay_json(reply: Reply) -> str:
     samplings = [record.odds.sampling for record in records] or [Sampling()]
     document = {
         "format": FORMAT,
-        "version": VERSION if reply.changes else 1,  # A reader of version 1 would run the real model.
+        "version": VERSION,
         "model": asdict(reply.model),
         "prompt": {"text": reply.prompt.text, "ids": reply.prompt.ids, "dropped_messages": reply.prompt.dropped},
         "stepped": sorted(reply.begun.split.stepped()) if reply.begun else [],

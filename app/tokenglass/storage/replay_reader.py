@@ -41,7 +41,7 @@ class _Change(Struct):
 class _Replay(Struct):
     """The other fields of `ReplyOptions` stand beside these, and are read as that class declares them."""
 
-    version: Literal[1, 2]
+    version: Literal[1]
     model: _Model
     prompt: dict[str, Any]
     stepped: tuple[int, ...]

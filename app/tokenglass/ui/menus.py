@@ -81,6 +81,7 @@ def _token(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "&Previous", partial(selection.move, -1), "Ctrl+[")
     _add(menu, "&Next", partial(selection.move, 1), "Ctrl+]")
     _add(menu, "&Deselect", selection.clear)
+    _add(menu, "&Why this token?", window.sources.explain_focus, "F9")
     menu.addSeparator()
     _add(menu, "&Token view on or off", window.pane.header.tokens.click, "Ctrl+T")
 

@@ -44,6 +44,8 @@ class MainWindow(WindowLayout):
         self.pane.header.sidebar.clicked.connect(self.toggle_sidebar)
         self.pane.header.panels.clicked.connect(self.toggle_panels)
         self.pipeline.opened.connect(self.show_view)
+        workspace.panel_wanted.connect(self.show_view)
+        self.contributions.head_wanted.connect(self.attention.show_head)
         workspace.models_wanted.connect(self.models)
         workspace.model_given.connect(self._add_model)
         self._show_current_chat()

@@ -136,9 +136,11 @@ class User:
 
     def switch_view(self):
         window = self.window
-        window.show_view(self.random.choice(("Generation", "Generation", *map(window.views.tabText, range(1, 5)))))
+        window.show_view(
+            self.random.choice(("Generation", "Generation", *(dock.windowTitle() for dock in window.views.docks[4:])))
+        )
         if self.random.random() < 0.4:
-            window.attention.tabs.setCurrentIndex(self.random.randrange(3))
+            window.attention.tabs.choose(self.random.randrange(3))
             self.random.choice((window.attention.choosing, window.attention.reading)).click()
             self.random.choice(list(window.layers.views.values())[:3]).click()
             window.embeddings.open(self.random.choice(window.embeddings.pages[:2]))

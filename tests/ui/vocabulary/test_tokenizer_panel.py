@@ -46,7 +46,7 @@ def test_it_explains_the_word_around_the_selected_token_until_something_is_typed
     page.field.clear()
     app.selection.select(node, 0)
     assert "special token" in shown(app, panel).caption.text()
-    for tab in panel.tabs.buttons()[1:4]:
+    for tab in list(panel.tabs.pills.values())[1:4]:
         app.click(tab)
         assert shown(app, panel).origin.startswith("From the chat")
     assert panel.count.answer.ids == (1,)

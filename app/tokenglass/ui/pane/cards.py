@@ -1,23 +1,19 @@
 """One message in the transcript, with what can be done to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QGuiApplication, QResizeEvent, QTextCursor
-from PySide6.QtWidgets import QFrame, QMenu, QToolButton, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QGuiApplication, QResizeEvent, QTextCursor
+from PySide6.QtWidgets import QFrame, QWidget
 
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.positions import record_spans
-from tokenglass.storage.replay_command import save_replay
 from tokenglass.ui.pane.message_box import MessageBox
-from tokenglass.ui.pane.model_menu import ModelMenu
 from tokenglass.ui.richtext.view import MessageText
+from tokenglass.ui.state.marks import Tint
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
-from tokenglass.ui.widgets.wording import reasoning_figures, reply_figures
 
-_LOOPED = "This reply kept repeating itself, so it was stopped. A repeat penalty, under More in the Sampler, can help."
 _BUBBLE_SHARE = 0.85
 _BUBBLE_MARGINS = (12, 8, 12, 8)
 
@@ -32,6 +28,8 @@ class Card(QWidget):
         self.node, self._workspace, self._session, self._save = node, workspace, workspace.session, save
         self.text = styled(MessageText(workspace.theme.text_style()), "reading")
         self.text.clicked.connect(self._select)
+        self.text.dragged.connect(partial(workspace.selection.dragged.emit, node))
+        self._overlay: Sequence[Tint] = ()
         self.shown: QWidget = self.text
         self.editor = styled(QFrame(), "card")
         self.editor.hide()
@@ -53,6 +51,14 @@ class Card(QWidget):
         self.branch.setText(f"{place + 1}/{len(siblings)}")
         self.previous.setEnabled(place > 0)
         self.next.setEnabled(place + 1 < len(siblings))
+
+    def show_marks(self) -> None:
+        if (tints := self._workspace.marks.on(self.node) or self._own_marks()) != self._overlay:
+            self._overlay = tints
+            self.text.set_overlay(tints)
+
+    def _own_marks(self) -> Sequence[Tint]:
+        return ()
 
     def focus_switch(self, forwards: bool) -> None:
         """Keeps the keyboard on the arrows from one branch to the next."""
@@ -134,93 +140,3 @@ class QuestionCard(Card):
         names = (file.fontMetrics().horizontalAdvance(file.text()) for file in self._files)
         wanted = max([self.text.ideal_width(), *names]) + _BUBBLE_MARGINS[0] + _BUBBLE_MARGINS[2] + 2
         self._bubble.setFixedWidth(min(wanted, int(self.width() * _BUBBLE_SHARE)))
-
-
-class ReplyCard(Card):
-    """A model's message, with its figures."""
-
-    compare_requested = Signal(object)
-
-    def __init__(self, workspace: Workspace, node: Node) -> None:
-        super().__init__(workspace, node, "Save")
-        session = self._session
-        self.text.setAccessibleName("Reply")
-        self.regenerate = self._tool("Regenerate", "regenerate", partial(session.regenerate, node))
-        self.compare = self._tool("Compare with another reply", "compare", lambda: self.compare_requested.emit(node))
-        self.more = self._tool("More", "more", None)
-        self.more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        menu = QMenu(self.more)
-        menu.addAction("Regenerate with the same seed", partial(session.regenerate, node, same_seed=True))
-        self.others = ModelMenu(workspace, partial(workspace.regeneration.start, node), menu)
-        self.others.setTitle("Regenerate with…")
-        menu.addMenu(self.others)
-        menu.addAction("Copy as command", self.copy_command)
-        self.more.setMenu(menu)
-        self.extend = ToolButton(
-            workspace.theme, "Continue", partial(session.extend, node), icon="play", tip="Go on from where it was cut"
-        )
-        self.extend.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.extend.setMinimumWidth(1)
-        for tool in (self.regenerate, self.compare, self.more, self.extend):
-            self.tools.addWidget(tool)
-        self.tools.addStretch()
-        self.figures = label(look="small", wrap=True)
-        self._tints: list[tuple[int, int, QColor]] = []
-        self.loop = frame(row(label(_LOOPED, wrap=True), margins=(12, 6, 12, 6)), "notice")
-        self.setLayout(column(self.text, self.editor, self.loop, self.figures, self.tools, spacing=4))
-
-    def refresh(self) -> None:
-        super().refresh()
-        node, reply, run = self.node, self.node.reply, self._session.running(self.node)
-        self._show_text()
-        for tool in (self.copy, self.edit, self.regenerate, self.compare):
-            tool.setVisible(run is None)
-        self.more.setVisible(run is None and reply is not None)
-        self.loop.setVisible(bool(reply and reply.ending and reply.ending.reason == "loop"))
-        self.extend.setVisible(self._session.can_extend(node))
-        if reply is None:
-            self.figures.setText("Written by hand or imported, so it has no token records.")
-        elif run is None:
-            self.figures.setText(reply_figures(reply))
-        elif run.waiting:
-            self.figures.setText("Paused. Step, resume, or pick the next token in the Next token panel.")
-        else:
-            self.figures.setText(f"{run.prefill}…" if run.prefill else f"Writing token {len(reply.ids) + 1:,}…")
-
-    def copy_command(self) -> None:
-        workspace = self._workspace
-
-        def copied(command: str) -> None:
-            QGuiApplication.clipboard().setText(command)
-            workspace.notice.emit("Copied a command that generates this reply again.")
-
-        if reply := self.node.reply:
-            workspace.background.fetch(partial(save_replay, reply), copied)
-
-    def _show_text(self) -> None:
-        node, reply = self.node, self.node.reply
-        self.text.setHidden(not node.text or not self.editor.isHidden())
-        if reply and self._workspace.preferences.token_view:
-            spans = record_spans(reply.records)
-            for index in range(len(self._tints), len(spans)):
-                self._tints.append((*spans[index], self._tint(index, reply.records[index].chosen.p_model)))
-            self.text.set_plain(
-                node.text, [tint for tint, record in zip(self._tints, reply.records, strict=True) if record.text]
-            )
-        elif self._session.conversation.raw:
-            self.text.set_plain(node.text)
-        elif reply:
-            figures, ended = reasoning_figures(reply, node.text), self._session.running(node) is None
-            self.text.set_markdown(node.text, thinking=reply.prompt.opens_reasoning, figures=figures, ended=ended)
-        else:
-            self.text.set_markdown(node.text)
-
-    def _tint(self, index: int, p_model: float) -> QColor:
-        """The less likely the token, the stronger. Neighbours differ a little, so that the borders show."""
-        colour = self._workspace.theme.colour("model")
-        colour.setAlphaF(0.04 + 0.04 * (index % 2) + 0.42 * (1 - p_model))
-        return colour
-
-    def _restyle(self) -> None:
-        self._tints.clear()
-        super()._restyle()

@@ -7,6 +7,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from tokenglass.chat.conversation import Node
+from tokenglass.ui.pane.changes_banner import ChangesBanner
 from tokenglass.ui.pane.composer import Composer
 from tokenglass.ui.pane.header import Header
 from tokenglass.ui.pane.settings_dialog import SettingsDialog
@@ -42,8 +43,10 @@ class ChatPane(QWidget):
         self._pages.addWidget(self._greeting)
         self._pages.addWidget(self.transcript)
         self._foot = frame(column(self._setup, self.notice, self.composer))
-        layout = column(self.header, frame(row(), "rule"), self._pages, centred(self._foot, (16, 4, 16, 16)), spacing=0)
-        layout.setStretch(2, 1)
+        self.banner = ChangesBanner(session)
+        self._top = frame(column(self.header, frame(row(), "rule"), self.banner, spacing=0))
+        layout = column(self._top, self._pages, centred(self._foot, (16, 4, 16, 16)), spacing=0)
+        layout.setStretch(1, 1)
         self.setLayout(layout)
 
         for signal in (session.path_changed, workspace.host.changed, workspace.theme.changed):

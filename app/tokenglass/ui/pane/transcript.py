@@ -1,10 +1,14 @@
 """The messages of the shown branch. Only the latest ones have widgets, so a long chat opens like a short one."""
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QRect, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from tokenglass.chat.conversation import Node
-from tokenglass.ui.pane.cards import Card, QuestionCard, ReplyCard
+from tokenglass.chat.positions import Positions
+from tokenglass.text.alignment import Span
+from tokenglass.ui.pane.cards import Card, QuestionCard
+from tokenglass.ui.pane.reply_card import ReplyCard
+from tokenglass.ui.pane.token_pointer import TokenPointer
 from tokenglass.ui.panels.panel import add_token_keys
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
@@ -61,9 +65,10 @@ class Transcript(QScrollArea):
         self._edits: dict[str, str] = {}  # Unsent edits of messages that are out of sight, by the message's ID.
         self._marked: Card | None = None
         self._focus: Focus | None = None
-        self._seeking = False
+        self._sought: tuple[Node, Span] | None = None  # What to scroll to, once its message has a card.
         self._next_page = QTimer(self, singleShot=True, interval=1)
-        self._next_page.timeout.connect(lambda: self.show_earlier() if self._seeking else None)
+        self._next_page.timeout.connect(self._seek)
+        self.pointer = TokenPointer(workspace, self)
         self.earlier = ToolButton(workspace.theme, "", self.show_earlier)
         self.dropped = label(look="small", wrap=True)
         self.dropped.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -83,6 +88,9 @@ class Transcript(QScrollArea):
         workspace.host.changed.connect(self._rebuild)
         workspace.theme.changed.connect(self._zoom)
         workspace.selection.changed.connect(self._mark)
+        workspace.marks.changed.connect(self._show_marks)
+        workspace.marks.wanted.connect(self.scroll_to)
+        bar.valueChanged.connect(self.pointer.put_away)
         add_token_keys(self, workspace.selection)
         self._zoom()
         self._rebuild()
@@ -98,9 +106,13 @@ class Transcript(QScrollArea):
             self.cards[node].start_editing()
             self.ensureWidgetVisible(self.cards[node])
 
+    def scroll_to(self, node: Node, span: Span) -> None:
+        self._sought = node, span
+        self._next_page.start()
+
     def _follow(self) -> None:
         """Go to the end, and let the widgets of older messages go at the next rebuild."""
-        self._asked_back_to, self._below, self._seeking = None, 0, False
+        self._asked_back_to, self._below, self._sought = None, 0, None
         self._hold_place()
 
     def _hold_place(self) -> None:
@@ -133,6 +145,7 @@ class Transcript(QScrollArea):
                 if node.id in self._edits:
                     self.cards[node].start_editing(self._edits.pop(node.id))
             self.cards[node].refresh()
+            self.cards[node].show_marks()
             if switch and switch.node.parent is node.parent:
                 self.cards[node].focus_switch(forwards)
         self.earlier.setVisible(self._first > 0)
@@ -146,6 +159,7 @@ class Transcript(QScrollArea):
 
     def _card(self, node: Node) -> Card:
         card = (ReplyCard if node.role == "assistant" else QuestionCard)(self._workspace, node)
+        self.pointer.watch(card)
         card.edit_cancelled.connect(self.edit_ended)
         if isinstance(card, ReplyCard):
             card.compare_requested.connect(self.compare_requested)
@@ -172,26 +186,46 @@ class Transcript(QScrollArea):
             if self._below:  # A distance from the end was for rows added above. It would drag the view along now.
                 self._below = None
 
+    def _show_marks(self) -> None:
+        for card in self.cards.values():
+            card.show_marks()
+
     def _mark(self) -> None:
+        """The token that the panels explain is always marked, but only one that the user selected is scrolled to."""
         selection = self._workspace.selection
-        focus = selection.selected
-        place = selection.positions.locate(focus.position) if focus and selection.positions else None
+        focus = selection.selected or (selection.focus if self._workspace.panels_shown else None)
+        place = _place(selection.positions, focus) if focus and selection.positions else None
         moved, self._focus = focus != self._focus, focus
-        # A prompt can hold hundreds of messages, so those down to the selected one come a page at a time.
-        self._seeking = bool(place and (moved or self._seeking) and place[0] not in self.cards and self._first)
-        if self._seeking:
-            self._next_page.start()
         card = self.cards.get(place[0]) if place else None
         if self._marked and self._marked is not card:
             self._marked.text.set_highlight(None)
         if card and place and (moved or card is not self._marked):
             card.text.set_highlight(place[1])
-            QTimer.singleShot(0, self, self._reveal_mark)
+        if place and moved and selection.selected:
+            self.scroll_to(*place)
         self._marked = card
 
-    def _reveal_mark(self) -> None:
-        content = self.widget()
-        if self._marked and content and (rect := self._marked.text.highlight_rect()):
-            point = self._marked.text.mapTo(content, rect.center())
-            self.ensureVisible(0, point.y(), 0, 2 * rect.height())
-            self._below = None  # A growing reply must not carry the selected token out of sight.
+    def _seek(self) -> None:
+        """A chat can hold hundreds of messages, so those down to the one that is sought come a page at a time."""
+        if self._sought is None:
+            return
+        node, span = self._sought
+        if node not in self.cards and self._first and node in self._session.conversation.path():
+            self.show_earlier()
+            self._next_page.start()
+            return
+        self._sought, content = None, self.widget()
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        if node in self.cards and content:
+            text = self.cards[node].text
+            rect = text.span_rect(span) or QRect(0, 0, 1, 1)
+            self.ensureVisible(0, text.mapTo(content, rect.center()).y(), 0, min(2 * rect.height(), self.height() // 2))
+            self._below = None  # A growing reply must not carry it out of sight.
+
+
+def _place(positions: Positions, focus: Focus) -> tuple[Node, Span] | None:
+    place = positions.locate(focus.position)
+    if place and focus.length > 1 and (last := positions.locate(focus.position + focus.length - 1)):
+        return place[0], (place[1][0], last[1][1])
+    reasoning = focus.reply.reasoning(focus.node.text) if place and focus.why != "selected" else None
+    return None if place and reasoning and place[1][0] <= reasoning.end else place  # A mark would unfold it.

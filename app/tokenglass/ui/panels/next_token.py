@@ -75,7 +75,7 @@ class NextTokenPanel(Panel):
             return
         focus = explanation.focus
         self.heading.setText(*_headings(focus))
-        self.why.setText(_WHY[focus.why])
+        self.why.setText(_WHY[focus.why] + " · changed model" * bool(focus.changes))
         if odds is None:
             self.empty.setText(explanation.lack)
             return

@@ -21,10 +21,9 @@ class Panel(QDockWidget):
         self.setAccessibleName(title)
         self.setAccessibleDescription(sentence)
         close = ToolButton(theme, f"Close {title}", self.close, icon="close")
-        bar = row(
-            label(title, "heading"), ElidedLabel(sentence, "small"), *tools, close, spacing=8, margins=(12, 4, 4, 2)
-        )
-        self.setTitleBarWidget(frame(bar, "surface"))
+        self._heading, self._sentence = label(title, "heading"), ElidedLabel(sentence, "small")
+        self._bar = row(self._heading, self._sentence, *tools, close, spacing=8, margins=(12, 4, 4, 2))
+        self.setTitleBarWidget(frame(self._bar, "surface"))
         # Several signals often announce one change. They are answered together, before the next paint.
         self._pending = QTimer(self, singleShot=True, interval=0)
         self._pending.timeout.connect(self.refresh)
@@ -39,6 +38,13 @@ class Panel(QDockWidget):
             area.setWidget(body)
             body = area
         self.setWidget(body)
+
+    def show_siblings(self, tabs: QWidget) -> None:
+        """The tabs of the panels that share its view take the place of its title."""
+        self._heading.hide()
+        self._sentence.setText(self._sentence.text(), "")
+        self._bar.insertWidget(0, tabs)
+        self._bar.setContentsMargins(12, 8, 4, 8)
 
     def invalidate(self) -> None:
         if self.isVisible() and not self._pending.isActive():

@@ -187,6 +187,7 @@ class PipelineStrip(QFrame):
         ids, selected = focus.reply.context(focus.position), focus.why == "selected"
 
         def first_and_last_state(access: ModelAccess) -> NDArray[np.float32]:
+            access = access.under(focus.changes)
             if not (selected or access.model.decoder.holds(ids)):  # Merely opening an old chat must not reread it.
                 return np.zeros((0, 0), np.float32)
             return access.holding(ids).inspect(range(len(ids) - 1, len(ids)), access.interrupt).states[[0, -1], 0]

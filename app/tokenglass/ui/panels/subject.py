@@ -12,6 +12,7 @@ from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.speculation import was_prefilled
 from tokenglass.errors import TokenglassError
 from tokenglass.model.access import ModelAccess
+from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.text.pieces import piece_label
 from tokenglass.ui.state.query import ModelQuery
@@ -45,6 +46,7 @@ class Subject:
     made_by: ModelInfo | None
     given: int = 0
     why: str = "selected"
+    changes: Changes = UNCHANGED
 
     def titles(self, verb: str = "") -> list[str]:
         piece = self.pieces[self.position] if self.position < len(self.pieces) else None
@@ -55,7 +57,7 @@ class Subject:
         """A decoder whose cache starts with the first `upto` tokens. A long context is reread only on request."""
         if self.typed:
             return access.scratch(self.ids)
-        ids = self.ids[:upto]
+        ids, access = self.ids[:upto], access.under(self.changes)
         if self.why != "selected" and len(ids) - access.model.decoder.cached(ids) > _UNASKED_TOKENS:
             raise TokenglassError(
                 f"The model must read {counted(len(ids), 'token')} of this chat again to show this. "
@@ -205,7 +207,8 @@ class SubjectBar(QWidget):
     def _show_title(self, subject: Subject | None, verb: str, remark: str) -> None:
         self.heading.setText(*(subject.titles(verb) if subject else [""]))
         self.heading.setVisible(subject is not None)
-        self.why.setText(" · ".join(filter(None, (_WHY.get(subject.why) if subject else "", remark))))
+        notes = (_WHY.get(subject.why), "changed model" * bool(subject.changes)) if subject else ()
+        self.why.setText(" · ".join(filter(None, (*notes, remark))))
         self.why.setVisible(bool(self.why.text()))
 
 
@@ -246,7 +249,7 @@ def _chat_subject(focus: Focus) -> Subject:
     reply = focus.reply
     pieces = (*reply.prompt.pieces, *(record.chosen.piece for record in reply.records))
     ids = (*reply.prompt.ids, *reply.ids)
-    return Subject(ids, pieces, focus.position, False, reply.model, len(reply.prompt.ids), focus.why)
+    return Subject(ids, pieces, focus.position, False, reply.model, len(reply.prompt.ids), focus.why, focus.changes)
 
 
 def _extends(subject: Subject, earlier: Subject) -> bool:

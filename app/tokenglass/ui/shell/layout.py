@@ -17,6 +17,11 @@ from tokenglass.ui.panels.sampler import SamplerPanel
 from tokenglass.ui.panels.template import TemplatePanel
 from tokenglass.ui.panels.token_ids import TokenIdsPanel
 from tokenglass.ui.panels.tokenizer.panel import TokenizerPanel
+from tokenglass.ui.panels.why.alternatives import AlternativesPanel
+from tokenglass.ui.panels.why.ask_again import AskAgainPanel
+from tokenglass.ui.panels.why.contributions import ContributionsPanel
+from tokenglass.ui.panels.why.sources import SourcesPanel
+from tokenglass.ui.panels.why.steer import SteerPanel
 from tokenglass.ui.shell.fitting import Fitting
 from tokenglass.ui.shell.views import Views
 from tokenglass.ui.sidebar.sidebar import Sidebar
@@ -47,12 +52,14 @@ class WindowLayout(QMainWindow):
         self.template, self.token_ids = TemplatePanel(workspace), TokenIdsPanel(workspace)
         self.attention, self.layers = AttentionPanel(workspace), LayersPanel(workspace)
         self.embeddings, self.tokenizer = EmbeddingsPanel(workspace), TokenizerPanel(workspace)
+        self.sources, self.contributions = SourcesPanel(workspace), ContributionsPanel(workspace)
+        self.alternatives, self.ask_again = AlternativesPanel(workspace), AskAgainPanel(workspace)
+        self.steer = SteerPanel(workspace)
         views = {
             "Generation": (self.next_token, self.sampler, self.template, self.token_ids),
-            "Attention": (self.attention,),
-            "Layers": (self.layers,),
-            "Embeddings": (self.embeddings,),
-            "Tokenizer": (self.tokenizer,),
+            "Why": (self.sources, self.contributions, self.alternatives, self.ask_again, self.steer),
+            "Inside": (self.attention, self.layers),
+            "Words": (self.tokenizer, self.embeddings),
         }
         self.views = Views(self, views, _PANEL_HEIGHTS)
         self.pipeline = PipelineStrip(workspace)
@@ -68,6 +75,8 @@ class WindowLayout(QMainWindow):
         self.setAnimated(False)
         self.fitting = Fitting(self, theme, self.views, self.sidebar)
         self.fitting.zoomed.connect(self.reset_widths)
+        for dock in self.views.docks:
+            dock.visibilityChanged.connect(self._note_panels)
 
     def restore_layout(self) -> None:
         workspace = self.workspace
@@ -128,6 +137,9 @@ class WindowLayout(QMainWindow):
         px = self.workspace.theme.px
         self.views.set_width(min(px(_PANEL_WIDTH), int(self.width() * _PANEL_SHARE)))
         self.split.setSizes([px(_SIDEBAR_WIDTH), 1])
+
+    def _note_panels(self) -> None:
+        self.workspace.note_panels(not all(dock.isHidden() for dock in self.views.docks))
 
     def _bar(self, name: str, content: QWidget, area: Qt.ToolBarArea) -> QToolBar:
         bar = QToolBar(name, movable=False)

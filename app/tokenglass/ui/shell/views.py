@@ -2,25 +2,36 @@
 
 from collections.abc import Mapping, Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabBar
+
+from tokenglass.ui.panels.panel import Panel
+from tokenglass.ui.widgets.sub_tabs import SubTabs
 
 _HOME = Qt.DockWidgetArea.RightDockWidgetArea
 
 
 class Views(QTabBar):
-    """The first view is the default, and `heights` are its docks' shares. A short column shows them two at a time."""
+    """The first view is the default, and `heights` are its docks' shares. A short column shows them two at a time.
 
-    def __init__(self, window: QMainWindow, views: Mapping[str, Sequence[QDockWidget]], heights: Sequence[int]) -> None:
+    The other views show one panel at a time, with sub-tabs for the rest.
+    """
+
+    def __init__(self, window: QMainWindow, views: Mapping[str, Sequence[Panel]], heights: Sequence[int]) -> None:
         super().__init__(drawBase=False, expanding=False)
         self.setAccessibleName("Panel views")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._window, self._views, self._default_heights = window, list(views.values()), list(heights)
         self._heights = list(heights)
         self._short = False
+        self._tabs_of: dict[Panel, SubTabs] = {}
         self.docks = [dock for docks in self._views for dock in docks]
         for name in views:
             self.addTab(name)
+        self._chosen = [0] * len(views)  # Each view's first dock on show.
+        for name, docks in list(views.items())[1:]:
+            for dock in docks:
+                dock.show_siblings(self._sub_tabs(name, docks, dock))
         self.tabBarClicked.connect(self.show_view)
         self.currentChanged.connect(self._switch)
 
@@ -35,8 +46,10 @@ class Views(QTabBar):
         for index, docks in enumerate(self._views):
             titles = [dock.windowTitle() for dock in docks]
             if title in (self.tabText(index), *titles):
+                if index and title in titles:
+                    self._chosen[index] = titles.index(title)
                 self.show_view(index)
-                if self._short and title in titles[2:]:
+                if self._short and not index and title in titles[2:]:
                     self._switch(index, first=2)
 
     def set_short(self, short: bool) -> None:
@@ -63,19 +76,37 @@ class Views(QTabBar):
             self._window.addDockWidget(_HOME, dock)
             if dock.isFloating():
                 dock.setFloating(False)
-        self._heights = list(self._default_heights)
+        self._heights, self._chosen = list(self._default_heights), [0] * len(self._views)
         self.show_view(0)
 
     def match_docks(self) -> None:
         """After a saved layout was restored, mark the view that it shows."""
-        shown = (i for i, docks in enumerate(self._views) if any(not d.isHidden() and self._at_home(d) for d in docks))
-        self.blockSignals(True)
-        self.setCurrentIndex(next(shown, 0))
-        self.blockSignals(False)
+        places = ((index, place, dock) for index, docks in enumerate(self._views) for place, dock in enumerate(docks))
+        index, place = next(((i, p) for i, p, dock in places if not dock.isHidden() and self._at_home(dock)), (0, 0))
+        self._chosen[index] = place
+        with QSignalBlocker(self):
+            self.setCurrentIndex(index)
+
+    def _sub_tabs(self, name: str, docks: Sequence[Panel], own: Panel) -> SubTabs:
+        """Each panel has its own copy, on which it is always the one that is on."""
+        tabs = SubTabs(f"Panels of {name}", {dock.windowTitle(): dock.accessibleDescription() for dock in docks})
+        tabs.choose(docks.index(own))
+
+        def leave(index: int) -> None:
+            if (other := docks[index]) is not own:
+                focused = tabs.isAncestorOf(self._window.focusWidget() or self)
+                tabs.choose(docks.index(own))
+                self.reveal(other.windowTitle())
+                if focused:
+                    self._tabs_of[other].pills[other.windowTitle()].setFocus()
+
+        tabs.changed.connect(leave, Qt.ConnectionType.QueuedConnection)
+        self._tabs_of[own] = tabs
+        return tabs
 
     def _switch(self, index: int, first: int = 0) -> None:
         shown = slice(first, first + 2 if self._short else None)
-        wanted = self._views[index][shown]
+        wanted = [self._views[index][self._chosen[index]]] if index else self._views[index][shown]
         in_column = [dock for dock in self.docks if self._at_home(dock) and dock.isVisible()]
         width = in_column[0].width() if in_column else None
         self._note_heights()

@@ -122,7 +122,7 @@ class OddsSource(QObject):
         key, ids = (focus.reply, focus.position), focus.reply.context(focus.position)
 
         def recompute(access: ModelAccess) -> Logits:
-            return access.holding(ids).logits_after(len(ids), access.interrupt)
+            return access.under(focus.changes).holding(ids).logits_after(len(ids), access.interrupt)
 
         if (logits := self._query.get(key, recompute, made_by=focus.reply.model)) is not None:
             self._keep(key, logits)

@@ -1,6 +1,7 @@
 """A panel's line to the model: it asks for what it should show, and repaints when the answer comes."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from typing import Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
@@ -106,3 +107,47 @@ class ModelQuery(QObject, Generic[T]):
     def _close(self) -> None:
         self._closed = True
         self.cancel()
+
+
+class LongQuery(ModelQuery[T]):
+    """A query that gives results as they come, and lets other queries in between them. It waits for a running reply."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.latest: T | None = None
+        self.stopped = False
+
+    @property
+    def pending(self) -> bool:
+        return super().pending and not self.stopped
+
+    def follow(self, key: Hashable, steps: Callable[[ModelAccess], Iterator[T]], *, made_by: ModelInfo) -> T | None:
+        """As `get`, but gives the latest of the results so far."""
+        worker = self._session.host.worker
+
+        def work(access: ModelAccess) -> T:
+            if not access.idle:
+                raise ModelBusy("This will be computed when the running reply ends.")
+            for result in steps(access):
+                worker.post(partial(self._take_part, access.interrupt, result))
+                worker.rest(0)
+                access.interrupt.check()
+            return result
+
+        self.get(key, work, made_by=made_by)
+        return self.latest
+
+    def stop(self) -> None:
+        """End the work, and keep what has come."""
+        self._interrupt.set()
+        self._interrupt, self.stopped, self.status = Interrupt(), True, "Cancelled."
+        self.changed.emit()
+
+    def cancel(self) -> None:
+        super().cancel()
+        self.latest, self.stopped = None, False
+
+    def _take_part(self, interrupt: Interrupt, result: T) -> None:
+        if interrupt is self._interrupt:
+            self.latest = result
+            self.changed.emit()

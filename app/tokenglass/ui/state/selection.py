@@ -7,9 +7,10 @@ from typing import Literal
 from PySide6.QtCore import QObject, Signal
 
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.positions import Positions
+from tokenglass.chat.positions import Positions, record_spans
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
+from tokenglass.model.changes import Changes
 from tokenglass.model.loaded import other_author
 from tokenglass.service.run import Run
 from tokenglass.ui.state.session import Session
@@ -17,12 +18,21 @@ from tokenglass.ui.state.session import Session
 
 @dataclass(frozen=True)
 class Focus:
-    """A position in a reply's context. When `why` is "paused" it is one past the end: that token is still to come."""
+    """A position in a reply's context. When `why` is "paused" it is one past the end: that token is still to come.
+
+    A phrase is the `length` tokens from there on. Only Sources explains more than its first.
+    """
 
     node: Node
     reply: Reply
     position: int
     why: Literal["selected", "newest", "least certain", "paused"]
+    length: int = 1
+
+    @property
+    def changes(self) -> Changes:
+        """Those of the model that chose this token."""
+        return self.reply.changes_at(self.position)
 
 
 class Selection(QObject):
@@ -34,6 +44,8 @@ class Selection(QObject):
     changed = Signal()
     """The focus has moved, or its reply has grown."""
     sampling_changed = Signal()
+    dragged = Signal(object, int, int)
+    """Some characters of a message were dragged over. Most people do that to copy them, so it selects no tokens."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -44,6 +56,8 @@ class Selection(QObject):
         self.focus: Focus | None = None
         self._selected: Focus | None = None
         self._preview: Sampling | None = None
+        self._moved = False  # The user has moved a slider since selecting.
+        session.planning.connect(self._adopt_preview)
         session.starting.connect(self.clear)
         session.path_changed.connect(self._check_path)
         session.advanced.connect(self._follow)
@@ -64,7 +78,7 @@ class Selection(QObject):
     def set_sampling(self, sampling: Sampling) -> None:
         run = self._own_run()
         if self._selected:
-            self._preview = sampling
+            self._preview, self._moved = sampling, True
         elif run and run.plan.sampling:  # A branch runs with its preview, and leaves the chat's settings alone.
             run.controls.sampling = sampling
         else:
@@ -72,13 +86,14 @@ class Selection(QObject):
             return
         self.sampling_changed.emit()
 
-    def select(self, node: Node, position: int) -> None:
+    def select(self, node: Node, position: int, length: int = 1) -> None:
         """The sliders start from the settings that this token was drawn with."""
         reply = node.reply
         if reply and 0 <= position < reply.length:
             record = reply.record_at(position)
             self._preview = record.odds.sampling if record else self._session.conversation.settings.sampling
-            self._selected = Focus(node, reply, position, "selected")
+            self._selected = Focus(node, reply, position, "selected", length)
+            self._moved = False
             self._update()
 
     def select_character(self, node: Node, character: int) -> None:
@@ -88,6 +103,14 @@ class Selection(QObject):
             reader = reader.shown
         if reader.reply and (position := Positions(reader).position_of(node, character)) is not None:
             self.select(reader, position)
+
+    def select_phrase(self, node: Node, start: int, end: int) -> None:
+        """The tokens of a reply that its characters `[start:end]` touch."""
+        positions = Positions(node) if node.reply and node.reply.ids else None
+        if positions and (first := positions.position_of(node, start)) is not None:
+            self.select(node, first, (positions.position_of(node, end - 1) or first) - first + 1)
+        else:
+            self.select_character(node, start)
 
     def clear(self) -> None:
         self._selected = self._preview = None
@@ -122,6 +145,11 @@ class Selection(QObject):
         elif run := session.branch(focus.node, focus.position - len(focus.reply.prompt.ids), tokens, self._preview):
             run.started.connect(accepted)
 
+    def _adopt_preview(self) -> None:
+        """Whoever moves a slider and then sends a message expects the reply to follow that slider."""
+        if self._selected and self._preview and self._moved:
+            self._session.configure(replace(self._session.conversation.settings, sampling=self._preview))
+
     def _own_run(self) -> Run | None:
         run = self._session.run
         return run if run and run.conversation is self._session.conversation else None
@@ -154,4 +182,8 @@ class Selection(QObject):
             return None
         if run:
             return Focus(node, reply, reply.length - 1, "newest")
-        return Focus(node, reply, reply.by_uncertainty()[0], "least certain")
+        order, reasoning = reply.by_uncertainty(), reply.reasoning(node.text)
+        if reasoning:  # It is folded away, where a mark would not be seen.
+            spans, given = record_spans(reply.records), len(reply.prompt.ids)
+            order = [position for position in order if spans[position - given][0] > reasoning.end] or order
+        return Focus(node, reply, order[0], "least certain")

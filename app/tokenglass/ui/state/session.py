@@ -1,6 +1,7 @@
 """The open chat, and the window's adapter to the service. Widgets call these methods and observe these signals."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
 
@@ -12,6 +13,7 @@ from tokenglass.chat.plans import Plan
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import TokenglassError, explain
+from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.service.run import Run
 from tokenglass.service.service import Service
 from tokenglass.ui.state.chat_store import ChatStore
@@ -39,20 +41,28 @@ class Session(QObject):
     settings_changed = Signal()
     configured = Signal()
     """The user changed the settings, as opposed to opening a chat that has others."""
+    model_changed = Signal()
+    """`changes` are others."""
+    planning = Signal()
+    """A reply is about to start with the chat's own settings."""
     draft_changed = Signal()
     problem = Signal(str)
 
-    def __init__(self, service: Service, store: ChatStore, settings: ChatSettings) -> None:
+    def __init__(self, service: Service, store: ChatStore, fresh_settings: Callable[[], ChatSettings]) -> None:
         super().__init__()
         self.service, self.host, self.store = service, service.host, store
         self.pace, self.running = service.pace, service.running
         self.stop, self.set_pace = service.stop, service.set_pace
-        self.conversation = Conversation(settings)
+        self.conversation = Conversation(fresh_settings())
         self.own_chat = self.conversation
         """The open chat, or while an example is open, the one to return to."""
+        self.changes = UNCHANGED
+        """How the model is changed for new replies. That lasts until a reset, another model or the window's end."""
+        self._fresh_settings = fresh_settings
         self._opening: str | None = None
         self._raw_only = False  # The model that last loaded has no template.
         service.host.changed.connect(self._suit_model)
+        service.host.leaving.connect(lambda: self.change_model(UNCHANGED))
         service.starting.connect(self.starting.emit)
         service.stopping.connect(self.stopping.emit)
         service.changed.connect(self.run_changed.emit)
@@ -106,9 +116,9 @@ class Session(QObject):
         if self.run and self.run.conversation.id == chat_id:
             self.stop()
         if self.conversation.id == chat_id:
-            self.new_chat(self.conversation.settings)
+            self.new_chat(self._fresh_settings())
         elif self.own_chat.id == chat_id:
-            self.own_chat = Conversation(self.own_chat.settings)
+            self.own_chat = Conversation(self._fresh_settings())
 
     def configure(self, settings: ChatSettings, *, chosen: bool = True) -> None:
         """New sampler settings count from the next token of a running reply. The user has `chosen` them, or not."""
@@ -119,6 +129,14 @@ class Session(QObject):
         self.settings_changed.emit()
         if chosen:
             self.configured.emit()
+
+    def change_model(self, changes: Changes) -> None:
+        """They count from the next token of a running reply."""
+        if changes != self.changes:
+            self.changes = changes
+            if self.run and not isinstance(self.run.conversation, ExampleChat):
+                self.run.controls.change(changes)
+            self.model_changed.emit()
 
     def set_draft(self, text: str, attachments: tuple[Attachment, ...], chat: Conversation | None = None) -> None:
         chat = chat or self.conversation
@@ -144,7 +162,7 @@ class Session(QObject):
             added_since = tuple(file for file in chat.draft_attachments if file not in attachments)
             self.set_draft("" if chat.draft == text else chat.draft, added_since, chat)
 
-        run = self._start(plans.send(chat, text, attachments))
+        run = self.start(plans.send(chat, text, attachments))
         if run and instead is None:
             run.started.connect(clear_draft)
 
@@ -155,23 +173,23 @@ class Session(QObject):
         if not edited.content.strip():
             return
         if node.role == "user":
-            self._start(plans.edit_question(self.conversation, node, text))
+            self.start(plans.edit_question(self.conversation, node, text))
         else:
             self.show_branch(self.conversation.add(node.parent, edited))
 
     def regenerate(self, node: Node, *, same_seed: bool = False) -> None:
         if plan := plans.regenerate(self.conversation, node, same_seed=same_seed):
-            self._start(plan)
+            self.start(plan)
 
     def extend(self, node: Node) -> None:
         if self.can_extend(node):
-            self._start(plans.continue_reply(self.conversation, node))
+            self.start(plans.continue_reply(self.conversation, node))
 
     def can_extend(self, node: Node) -> bool:
         return not self.running(node) and plans.can_continue(node, self.host.model)
 
     def branch(self, node: Node, keep: int, tokens: tuple[int, ...], sampling: Sampling | None) -> Run | None:
-        return self._start(plans.branch(self.conversation, node, keep, tokens, sampling))
+        return self.start(plans.branch(self.conversation, node, keep, tokens, sampling))
 
     def show_branch(self, node: Node) -> None:
         assert node.parent
@@ -206,9 +224,13 @@ class Session(QObject):
         elif self._raw_only:
             self.new_chat(chat.settings)
 
-    def _start(self, plan: Plan) -> Run | None:
+    def start(self, plan: Plan) -> Run | None:
+        """A lesson's claims are about the real model, so its replies never get the changes."""
+        if plan.sampling is None and plan.conversation is self.conversation:
+            self.planning.emit()
         try:
-            return self.service.start(plan)
+            example = isinstance(plan.conversation, ExampleChat)
+            return self.service.start(plan if example else replace(plan, changes=self.changes))
         except TokenglassError as error:
             self._failed(error)
             return None

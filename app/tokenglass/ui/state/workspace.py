@@ -21,6 +21,7 @@ from tokenglass.ui.state.bridge import Bridge
 from tokenglass.ui.state.chat_store import ChatStore
 from tokenglass.ui.state.draft import DraftMeter
 from tokenglass.ui.state.library import ModelLibrary
+from tokenglass.ui.state.marks import Marks
 from tokenglass.ui.state.odds import OddsSource
 from tokenglass.ui.state.regeneration import Regeneration
 from tokenglass.ui.state.selection import Selection
@@ -43,20 +44,25 @@ class Workspace(QObject):
     """Something that is said only once."""
     view_changed = Signal()
     models_wanted = Signal()
+    panel_wanted = Signal(str)
+    """By its title."""
     model_given = Signal(str)
     """A folder or a model's file was dropped."""
 
     def __init__(self, choice: ModelChoice, preferences: Preferences) -> None:
         super().__init__()
         self.preferences = preferences
+        self.panels_shown = False
         self.theme = Theme(preferences.scheme, preferences.zoom)
         mailbox = Bridge(self).mailbox
         self.background = Worker("background", mailbox)
         self.store = ChatStore()
         self.host = ModelHost(choice, mailbox)
         self.library = ModelLibrary(self.host)
-        self.session = Session(Service(self.host), self.store, preferences.defaults)
+        self._recommended: Sampling | None = None  # Of the model that last loaded.
+        self.session = Session(Service(self.host), self.store, self._starting_settings)
         self.selection = Selection(self.session)
+        self.marks = Marks(self)
         self.odds = OddsSource(self.session, self.selection)
         self.regeneration = Regeneration(self.session, self.library)
         self.draft = DraftMeter(self.session, self.background)
@@ -64,7 +70,6 @@ class Workspace(QObject):
         for part in (self.theme, self.store, self.library, self.session, self.selection, self.odds):
             part.setParent(self)
         self._save_fault = ""
-        self._recommended: Sampling | None = None  # Of the model that last loaded.
         self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
         self._saving.timeout.connect(self._save)
 
@@ -91,6 +96,12 @@ class Workspace(QObject):
         self.view_changed.emit()
         self.remember()
 
+    def note_panels(self, shown: bool) -> None:
+        """Whether any panel is on screen to explain the token in focus."""
+        if shown != self.panels_shown:
+            self.panels_shown = shown
+            self.view_changed.emit()
+
     def remember(self) -> None:
         """Save the preferences soon."""
         self._saving.start()
@@ -111,12 +122,12 @@ class Workspace(QObject):
         return replace(defaults, sampling=self._recommended or defaults.sampling)
 
     def _adopt_settings(self) -> None:
-        """One model's recommendation is not remembered for the others."""
+        """The sampler carries over to new chats, but not one model's recommendation, nor a chat's system message."""
         if self.session.conversation is self.session.own_chat:
             chosen, preferences = self.session.conversation.settings, self.preferences
             if chosen.sampling == self._recommended:
                 chosen = replace(chosen, sampling=preferences.defaults.sampling)
-            preferences.defaults = chosen
+            preferences.defaults = replace(chosen, system=preferences.defaults.system)
             self.remember()
 
     def _follow_recommendation(self) -> None:

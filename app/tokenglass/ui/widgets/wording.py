@@ -1,11 +1,13 @@
 """Figures and settings as the window writes them."""
 
+import textwrap
 from collections.abc import Sequence
 
 from tokenglass.chat.positions import record_spans
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
+from tokenglass.model.changes import describe
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.text.pieces import piece_label, piece_text
 
@@ -36,6 +38,11 @@ def percent(probability: float) -> str:
 def signed(value: float, places: int = 2) -> str:
     """With a true minus sign."""
     return f"{value:,.{places}f}".replace("-", "−")
+
+
+def with_sign(value: float, places: int = 2) -> str:
+    """With a plus too. What rounds to nothing has no minus."""
+    return "+" * (round(value, places) >= 0) + signed(round(value, places) + 0.0, places)
 
 
 def counted(count: int, noun: str) -> str:
@@ -98,8 +105,26 @@ def reasoning_figures(reply: Reply, text: str) -> str:
     return f"{seconds:,.{int(seconds < 10)}f} s · {tokens}" if seconds else tokens
 
 
+def reply_summary(reply: Reply) -> list[str]:
+    """What stands under a finished reply, ever shorter: its model, its speed, and why it ended if it was cut."""
+    ending = reply.ending
+    speed = speed_text(ending.tokens_per_second) if ending and ending.tokens_per_second else ""
+    cut = "interrupted" if ending is None else "" if ending.reason == "eos" else _REASONS[ending.reason]
+    title = reply.model.title
+    return [" · ".join(filter(None, parts)) for parts in ((title, speed, cut), (title, speed), (title,), ())]
+
+
+def reply_notes(reply: Reply) -> str:
+    """Whatever in a reply is not the real model's own answer to the chat above it."""
+    notes = [f"Changed model: {describe(reply.changes)}."] if reply.changes else []
+    notes += [f"Written without «{textwrap.shorten(text, 120, placeholder='…')}»" for text in reply.prompt.left_out]
+    if forced := len(reply.forced()):
+        notes.append(f"You chose {counted(forced, 'token')} of this reply, tinted above.")
+    return "\n".join(notes)
+
+
 def reply_figures(reply: Reply) -> str:
-    """The line under a finished reply: its model, then figures that are never broken over two lines."""
+    """The details of a finished reply: its model, then figures that are never broken over two lines."""
     given, ending = len(reply.prompt.ids) + reply.inherited, reply.ending
     parts = [
         f"{given:,} in",

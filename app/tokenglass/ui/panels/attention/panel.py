@@ -1,7 +1,7 @@
 """The Attention panel. It keeps what the user has picked, and wires the views to the model."""
 
 from PySide6.QtGui import QHideEvent, QResizeEvent
-from PySide6.QtWidgets import QBoxLayout, QSizePolicy, QTabBar
+from PySide6.QtWidgets import QBoxLayout, QSizePolicy
 
 from tokenglass.ui.panels.attention.scene import Scene
 from tokenglass.ui.panels.attention.source import AttentionSource, Look
@@ -11,6 +11,7 @@ from tokenglass.ui.panels.saving import SaveButton
 from tokenglass.ui.panels.subject import SubjectBar
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, row, styled
+from tokenglass.ui.widgets.sub_tabs import SubTabs
 
 EXAMPLE, _EXAMPLE_POSITION = "The cat sat on the mat because it was tired.", 7
 _EMPTY = (
@@ -44,16 +45,13 @@ class AttentionPanel(Panel):
         self.reading.setToolTip("Where this token looks once it is part of the input")
         for switch in (self.choosing, self.reading):
             switch.setCheckable(True)
-        self.tabs = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
-        self.tabs.setAccessibleName("Views of attention")
-        for name, tip in _TABS.items():
-            self.tabs.setTabToolTip(self.tabs.addTab(name), tip)
+        self.tabs = SubTabs("Views of attention", _TABS)
         self.views, self.heads = Views(workspace, self.source, self.tabs), HeadPicker(workspace)
         self.empty = empty_state(_EMPTY)
         self.example = button("Try an example", lambda: self.show_text(EXAMPLE, _EXAMPLE_POSITION))
         self._lay_out()
 
-        for signal in (self.bar.changed, self.source.changed, self.tabs.currentChanged, self.views.sink.toggled):
+        for signal in (self.bar.changed, self.source.changed, self.tabs.changed, self.views.sink.toggled):
             signal.connect(self.invalidate)
         self.heads.picked.connect(self.pick)
         self.views.leaders.head_picked.connect(self.pick)
@@ -65,13 +63,19 @@ class AttentionPanel(Panel):
     def show_text(self, text: str, position: int | None = None) -> None:
         """Show a sentence's token, by default its last, while it is read. An empty text returns to the chat."""
         self._reading[True], self._key = True, ()
-        self.tabs.setCurrentIndex(0)
+        self.tabs.choose(0)
         self.bar.set_text(text, position)
 
     def pick(self, layer: int | None, head: int | None) -> None:
         """None is the mean, and so is a layer or head that the model does not have."""
         self._layer, self._head = layer, head
         self.invalidate()
+
+    def show_head(self, layer: int, head: int) -> None:
+        """One head, in the step that chose the chat's token."""
+        self.show_text("")
+        self._reading[False] = False
+        self.pick(layer, head)
 
     def pick_key(self, position: int | None) -> None:
         """Rank the heads by their attention to this earlier token."""
@@ -127,7 +131,7 @@ class AttentionPanel(Panel):
         self._switch_row.setDirection(QBoxLayout.Direction.LeftToRight if fits else QBoxLayout.Direction.TopToBottom)
 
     def _lay_out(self) -> None:
-        self._switch_row = row(row(self.choosing, self.reading, STRETCH, spacing=4), self.tabs, spacing=4)
+        self._switch_row = row(row(self.tabs, STRETCH), row(self.choosing, self.reading, spacing=4), spacing=4)
         self._switches = frame(self._switch_row)
         self._rule = frame(row(), "rule")
         self._blank = frame(

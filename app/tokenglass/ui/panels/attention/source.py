@@ -94,7 +94,7 @@ class AttentionSource(QObject):
             model = read_architecture(access.model.decoder, access.model.folder)
             return attention_matrix(subject.decoder(access, length), model, length, access.interrupt)
 
-        answer = self._matrix.get((subject.ids[:length], subject.typed), work, made_by=subject.made_by)
+        answer = self._matrix.get((subject.ids[:length], subject.typed, subject.changes), work, made_by=subject.made_by)
         self.lack, self.failed = self._matrix.status, self._matrix.failed
         return answer
 

@@ -1,7 +1,7 @@
 """The three ways to see one token's attention, and the overview of heads that they share."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QTabBar, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QWidget
 
 from tokenglass.ui.panels.attention import tables
 from tokenglass.ui.panels.attention.arithmetic import Arithmetic
@@ -16,6 +16,7 @@ from tokenglass.ui.panels.panel import empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, column, frame, label, row, styled
+from tokenglass.ui.widgets.sub_tabs import SubTabs
 
 CONTEXT, MATRIX, ARITHMETIC = range(3)
 _SINK = (
@@ -29,7 +30,7 @@ class Views(QWidget):
 
     key_picked = Signal(object)
 
-    def __init__(self, workspace: Workspace, source: AttentionSource, tabs: QTabBar) -> None:
+    def __init__(self, workspace: Workspace, source: AttentionSource, tabs: SubTabs) -> None:
         super().__init__()
         theme = workspace.theme
         self._source, self._tabs = source, tabs
@@ -67,7 +68,7 @@ class Views(QWidget):
 
     def show_scene(self, scene: Scene) -> None:
         self._scene = scene
-        show = (self._show_context, self._show_matrix, self._show_arithmetic)[self._tabs.currentIndex()]
+        show = (self._show_context, self._show_matrix, self._show_arithmetic)[self._tabs.current]
         shown = show(scene) or [self.lack]
         self.lack.setText(self._source.lack)
         styled(self.lack, "error" if self._source.failed else "muted")
@@ -78,7 +79,7 @@ class Views(QWidget):
 
     def about_to_show(self, scene: Scene) -> bool:
         """A pair follows its row within a moment. Keeping the last picture until then avoids a flash."""
-        showing = self._tabs.currentIndex() == ARITHMETIC and self.arithmetic.isVisible()
+        showing = self._tabs.current == ARITHMETIC and self.arithmetic.isVisible()
         return showing and self._source.pair(scene) is None and self._source.pending
 
     def table(self) -> Table:

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent
-from PySide6.QtWidgets import QButtonGroup, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
 from tokenglass.ui.panels.layers import step as steps
 from tokenglass.ui.panels.layers import word as words
@@ -16,6 +16,7 @@ from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.panels.subject import Inquiry, SubjectBar
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.sub_tabs import SubTabs
 
 PREDICTIONS, CLIMB, MOVEMENT, WORD = "Predictions", "Rank and odds", "Movement", "One word"
 _TIPS = {
@@ -47,13 +48,8 @@ class LayersPanel(Panel):
         self.step: steps.Step | None = None
         self.parting: words.Parting | None = None
 
-        self.views = {name: button(name, partial(self.show_view, name), "pill") for name in _TIPS}
-        group = QButtonGroup(self)
-        for name, pill in self.views.items():
-            pill.setCheckable(True)
-            pill.setToolTip(_TIPS[name])
-            pill.toggled.connect(lambda checked, name=name: self.show_view(name) if checked else None)
-            group.addButton(pill)
+        self.tabs = SubTabs("Views of the layers", _TIPS)
+        self.tabs.changed.connect(lambda index: self.show_view(list(_TIPS)[index]))
         self.bar, self.form = SubjectBar(workspace), words.WordForm(workspace)
         self.outcome, self.note = label(look="heading", wrap=True), label(look="small", wrap=True)
         self.grid, self.chart = PredictionGrid(theme), DepthChart(theme, "Chart through the layers")
@@ -65,7 +61,7 @@ class LayersPanel(Panel):
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroll.setWidget(frame(column(self.grid, self.chart, self._blank), "surface"))
-        pills = row(*self.views.values(), STRETCH, spacing=4)
+        pills = row(self.tabs, STRETCH)
         self.set_body(
             column(pills, self.bar, self.form, self.outcome, self._scroll, self.note, spacing=6, margins=MARGINS)
         )
@@ -79,7 +75,7 @@ class LayersPanel(Panel):
 
     def show_view(self, name: str) -> None:
         self.view = name
-        self.views[name].setChecked(True)
+        self.tabs.pills[name].setChecked(True)
         self.bar.setVisible(name != WORD)
         self.form.setVisible(name == WORD)
         self.invalidate()

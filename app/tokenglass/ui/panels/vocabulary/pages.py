@@ -5,7 +5,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent
-from PySide6.QtWidgets import QButtonGroup, QLayout, QLineEdit, QSizePolicy, QStackedLayout, QWidget
+from PySide6.QtWidgets import QLayout, QLineEdit, QSizePolicy, QStackedLayout, QWidget
 
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.loaded import ModelInfo
@@ -14,7 +14,8 @@ from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.controls import STRETCH, column, frame, label, row, styled
+from tokenglass.ui.widgets.sub_tabs import SubTabs
 from tokenglass.ui.widgets.text_box import TextBox
 
 T = TypeVar("T")
@@ -161,19 +162,19 @@ class PagedPanel(Panel):
         self._pace = QTimer(self, singleShot=True, interval=_FOLLOW_MILLISECONDS)
         self._stack = QStackedLayout()
         stacked = frame(self._stack)  # Before any page is added, or the first one flashes up as a window of its own.
-        self.tabs = _pills(self, [page.name for page in pages], lambda index: self.open(self.pages[index]))
-        for page, tab in zip(pages, self.tabs.buttons(), strict=True):
-            tab.setToolTip(page.accessibleDescription())
+        self.tabs = SubTabs(f"Pages of {title}", {page.name: page.accessibleDescription() for page in pages})
+        self.tabs.changed.connect(lambda index: self.open(self.pages[index]))
+        for page in pages:
             self._stack.addWidget(page)
             page.changed.connect(self.invalidate)
-        self.set_body(column(row(*self.tabs.buttons(), STRETCH, spacing=4), stacked, margins=MARGINS))
+        self.set_body(column(row(self.tabs, STRETCH), stacked, margins=MARGINS))
         self._pace.timeout.connect(self.invalidate)
         self._selection.changed.connect(self.invalidate)
 
     def open(self, page: Page[Any]) -> None:
         self.page = page
         self._stack.setCurrentWidget(page)
-        self.tabs.button(self.pages.index(page)).setChecked(True)
+        self.tabs.choose(self.pages.index(page))
         page.ask_now()
 
     def refresh(self) -> None:
@@ -196,15 +197,3 @@ class PagedPanel(Panel):
 
     def _table(self) -> Table:
         return self.page.table(self.page.answer) if self.page.answer is not None else ()
-
-
-def _pills(owner: QWidget, names: Sequence[str], chosen: Callable[[int], object]) -> QButtonGroup:
-    """Buttons of which one is on, starting with the first."""
-    group = QButtonGroup(owner)
-    for index, name in enumerate(names):
-        pill = button(name, lambda: None, "pill")
-        pill.setCheckable(True)
-        pill.setChecked(index == 0)
-        group.addButton(pill, index)
-    group.idToggled.connect(lambda index, on: on and chosen(index))
-    return group

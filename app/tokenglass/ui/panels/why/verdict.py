@@ -1,0 +1,34 @@
+"""The one sentence that sums up the sources of a phrase. It says no more than the trials have shown."""
+
+from tokenglass.chat.attribution import Phrase
+from tokenglass.insight.sources import MATTERS, Finding, Findings
+from tokenglass.ui.panels.why.panel import excerpt
+
+_QUOTED = 90
+
+
+def verdict(phrase: Phrase, found: Findings) -> str:
+    subject, wanted = excerpt(phrase.text), phrase.text.strip().casefold()
+    mattering = [one for one in found.ranked if one.effect >= MATTERS]
+    is_word = any(char.isalnum() for char in wanted)
+    is_new = is_word and not any(wanted in text.casefold() for text in phrase.claim.texts)
+    if not mattering:
+        if found.bare_log_p is not None and found.log_p - found.bare_log_p >= MATTERS and found.found:
+            return f"No one part matters much for {subject}, but together they do: several may say the same."
+        return f"Nothing in the context matters much for {subject}. It came from the model’s training."
+    # The words just before a phrase nearly always matter, for its grammar. That tells less than any other source.
+    leader = next((one for one in mattering if not _leads_in(phrase, one)), mattering[0])
+    rank = "most" if leader is mattering[0] else "on the words just before it, and then"
+    origin = phrase.origin(leader.group[0]).lower()
+    sentence = f"{subject} rests {rank} on {excerpt(_text(leader), _QUOTED)}, in {origin}."
+    if is_new:
+        sentence += " No earlier text has these words, so the model supplied them from its training."
+    return sentence
+
+
+def _text(finding: Finding) -> str:
+    return " ".join(part.text for part in finding.group)
+
+
+def _leads_in(phrase: Phrase, finding: Finding) -> bool:
+    return finding.group[-1].end == len(phrase.claim.texts[-1]) and phrase.in_reply(finding.group[-1])
