@@ -1,13 +1,15 @@
 """Reads text and JSON files as people save them: in UTF-8, UTF-16, UTF-32 or Windows-1252."""
 
-import codecs
+import contextlib
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from tokenglass import charsets
 from tokenglass.errors import InputError
 from tokenglass.progress import size_text
 
@@ -15,17 +17,6 @@ MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100
 MAX_VALUES = 25_000_000
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-# Western text has a few accented letters among plain ones. Other scripts, and UTF-8, have runs of such bytes.
-_ACCENTED, _RUN = re.compile(rb"[\x80-\xff]"), re.compile(rb"[\xa1-\xff][\x80-\xff]{3,}")
-_UTF8_CHARACTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\xe2\xef][\x80-\xbf]{2}|\xf0[\x90-\xbf][\x80-\xbf]{2}")
 _CHUNK = 2**20
 _VISIBLE = re.compile(r"\S")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
@@ -37,61 +28,56 @@ _SLIPS = (
 )
 
 
-def _decode(data: bytes, name: str) -> str:
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            if encoding == "cp1252":
-                _check_western(data[:_CHUNK], name)
-            return text.lstrip("\ufeff")  # Saving a file again can add a second mark.
-    raise InputError(f"{name} is not a text file. Use text saved as UTF-8, UTF-16 or Windows-1252.")
-
-
-def _check_western(data: bytes, name: str) -> None:
-    """Almost any bytes decode as Windows-1252, into the wrong letters."""
-    if _UTF8_CHARACTER.search(data) or sum(map(len, _RUN.findall(data))) > len(_ACCENTED.findall(data)) / 2:
-        raise InputError(f"{name} is damaged, mixes encodings, or is in one that cannot be told. Save it as UTF-8.")
-
-
-def _likely_encodings(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    # With no mark, UTF-16 and UTF-32 show themselves in Latin text, where every other byte is zero.
-    even, odd = data[:4096:2], data[1:4096:2]
-    if odd.count(0) > 0.6 * len(odd):
-        return ("utf-16-le", "utf-32-le")
-    if even.count(0) > 0.6 * len(even):
-        return ("utf-16-be", "utf-32-be")
-    return ("utf-8", "cp1252")
-
-
-def read_stream(stream: BinaryIO, name: str, limit: int = MAX_BYTES, *, exact: bool = False) -> str:
-    """The stream's text. Unless it is wanted `exact`, every kind of line end becomes `\\n`."""
+def read_limited(stream: BinaryIO, name: str, limit: int) -> bytes:
     data = stream.read(limit + 1)
-    if len(data) > limit:
-        _refuse_size(name, limit)
-    text = _decode(data, name)
-    return text if exact else text.replace("\r\n", "\n").replace("\r", "\n")
+    check_size(len(data), name, limit)
+    return data
 
 
-def _refuse_size(name: str, limit: int) -> NoReturn:
-    raise InputError(f"{name} is too large. The limit is {size_text(limit)}.")
+def check_size(size: int, name: str, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{name} is too large. The limit is {size_text(limit)}.")
 
 
-def read_text(path: Path, limit: int = MAX_BYTES, *, exact: bool = False) -> str:
+@contextlib.contextmanager
+def opened(path: Path, limit: int) -> Iterator[BinaryIO]:
+    """The file, for reading its bytes. Any fault of the file is an `InputError`."""
     try:
-        if path.stat().st_size > limit:
-            _refuse_size(path.name, limit)
+        check_size(path.stat().st_size, path.name, limit)
         with path.open("rb") as file:
-            return read_stream(file, path.name, limit, exact=exact)
+            yield file
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:  # A NUL or a lone surrogate.
         raise InputError(f"Cannot read {str(path)!a}: no file can have that name.") from error
+
+
+def read_stream(
+    stream: BinaryIO, name: str, limit: int = MAX_BYTES, *, exact: bool = False, encoding: str | None = None
+) -> str:
+    """The stream's text. Unless it is wanted `exact`, every kind of line end becomes `\\n`.
+
+    Nobody is told of a guess here, so one other than Windows-1252 is refused.
+    """
+    decoded = charsets.decode(read_limited(stream, name, limit), name, encoding)
+    if not encoding and decoded.encoding and decoded.encoding != charsets.WESTERN:
+        raise InputError(f"{name} seems to be in {charsets.title(decoded.encoding)}. Save it as UTF-8.")
+    return decoded.text if exact else charsets.with_plain_line_ends(decoded.text)
+
+
+def read_text(path: Path, limit: int = MAX_BYTES, *, exact: bool = False, encoding: str | None = None) -> str:
+    with opened(path, limit) as file:
+        return read_stream(file, path.name, limit, exact=exact, encoding=encoding)
+
+
+def read_unicode(path: Path, limit: int = MAX_BYTES) -> str:
+    """A file that a program wrote, such as a model's. It is Unicode, as JSON must be, so a launch needs no chardet."""
+    with opened(path, limit) as file:
+        return unicode_text(read_limited(file, path.name, limit), path.name)
+
+
+def unicode_text(data: bytes, name: str) -> str:
+    return charsets.with_plain_line_ends(charsets.decode(data, name, json.detect_encoding(data)).text)
 
 
 def parse_json(text: str, name: str, *, lines: bool = False) -> Any:
@@ -157,7 +143,7 @@ def read_json(path: Path, limit: int = MAX_BYTES, *, lines: bool = False) -> Any
 def read_json_object(path: Path, *, optional: bool = False) -> dict[str, Any]:
     if optional and not path.exists():
         return {}
-    value = read_json(path)
+    value = parse_json(read_unicode(path), path.name)
     if not isinstance(value, dict):
         raise InputError(f"{path.name} must hold a JSON object, in curly brackets.")
     return value

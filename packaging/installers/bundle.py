@@ -1,4 +1,4 @@
-"""The folder that every installer carries: Python, the libraries, the app and its model."""
+"""The folder that every installer carries: Python, the libraries, the app and its models."""
 
 import hashlib
 import io
@@ -15,6 +15,7 @@ from installers.targets import PYTHON_VERSION, WINDOWS, Target
 from installers.tools import BUILD, DIST, PACKAGING, PYTHON, ROOT, conda_packages, fresh, install_wheels, pins, run
 
 MODEL, PRECISION = "granite4-350m", "int8"
+EMBEDDING_MODEL = "all-minilm-l6-v2"
 ICON = ROOT / "resources/icons/app.svg"
 MOST_MIB = 520
 
@@ -34,7 +35,8 @@ def assemble(target: Target, tree: Path) -> dict[str, Path]:
     compile_operators(target, bundled.parent / "engine/kernels")
     for name in ("resources", "models"):
         shutil.copytree(ROOT / name, bundled / name)
-    shutil.copytree(_converted_model(), bundled / f"models/{MODEL}.{PRECISION}")
+    for model in _models():
+        shutil.copytree(model, bundled / "models" / model.name)
     text = notices.gather(target, site, packages)
     for folder in (tree, bundled):
         (folder / "NOTICES.txt").write_text(text, encoding="utf-8")
@@ -99,13 +101,15 @@ def _add_wheels(target: Target, site: Path) -> None:
     install_wheels("-c", constraints, *platform, "--target", site, "--link-mode=copy")
 
 
-def _converted_model() -> Path:
-    """By this tree's own converter, once for all platforms."""
+def _models() -> list[Path]:
+    """The folders of the chat model and the embedding model, by this tree's own code, once for all platforms."""
     sources = [*sorted((ROOT / "app").rglob("*.py")), *sorted(ROOT.glob("models/*.*")), PACKAGING / "versions.txt"]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
     home = BUILD / "model" / digest[:16]
     if not home.exists():
         fresh(home.parent)
     pull = ("models", "pull", MODEL, "--precision", PRECISION)
-    run(PYTHON, "-m", "tokenglass", *pull, PYTHONPATH=str(ROOT / "app"), TOKENGLASS_HOME=str(home))
-    return home / f"models/{MODEL}.{PRECISION}"
+    embed = "from tokenglass.library.embedding_model import install; install(lambda progress: None)"
+    for words in (("-m", "tokenglass", *pull), ("-c", embed)):
+        run(PYTHON, *words, PYTHONPATH=str(ROOT / "app"), TOKENGLASS_HOME=str(home))
+    return [home / f"models/{MODEL}.{PRECISION}", home / "models" / EMBEDDING_MODEL]

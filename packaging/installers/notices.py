@@ -18,8 +18,13 @@ builds. Their source code is at https://download.qt.io/archive/qt/ and
 https://download.qt.io/official_releases/QtForPython/."""
 _MODEL = """Granite-4.0-350M is by IBM's Granite Team (https://huggingface.co/ibm-granite/granite-4.0-350m), under
 Apache-2.0. It has been changed: converted to ONNX, with its weights rounded to 8 bits."""
+_EMBEDDING_MODEL = """all-MiniLM-L6-v2 is by Sentence Transformers
+(https://huggingface.co/sentence-transformers/all-MiniLM-L6-v2), under Apache-2.0. This is Xenova's conversion of it to
+ONNX, with 8-bit weights (https://huggingface.co/Xenova/all-MiniLM-L6-v2), unchanged."""
 # What the packages that ship no licence file are under.
 _WITHOUT_FILES = {
+    "cobble": "By Michael Williamson, under BSD-2-Clause.",
+    "latex2mathml": "By Ronie Martinez, under MIT.",
     "libsqlite": "SQLite is in the public domain.",
     "pyside6_essentials": "See Qt, above.",
     "shiboken6": "See Qt, above.",
@@ -28,7 +33,11 @@ _WITHOUT_FILES = {
 
 
 def gather(target: Target, site: Path, packages: dict[str, Path]) -> str:
-    sections = [("Tokenglass", _read([ROOT / "LICENSE"])), ("The model", _MODEL), *_qt(site)]
+    sections = [
+        ("Tokenglass", _read([ROOT / "LICENSE"])),
+        ("The models", f"{_MODEL}\n\n{_EMBEDDING_MODEL}"),
+        *_qt(site),
+    ]
     for name, folder in sorted(packages.items()):
         sections.append((folder.name, _WITHOUT_FILES.get(name) or _read((folder / "info/licenses").rglob("*"))))
     for wheel in sorted(metadata.distributions(path=[str(site)]), key=lambda wheel: wheel.name.lower()):
@@ -39,7 +48,7 @@ def gather(target: Target, site: Path, packages: dict[str, Path]) -> str:
         sections.append(("The installer", "Made with NSIS, Copyright (C) its contributors, under the Zlib licence."))
     if lacking := [title for title, text in sections if not text]:
         sys.exit(f"No licence was found for {', '.join(lacking)}. See {__file__}.")
-    sections += _standard_texts(" ".join(text for _, text in sections[1:4]))
+    sections += _standard_texts(" ".join([*(text for _, text in sections[1:4]), *_WITHOUT_FILES.values()]))
     return "\n\n".join(f"{'=' * 78}\n{title}\n{'=' * 78}\n\n{text.strip()}" for title, text in sections) + "\n"
 
 

@@ -28,7 +28,7 @@ _STANDARD = "config-* ctypes/test curses ensurepip idlelib lib2to3 pydoc_data te
 _EXTENSIONS = "_crypt* _ctypes_test* _curses* _test* _tkinter* _uuid* _xx* nis* readline* xx* *.ico *.cat"
 _WHEELS = """
     bin .lock numpy/**/tests numpy/_core/include numpy/_core/lib numpy/f2py onnx/backend onnx/test
-    onnxruntime/datasets onnxruntime/quantization onnxruntime/tools onnxruntime/transformers
+    pypdfium2_cli onnxruntime/datasets onnxruntime/quantization onnxruntime/tools onnxruntime/transformers
     onnxruntime/capi/libonnxruntime.* onnxruntime/capi/onnxruntime.dll shiboken6/include shiboken6/lib
     shiboken6/*140*.dll **/*.pyi **/*.lib **/*.h **/*.cc
 """
