@@ -3,6 +3,7 @@ import json
 from tests.storage.samples import DATA, query
 
 EXPORT = DATA / "chats-v1.json"
+HISTORIES = DATA / "histories"
 TITLE = "What is the capital of France?"
 
 
@@ -12,7 +13,8 @@ def test_with_no_chats_the_list_is_empty(cli):
 
 
 def test_an_import_is_listed_and_exports_as_it_came(cli):
-    assert cli("chats", "import", EXPORT, "--json").json == {"id": "capital00001", "title": TITLE, "messages": 6}
+    chat = {"id": "capital00001", "title": TITLE, "messages": 6}
+    assert cli("chats", "import", EXPORT, "--json").json.items() >= (chat | {"chats": [chat]}).items()
     [listed] = cli("chats", "list", "--json").json
     assert (listed["id"], listed["title"], listed["messages"]) == ("capital00001", TITLE, 6)
     assert json.loads(cli("chats", "export", "capital00001").out) == json.loads(EXPORT.read_bytes())
@@ -56,3 +58,26 @@ def test_a_damaged_database_gives_a_warning_and_a_newer_one_an_error(cli, home):
     assert "set aside" in result.err
     query(home / "chats.db", "PRAGMA user_version = 999")
     cli("chats", "list").assert_failed(1, "newer Tokenglass")
+
+
+def test_a_history_lists_every_chat_names_a_bad_one_and_is_not_imported_twice(cli):
+    [chat] = json.loads((HISTORIES / "import_openwebui.json").read_bytes())
+    history = json.dumps([chat, {"title": "Broken", "chat": 5}, chat | {"id": "c2", "title": "Other"}]).encode()
+    result = cli("chats", "import", "-", "--json", stdin=history)
+    first, second = result.json["chats"]
+    assert result.json.items() >= first.items()
+    assert (first["title"], second["title"], second["messages"]) == ("Boiling eggs", "Other", 3)
+    assert "Chat 2 of Standard input (“Broken”)" in result.err
+    assert cli("chats", "import", "-", stdin=history).out == "2 chats were here already.\n"
+
+
+def test_messages_from_an_export_are_its_shown_branch_whole(cli, tiny):
+    def prompt(name):
+        return cli("template", "--messages", HISTORIES / name, "Next", "--model", tiny).out
+
+    ours, theirs = prompt("branched-export.json"), prompt("import_lmstudio.conversation.json")
+    assert all(words in ours for words in ("Answer in French.", "The code is 4711.", "Summarise this", "Second try"))
+    assert "First try" not in ours
+    assert "Be brief." in theirs and "Seven minutes" in theirs and "About an hour" not in theirs
+    unlabelled = json.dumps(json.loads((HISTORIES / "branched-export.json").read_bytes())["messages"]).encode()
+    cli("template", "--messages", "-", "--model", tiny, stdin=unlabelled).assert_failed(2, "has branches")

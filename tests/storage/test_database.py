@@ -24,12 +24,12 @@ def test_released_migrations_never_change():
 
 
 def test_a_new_migration_runs_once_and_keeps_the_chats(path, monkeypatch):
-    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, ("ALTER TABLE chats ADD COLUMN pinned",)))
+    monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, ("ALTER TABLE chats ADD COLUMN colour",)))
     for _ in range(2):
         with Archive() as archive:
             assert len(archive.search()) == 2
     assert query(path, "PRAGMA user_version") == [(len(schema.MIGRATIONS),)]
-    assert query(path, "SELECT pinned FROM chats") == [(None,), (None,)]
+    assert query(path, "SELECT colour FROM chats") == [(None,), (None,)]
 
 
 def test_a_failed_migration_changes_nothing(path, monkeypatch):
@@ -39,6 +39,38 @@ def test_a_failed_migration_changes_nothing(path, monkeypatch):
     with pytest.raises(TokenglassError):
         Archive()
     assert path.read_bytes() == before
+
+
+def test_the_first_releases_database_is_migrated_whole_and_no_copy_is_left(path):
+    before = {table: query(path, f"SELECT * FROM {table}") for table in ("messages", "batches", "prompts", "details")}
+    with Archive() as archive:
+        archive.mark(deleted={}, pinned={"capital00001": True})
+        assert [chat.id for chat in archive.search() if chat.pinned] == ["capital00001"]
+    assert {table: query(path, f"SELECT * FROM {table}") for table in before} == before
+    assert [file.name for file in path.parent.iterdir()] == ["chats.db"]
+
+
+def test_a_copy_of_the_old_database_stays_until_a_migration_succeeds(path, monkeypatch):
+    copy, before = path.with_name("chats-version-1.db"), query(path, "SELECT * FROM messages")
+    with monkeypatch.context() as patch, pytest.raises(TokenglassError):
+        patch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, ("NONSENSE",)))
+        Archive()
+    assert (query(copy, "PRAGMA user_version"), query(copy, "SELECT * FROM messages")) == ([(1,)], before)
+    Archive().close()
+    assert not copy.exists()
+
+
+def test_an_old_database_that_cannot_be_written_is_still_read_and_is_migrated_later(path, monkeypatch):
+    disk, before = Disk(monkeypatch), path.read_bytes()
+    disk.fault = "read-only"
+    with Archive() as archive:
+        with pytest.raises(TokenglassError, match="cannot be written"):
+            archive.save(chat_of("Hello"))
+        assert archive.load(archive.search("France")[0].id).path()
+        assert path.read_bytes() == before
+        disk.fault = None
+        archive.save(chat_of("Hello"))
+        assert len(archive.search()) == 3
 
 
 def test_a_newer_database_is_refused_untouched(path):

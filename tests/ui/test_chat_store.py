@@ -153,7 +153,7 @@ def test_an_export_is_of_the_moment_it_was_asked_for_and_imports_beside_the_orig
     store.export_file(chat, tmp_path / "chat.json", lambda: done.append(True))
     finish(stream(chat.path()[-1], "rt"))
     store.until(lambda: done)
-    new_id = store.answer(store.import_file, tmp_path / "chat.json")
+    new_id = store.answer(store.import_files, [tmp_path / "chat.json"]).chats[0].id
     assert new_id != chat.id
     assert contents(store.answer(store.load, new_id)) == before
 
@@ -179,10 +179,12 @@ def test_a_long_export_does_not_hold_up_saving(store, tmp_path, monkeypatch):
 def test_a_bad_import_or_export_is_reported_each_time(store, tmp_path):
     (tmp_path / "bad.json").write_text("{")
     for _ in range(2):
-        store.import_file(tmp_path / "bad.json", pytest.fail)
+        [problem] = store.answer(store.import_files, [tmp_path / "bad.json"]).problems
+        assert problem.startswith("bad.json is not valid JSON")
     store.export_file(chat_of("Hello"), tmp_path / "absent" / "chat.md", pytest.fail)
+    store.until(lambda: store.failures)
     assert store.titles() == []
-    assert [message.split()[:2] for message in store.failures] == [["bad.json", "is"]] * 2 + [["Cannot", "write"]]
+    assert [message.split()[:2] for message in store.failures] == [["Cannot", "write"]]
 
 
 @pytest.mark.parametrize("fault", ["full", "read-only"])
@@ -269,3 +271,27 @@ def test_a_killed_process_loses_less_than_a_second_of_its_reply():
     assert answer.reply.records == [record(f" {number}") for number in range(kept)]
     assert answer.text == "".join(f" {number}" for number in range(kept))
     assert (question.text, chat.draft, answer.reply.ending) == ("Count", "Unsent", None)
+
+
+def test_a_deleted_message_and_its_undo_are_saved(store):
+    store.touch(chat := branched_chat())
+    before = contents(store.answer(store.load, chat.id))
+    store.touch_deletion(chat, deletion := chat.delete(chat.path()[1], branch=True))
+    assert (store.titles("Cut"), contents(on_disk(chat))) == ([], contents(chat))
+    chat.restore(deletion)
+    store.touch_deletion(chat, deletion)
+    assert (store.titles("Cut"), contents(on_disk(chat))) == ([chat.title], before)
+
+
+def test_chosen_chats_are_exported_even_if_the_disk_would_not_save_them(open_store, monkeypatch, tmp_path):
+    disk, store = Disk(monkeypatch), open_store()
+    store.touch(chat_of("Other"))
+    store.titles()
+    disk.fault = "read-only"
+    store.touch(chat := branched_chat())
+    store.pin(chat.id, True)
+    assert store.answer(store.export_chats, [chat.id], tmp_path / "some.zip").chats == 1
+    disk.fault = None
+    store.delete(chat.id)
+    assert [one.id for one in store.answer(store.import_files, [tmp_path / "some.zip"]).chats] == [chat.id]
+    assert [one.pinned for one in store.answer(store.search, "")] == [True, False]

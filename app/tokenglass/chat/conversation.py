@@ -1,4 +1,4 @@
-"""A conversation is a tree of messages. An edit or a new reply adds a branch; nothing is overwritten."""
+"""A conversation is a tree of messages. An edit or a new reply adds a branch; only deleting takes one away."""
 
 import textwrap
 import time
@@ -26,7 +26,8 @@ def _new_id() -> str:
 class Node:
     """One message. It has a `reply` if a model made it, and none if it was typed, edited or imported as text.
 
-    `shown` is the child that the transcript follows. `text` only ever grows, and only while the reply runs.
+    `shown` is the child that the transcript follows. `text` only ever grows, and only while the reply runs. A `deleted`
+    message keeps its links, for undo, but is in no conversation's tree.
     """
 
     role: str
@@ -38,6 +39,7 @@ class Node:
     parent: "Node | None" = None
     children: "list[Node]" = field(default_factory=list)
     shown: "Node | None" = None
+    deleted: bool = False
 
     @property
     def content(self) -> str:
@@ -60,6 +62,14 @@ class Node:
             nodes.append(node)
             node = node.parent
         return nodes[::-1]
+
+    def descendants(self) -> "Iterator[Node]":
+        """Every message below this one, each after its parent and its earlier siblings."""
+        waiting = self.children[::-1]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            waiting += node.children[::-1]
 
     def apply(self, event: Event) -> None:
         """Take in one event of this message's running reply."""
@@ -84,6 +94,20 @@ class Node:
         if self.reply and CLOSING in self.text and OPENING not in self.text and self.reply.prompt.opens_reasoning:
             return Message(self.role, OPENING + self.reply.prompt.text.rpartition(OPENING)[2] + self.text)
         return Message(self.role, self.content, tuple(self.reply.ids) if self.reply else ())
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """What it takes to undo a deletion: the message, its index among its siblings, and the children that took that."""
+
+    node: Node
+    place: int
+    lifted: frozenset[str]
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The messages that went, or after an undo those that came back."""
+        return [self.node] if self.lifted else [self.node, *self.node.descendants()]
 
 
 @dataclass(eq=False, repr=False)
@@ -125,11 +149,7 @@ class Conversation:
 
     def nodes(self) -> Iterator[Node]:
         """Every message, each after its parent and its earlier siblings."""
-        waiting = self.root.children[::-1]
-        while waiting:
-            node = waiting.pop()
-            yield node
-            waiting += node.children[::-1]
+        return self.root.descendants()
 
     def add(self, parent: Node, node: Node) -> Node:
         """Add a message and show it. The first one names the conversation."""
@@ -137,6 +157,54 @@ class Conversation:
         if not self.title and node.role == "user":
             self.title = automatic_title(node.text or " ".join(attachment.name for attachment in node.attachments))
         return parent.add(node)
+
+    def show(self, node: Node) -> list[Node]:
+        """Switch to the branch that holds a message. Returns the messages that their parents did not show before."""
+        switched = []
+        for step in node.lineage():
+            if step.parent and step.parent.shown is not step:
+                step.parent.shown = step
+                switched.append(step)
+        return switched
+
+    def delete(self, node: Node, *, branch: bool) -> Deletion:
+        """Take out a message with the `branch` that follows it, or else alone, so that its children take its place."""
+        parent = node.parent
+        assert parent and not node.deleted
+        place, lifted = parent.children.index(node), [] if branch else node.children
+        deletion = Deletion(node, place, frozenset(child.id for child in lifted))
+        for gone in deletion.nodes:
+            gone.deleted = True
+        for child in lifted:
+            child.parent = parent
+        parent.children[place : place + 1] = lifted
+        if parent.shown is node:
+            neighbour = parent.children[max(place - 1, 0)] if parent.children else None
+            parent.shown = node.shown if lifted else neighbour
+        return deletion
+
+    def restore(self, deletion: Deletion) -> bool:
+        """Undo a deletion and show its message, also in a copy of the chat that was loaded since.
+
+        False if that was done already, or if the message that it followed has been deleted too.
+        """
+        node, nodes = deletion.node, {node.id: node for node in self.nodes()}
+        assert node.parent
+        parent = nodes.get(node.parent.id) if node.parent.parent else self.root
+        if not parent or not node.deleted or node.id in nodes:
+            return False
+        if deletion.lifted:
+            node.children = [child for child in parent.children if child.id in deletion.lifted]
+            parent.children = [child for child in parent.children if child.id not in deletion.lifted]
+            for child in node.children:
+                child.parent = node
+            shown = (child for child in node.children if node.shown and child.id == node.shown.id)
+            node.shown = next(shown, node.children[-1] if node.children else None)
+        for back in deletion.nodes:
+            back.deleted = False
+        parent.children.insert(deletion.place, node)
+        node.parent, parent.shown = parent, node
+        return True
 
 
 def automatic_title(text: str) -> str:

@@ -1,18 +1,19 @@
-"""`chats list`, `chats export` and `chats import`."""
+"""The `chats` commands: listing, exporting and importing."""
 
 import contextlib
 import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from tokenglass.cli.output import print_json, print_table
-from tokenglass.errors import InputError
-from tokenglass.files import parse_json, read_stream
+from tokenglass.errors import InputError, TokenglassError
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import export_text, write_export
-from tokenglass.storage.importing import MAX_BYTES, parse_import, read_import
+from tokenglass.storage.histories.backup import write_backup
+from tokenglass.storage.histories.importer import Importer, omissions
 from tokenglass.terminal import warn
 
 
@@ -43,20 +44,40 @@ def export_chat(arguments: Namespace) -> None:
         sys.stdout.writelines(export_text(conversation, markdown=arguments.markdown))
 
 
-def import_chat(arguments: Namespace) -> None:
-    if str(arguments.file) == "-":
-        name = "Standard input"
-        value = parse_json(read_stream(sys.stdin.buffer, name, MAX_BYTES), name, lines=True)
-        conversation = parse_import(value, name)
-    else:
-        conversation = read_import(Path(arguments.file))
+def export_all(arguments: Namespace) -> None:
     with _archive() as archive:
-        [chat_id] = archive.add([conversation])
-    count = sum(1 for _ in conversation.nodes())
+        report = write_backup(archive.search(), archive.load, arguments.file)
+    for problem in report.problems:
+        warn(problem)
+    if report.problems:
+        raise TokenglassError(f"{arguments.file} holds the other {report.chats:,} of the chats.")
     if arguments.json:
-        print_json({"id": chat_id, "title": conversation.title, "messages": count})
+        print_json({"chats": report.chats})
     else:
-        print(f"Imported {count:,} message{'s' * (count != 1)} as the chat {chat_id}.")
+        print(f"Exported {report.chats:,} chat{'s' * (report.chats != 1)} to {arguments.file}.")
+
+
+def import_chat(arguments: Namespace) -> None:
+    file = sys.stdin.buffer if str(arguments.file) == "-" else Path(arguments.file)
+    with contextlib.ExitStack() as stack:
+        archive = cache(lambda: stack.enter_context(_archive()))  # A file that is refused does not even make one.
+        report = Importer(lambda chats: archive().receive(chats)).run([file])
+    refusal = None if report.chats else (report.problems or [f"{arguments.file} holds only empty chats."]).pop()
+    for problem in report.problems:
+        warn(problem)
+    if refusal:
+        raise InputError(refusal)
+    chats = [{"id": chat.id, "title": chat.title, "messages": chat.messages} for chat in report.chats]
+    first = report.chats[0]
+    if arguments.json:
+        counts = {outcome: report.count(outcome) for outcome in ("added", "extended", "unchanged")}
+        print_json(chats[0] | {"chats": chats, **counts, "left_out": report.left_out, "problems": report.problems})
+        warn(omissions(report.left_out))
+    elif len(chats) == 1 and first.outcome == "added":
+        messages = f"{first.messages:,} message{'s' * (first.messages != 1)}"
+        print(f"Imported {messages} as the chat {first.id}. {omissions(report.left_out)}".rstrip())
+    else:
+        print(report.summary())
 
 
 @contextlib.contextmanager

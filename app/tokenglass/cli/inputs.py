@@ -16,7 +16,9 @@ from tokenglass.library.defaults import command_source, window_name
 from tokenglass.library.source import resolve
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.model.loading import ModelChoice
+from tokenglass.storage.importing import is_export, parse_import
 from tokenglass.storage.preferences import last_model
+from tokenglass.terminal import warn
 from tokenglass.text.messages import Message, check_sendable, parse_messages, with_system
 
 MAX_TEXT_BYTES = 8 * 2**20
@@ -36,11 +38,31 @@ def given_messages(arguments: Namespace) -> list[Message]:
     messages = []
     if name := arguments.messages:
         text, name = (_standard_input(), "standard input") if name == "-" else (read_text(Path(name)), name)
-        messages = parse_messages(parse_json(text, name, lines=True), name)
+        messages = _messages_in(parse_json(text, name, lines=True), name)
     if not messages or arguments.text is not None or arguments.file:
         messages.append(Message("user", given_text(arguments, exact=False)))
     check_sendable(messages[-1])
     return with_system(messages, arguments.system)
+
+
+def _messages_in(value: Any, name: str) -> list[Message]:
+    """A plain list as it stands. Of an export, ours or another program's, the shown branch with its system message."""
+    from tokenglass.storage.histories import importer, reading, sources  # Their structs are not built at launch.
+
+    if is_export(value):
+        chat = parse_import(value, name)
+    elif chats := reading.foreign_chats(value, sources.Source(name, lambda: value)):
+        if len(chats) > 1:
+            raise InputError(f"{name} holds {len(chats):,} chats. Import it, and export the one that you want.")
+        incoming = chats[0]()
+        warn(importer.omissions(incoming.left_out))
+        chat = incoming.conversation
+    else:
+        return parse_messages(value, name)
+    if not chat.root.children:
+        raise InputError(f"{name} holds a chat with no messages.")
+    # The token IDs of a reply are those of the model that made it, which need not be this one.
+    return with_system([replace(node.message(), ids=()) for node in chat.path()], chat.settings.system or None)
 
 
 def given_think(arguments: Namespace) -> bool | None:

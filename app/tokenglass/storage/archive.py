@@ -1,8 +1,8 @@
 """The saved chats."""
 
 import contextlib
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -11,6 +11,8 @@ from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.errors import TokenglassError
 from tokenglass.folders import data_folder
 from tokenglass.storage.database import Database
+from tokenglass.storage.merging import IncomingChat, StoredChat, store_chat
+from tokenglass.storage.passages import passage_text, prepare
 from tokenglass.storage.rows import read_chat, write_chat
 from tokenglass.storage.snapshot import Fields, Snapshot, fields_of
 from tokenglass.storage.tables import Tables
@@ -26,6 +28,7 @@ class ChatSummary:
     messages: int
     raw: bool
     snippet: str = ""
+    pinned: bool = False
 
 
 class Archive:
@@ -70,20 +73,32 @@ class Archive:
     def write(self, snapshot: Snapshot) -> None:
         if snapshot.is_blank and not self._database.read(lambda tables: tables.chat(snapshot.source.id)):
             return  # With nothing to store, a read-only folder is no fault.
-        self._database.write(lambda tables: write_chat(tables, snapshot))
+        prepared = _prepared([snapshot])
+
+        def write(tables: Tables) -> None:
+            tables.passages.prepared = prepared
+            if snapshot.moved and (row := tables.chat(snapshot.source.id)):
+                for message_id, placed in snapshot.messages.items():
+                    tables.move(row.key, message_id, placed.parent, placed.place)
+                tables.remove_messages(row.key, snapshot.removed)
+            write_chat(tables, snapshot)
+
+        self._database.write(write)
 
     def add(self, conversations: Iterable[Conversation]) -> list[str]:
         """Store whole chats as new ones, all or none. Returns their IDs, which are new where the old one is taken."""
-        given = list(conversations)
+        return [stored.id for stored in self.receive(list(map(IncomingChat, conversations)))]
 
-        def add_one(tables: Tables, conversation: Conversation) -> str:
-            while tables.chat(conversation.id):
-                conversation = replace(conversation, id=Conversation().id)
-            tables.unmark_deleted(conversation.id)
-            write_chat(tables, Snapshot.take(conversation, ()))
-            return conversation.id
+    def receive(self, chats: Sequence[IncomingChat]) -> list[StoredChat]:
+        """Store these chats of an import, all or none."""
+        snapshots = [Snapshot.take(chat.conversation, chat.conversation.nodes()) for chat in chats]
+        prepared = _prepared(snapshots)
 
-        return self._database.write(lambda tables: [add_one(tables, conversation) for conversation in given])
+        def receive(tables: Tables) -> list[StoredChat]:
+            tables.passages.prepared = prepared
+            return [store_chat(tables, chat, whole) for chat, whole in zip(chats, snapshots, strict=True)]
+
+        return self._database.write(receive)
 
     def load(self, chat_id: str) -> Conversation | None:
         conversation, damaged = self._database.read(lambda tables: read_chat(tables, chat_id))
@@ -101,8 +116,8 @@ class Archive:
                 self._database.write(lambda tables: list(map(tables.index, unfinished)))
         rows, snippets = self._database.read(lambda tables: tables.find(query) if query else (tables.listing(), {}))
         return [
-            ChatSummary(chat_id, title, updated, messages, bool(raw), snippets.get(key, ""))
-            for key, chat_id, title, updated, messages, raw in rows
+            ChatSummary(chat_id, title, updated, messages, bool(raw), snippets.get(key, ""), bool(pinned))
+            for key, chat_id, title, updated, messages, raw, pinned in rows
         ]
 
     def rename(self, chat_id: str, title: str) -> None:
@@ -114,16 +129,37 @@ class Archive:
 
     def delete(self, chat_id: str) -> None:
         """Hide a chat. It can be restored until the next purge."""
-        self._database.write(lambda tables: tables.mark_deleted(chat_id))
+        self.mark(deleted={chat_id: True}, pinned={})
 
     def restore(self, chat_id: str) -> None:
-        self._database.write(lambda tables: tables.unmark_deleted(chat_id))
+        self.mark(deleted={chat_id: False}, pinned={})
+
+    def mark(self, *, deleted: Mapping[str, bool], pinned: Mapping[str, bool]) -> None:
+        """Delete or restore, and pin or unpin, any number of chats by their IDs."""
+
+        def mark(tables: Tables) -> None:
+            for chat_id, state in deleted.items():
+                (tables.mark_deleted if state else tables.unmark_deleted)(chat_id)
+            for chat_id, state in pinned.items():
+                tables.pin(chat_id, state)
+
+        self._database.write(mark)
 
     def purge(self) -> None:
-        """Erase the deleted chats from the file."""
+        """Erase the deleted chats from the file, and the words of deleted messages from its index."""
         if self._database.read(Tables.awaits_purge):
             self._database.write(Tables.purge)
 
     def revision(self) -> int:
         """A number that changes when any process changes what the list shows, or ends a reply."""
         return self._database.read(Tables.revision)
+
+
+def _prepared(snapshots: Iterable[Snapshot]) -> dict[str, str]:
+    """The passages that storing these will index."""
+    nodes = (placed.node for snapshot in snapshots for placed in snapshot.messages.values())
+    return prepare(
+        passage_text(node.text, ((file.name, file.text) for file in node.attachments))
+        for node in nodes
+        if not node.reply or node.reply.ending
+    )

@@ -5,13 +5,17 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from tokenglass.chat.conversation import Conversation
 from tokenglass.errors import TokenglassError, explain
 from tokenglass.storage.archive import Archive, ChatSummary
 from tokenglass.storage.rows import stand_in_title
 from tokenglass.storage.snapshot import Snapshot
+
+T = TypeVar("T")
 
 _GATHER_SECONDS = 0.3
 _LOOK_SECONDS = 1.0
@@ -24,6 +28,7 @@ class Edit:
     snapshot: Snapshot | None = None
     title: str | None = None
     deleted: bool | None = None
+    pinned: bool | None = None
 
     def after(self, earlier: "Edit") -> "Edit":
         snapshot, title = self.snapshot or earlier.snapshot, earlier.title
@@ -31,7 +36,8 @@ class Edit:
             snapshot = self.snapshot.after(earlier.snapshot)
         if self.title is not None or (self.snapshot and "title" in self.snapshot.changed):
             title = self.title
-        return Edit(snapshot, title, earlier.deleted if self.deleted is None else self.deleted)
+        deleted = earlier.deleted if self.deleted is None else self.deleted
+        return Edit(snapshot, title, deleted, earlier.pinned if self.pinned is None else self.pinned)
 
 
 class BackgroundArchive:
@@ -72,6 +78,19 @@ class BackgroundArchive:
             self._jobs.append(job)
             self._wake.notify()
 
+    def call(self, job: Callable[[], T]) -> T:
+        """For a third thread, which must end before `close`: wait for a job's result, or raise what it raised."""
+        future: Future[T] = Future()
+
+        def answer() -> None:
+            try:
+                future.set_result(job())
+            except Exception as error:
+                future.set_exception(error)
+
+        self.ask(answer)
+        return future.result()
+
     def close(self) -> None:
         """Closing again gives what is unsaved another try."""
         if self._closing and self.unsaved:
@@ -111,20 +130,16 @@ class BackgroundArchive:
             found = []
         if not self._unwritten:
             return found
-        chats = {chat.id: chat for chat in found}
+        chats, pins = {chat.id: chat for chat in found}, {chat.id for chat in found if chat.pinned}
         for chat_id, edit in self._unwritten.items():
             if edit.snapshot and not query.strip():
                 chats[chat_id] = _summary(edit.snapshot)
             if edit.deleted:
                 chats.pop(chat_id, None)
-            elif edit.title and chat_id in chats:
-                chats[chat_id] = replace(chats[chat_id], title=edit.title)
+            elif chat := chats.get(chat_id):
+                pinned = chat_id in pins if edit.pinned is None else edit.pinned
+                chats[chat_id] = replace(chat, title=edit.title or chat.title, pinned=pinned)
         return sorted(chats.values(), key=lambda chat: -chat.updated)
-
-    def catch_up(self) -> None:
-        """For long jobs to call often, so that a running reply is still saved."""
-        if time.monotonic() >= self._due:
-            self._write(self._take_edits())
 
     def _start(self) -> None:
         self._thread = threading.Thread(target=self._run, name="chats", daemon=True)
@@ -163,28 +178,36 @@ class BackgroundArchive:
         if not self._unwritten:
             return
         fault = None
-        for chat_id, edit in list(self._unwritten.items()):
+        # Thousands of chats can be deleted or pinned at once, so such edits share a transaction.
+        marks = {key: edit for key, edit in self._unwritten.items() if not edit.snapshot and edit.title is None}
+        others = [{key: edit} for key, edit in self._unwritten.items() if key not in marks]
+        for group in filter(None, [marks, *others]):
             try:
-                self._apply(chat_id, edit)
+                self._apply(group)
             except Exception as error:
                 fault = error
-                if not (edit.snapshot and edit.snapshot.is_blank and not self._archive):  # Then nothing is at stake.
-                    continue
-            del self._unwritten[chat_id]
+                if self._archive or not all(edit.snapshot and edit.snapshot.is_blank for edit in group.values()):
+                    continue  # Otherwise nothing is at stake.
+            for chat_id in group:
+                del self._unwritten[chat_id]
         self.unsaved = bool(self._unwritten)
         if fault:
             self.fault = self._tell_once(fault)
         else:
             self._told.clear()
 
-    def _apply(self, chat_id: str, edit: Edit) -> None:
+    def _apply(self, edits: dict[str, Edit]) -> None:
         archive = self.archive()
-        if edit.deleted is not None:
-            (archive.delete if edit.deleted else archive.restore)(chat_id)
-        if edit.snapshot:
-            archive.write(edit.snapshot)
-        if edit.title is not None:
-            archive.rename(chat_id, edit.title)
+        if deleted := {key: edit.deleted for key, edit in edits.items() if edit.deleted is not None}:
+            archive.mark(deleted=deleted, pinned={})
+        for chat_id, edit in edits.items():
+            if edit.snapshot:
+                archive.write(edit.snapshot)
+            if edit.title is not None:
+                archive.rename(chat_id, edit.title)
+        # Last, since a chat's first snapshot makes the row that holds its pin.
+        if pinned := {key: edit.pinned for key, edit in edits.items() if edit.pinned is not None}:
+            archive.mark(deleted={}, pinned=pinned)
 
     def _look(self) -> None:
         """Report a change to the list, by this process or any other."""
@@ -196,7 +219,9 @@ class BackgroundArchive:
         if self._archive and self._archive.notice:
             self._failed(self._archive.notice)
             self._archive.notice = None
-        waiting = [(e.snapshot and _summary(e.snapshot), e.title, e.deleted) for e in self._unwritten.values()]
+        waiting = [
+            (e.snapshot and _summary(e.snapshot), e.title, e.deleted, e.pinned) for e in self._unwritten.values()
+        ]
         seen, self._seen = self._seen, (revision, waiting)
         if seen not in (None, self._seen):
             self._changed()

@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from tokenglass.errors import TokenglassError
 from tokenglass.storage import schema
+from tokenglass.storage.migrating import migrate, migrated_in_memory
 from tokenglass.storage.tables import Tables
 
 T = TypeVar("T")
@@ -49,6 +50,8 @@ class Database:
         self.notice: str | None = None
         self._connection: sqlite3.Connection | None = None
         self._file: tuple[int, int] | None = None
+        self._stand_in: tuple[int, sqlite3.Connection] | None = None
+        """What is read while the file cannot be migrated, and the time at which that file was last changed."""
         self.read(lambda _: None)
 
     def read(self, work: Callable[[Tables], T]) -> T:
@@ -59,6 +62,15 @@ class Database:
         return self._run(work, "BEGIN IMMEDIATE", "saved")
 
     def close(self) -> None:
+        self._disconnect()
+        self._drop_stand_in()
+
+    def _drop_stand_in(self) -> None:
+        if self._stand_in:
+            self._stand_in[1].close()
+            self._stand_in = None
+
+    def _disconnect(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
@@ -73,20 +85,41 @@ class Database:
             self._set_aside()
             return self._transact(work, begin)
         except (sqlite3.Error, OSError, _Damaged) as error:
-            self.close()  # A file that was opened read-only stays so until it is opened again.
+            self._disconnect()  # A file that was opened read-only stays so until it is opened again.
             cause = error.strerror if isinstance(error, OSError) else _CAUSES.get(_code(error), error)
             raise TokenglassError(f"Chats cannot be {verb} in {self.path}: {cause}.") from error
 
     def _transact(self, work: Callable[[Tables], T], begin: str) -> T:
         if self._file != self._identity():  # Another process has set it aside, or the user has replaced it.
             self.close()
-        connection = self._connection = self._connection or self._open()
+        connection = self._connection or self._connect_to(reading=begin == "BEGIN")
         with connection:
             connection.execute(begin)
             self._version(connection)  # A newer release may have upgraded it since.
             return work(Tables(connection))
 
-    def _open(self) -> sqlite3.Connection:
+    def _connect_to(self, *, reading: bool) -> sqlite3.Connection:
+        """Saved chats still open when the disk will not take a migration. Each write tries that again."""
+        if self._stand_in and self._stand_in[0] != self.path.stat().st_mtime_ns:
+            self._drop_stand_in()
+        if self._stand_in and reading:
+            return self._stand_in[1]
+        connection, version = self._open()
+        try:
+            if version < len(schema.MIGRATIONS):
+                migrate(connection, self.path)
+        except (sqlite3.Error, OSError) as error:
+            with contextlib.closing(connection):
+                if not (reading and version and (isinstance(error, OSError) or _code(error) in _CAUSES)):
+                    raise
+                self._stand_in = self.path.stat().st_mtime_ns, migrated_in_memory(connection)
+                return self._stand_in[1]
+        self._drop_stand_in()
+        self._connection = connection
+        return connection
+
+    def _open(self) -> tuple[sqlite3.Connection, int]:
+        """A connection, and the version of the file."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):  # SQLite would let other users read it.
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
@@ -98,11 +131,10 @@ class Database:
             self._version(query)
         connection = self._connect("rw")
         try:
-            self._prepare(connection, size)
+            return connection, self._prepare(connection, size)
         except BaseException:
             connection.close()
             raise
-        return connection
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         # An empty authority keeps a Windows share's host name in the path, where SQLite wants it.
@@ -110,7 +142,7 @@ class Database:
         address = address if address.startswith("file:///") else address.replace("file://", "file:////", 1)
         return sqlite3.connect(f"{address}?mode={mode}", self._patience_seconds, isolation_level=None, uri=True)
 
-    def _prepare(self, connection: sqlite3.Connection, size: int) -> None:
+    def _prepare(self, connection: sqlite3.Connection, size: int) -> int:
         with connection:
             connection.execute("BEGIN")
             version = self._version(connection)
@@ -121,14 +153,7 @@ class Database:
                 raise _Damaged("it is damaged")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
-        if version < len(schema.MIGRATIONS):
-            connection.execute("PRAGMA page_size = 8192")  # A long chat then takes half as many reads.
-            with connection:
-                connection.execute("BEGIN IMMEDIATE")
-                # Asked again, since another process may have won the lock.
-                for statement in itertools.chain(*schema.MIGRATIONS[self._version(connection) :]):
-                    connection.execute(statement)
-                connection.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
+        return version
 
     def _version(self, connection: sqlite3.Connection) -> int:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]

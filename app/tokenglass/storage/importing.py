@@ -21,9 +21,13 @@ def read_import(path: Path, between: Callable[[], None] = lambda: None) -> Conve
     return parse_import(read_json(path, MAX_BYTES, lines=True), path.name, between)
 
 
+def is_export(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("format") == FORMAT
+
+
 def parse_import(value: Any, name: str, between: Callable[[], None] = lambda: None) -> Conversation:
     # An export that has lost its label is refused: read as a plain list, its branches would run together.
-    if isinstance(value, dict) and (value.get("format") == FORMAT or _has_branches(value.get("messages"))):
+    if is_export(value) or (isinstance(value, dict) and _has_branches(value.get("messages"))):
         from tokenglass.storage.export_reader import parse_export  # Its structs are not built at launch.
 
         try:

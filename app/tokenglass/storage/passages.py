@@ -3,7 +3,8 @@
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,23 +17,49 @@ TITLE = 0
 # A passage's row ID is its chat's key, then its message's. So a match names its chat without a join.
 _MESSAGE_BITS = 32
 # Scripts that put no spaces between words, and emoji. Each character is indexed as a word, and sought in phrases.
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u27bf\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\ufe00-\ufe0f"
-    "\uff66-\uff9f\U0001f000-\U0003ffff]+"
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u27bf\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\ufe00-\ufe0f"
+    "\uff66-\uff9f\U0001f000-\U0003ffff"
 )
+ACCENTS = "\u0300-\u036f"
+_UNSPACED = re.compile(f"[{UNSPACED}]+")
 _GAP = "\x1f"
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_ACCENTS = re.compile(f"[{ACCENTS}]")
+# To `re`, a combining mark is not part of a word. No script stacks this many of them.
+_MARK_RUN = re.compile(r"([^\w\s\0-\x7f]{32})")
 _MAX_TERMS = 32
 _BEFORE, _AFTER = 24, 96
 
 
+def passage_text(text: str, attachments: Iterable[Iterable[str]]) -> str:
+    """A message's text, then each attachment's name and text."""
+    return " ".join([text, *map(" ".join, attachments)])
+
+
+def prepare(texts: Iterable[str]) -> dict[str, str]:
+    """Passages as the index takes them. Do this before locking the database, and pass it on as `Passages.prepared`."""
+    return {text: _spaced(text) for text in texts}
+
+
+def normalised(form: Literal["NFC", "NFD"], text: str) -> str:
+    """Python sorts a run of combining marks in quadratic time, so a long run is normalised in pieces."""
+    return text if text.isascii() else "".join(unicodedata.normalize(form, part) for part in _MARK_RUN.split(text))
+
+
 class Passages:
+    """The index, as one transaction reads and writes it."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
+        self.prepared: Mapping[str, str] = {}
 
     def put(self, chat: int, message: int, text: str) -> None:
         row = chat << _MESSAGE_BITS | message
-        self._execute("INSERT OR REPLACE INTO passages (rowid, text) VALUES (?, ?)", (row, _spaced(text)))
+        spaced = self.prepared.get(text) or _spaced(text)
+        self._execute("INSERT OR REPLACE INTO passages (rowid, text) VALUES (?, ?)", (row, spaced))
+
+    def remove_message(self, chat: int, message: int) -> None:
+        self._execute("DELETE FROM passages WHERE rowid = ?", (chat << _MESSAGE_BITS | message,))
 
     def remove(self, chat: int) -> None:
         rows = (chat << _MESSAGE_BITS, (chat + 1) << _MESSAGE_BITS)
@@ -44,7 +71,7 @@ class Passages:
 
     def find(self, query: str) -> dict[int, int]:
         """The keys of the chats that hold every term of `query` at the start of a word, each with a passage's ID."""
-        first, *others = _terms(query)
+        first, *others = search_terms(query)
         rows = self._matching(first)
         for term in others:
             if len(rows):
@@ -53,14 +80,14 @@ class Passages:
 
     def snippets(self, query: str, rows: Iterable[int]) -> dict[int, str]:
         """The text around the match in passages that `find` gave, by their chats' keys."""
-        term = _terms(query)[0].replace(_GAP, "").lower()
+        term = search_terms(query)[0].replace(_GAP, "").lower()
         # The index's own table of texts answers a look-up faster than the index does.
         texts = self._execute(f"SELECT id, c0 FROM passages_content WHERE id IN ({','.join(map(str, rows))})")
         return {row >> _MESSAGE_BITS: _snippet(text, term) for row, text in texts}
 
     def _matching(self, term: str) -> NDArray[np.int64]:
         """Each chat's last matching row. A common word has 100,000 rows, which come quickest as one string."""
-        if _has_word(term):
+        if has_word(term):
             found = self._execute("SELECT group_concat(rowid) FROM passages WHERE passages MATCH ?", (_phrase(term),))
         else:  # The index holds no punctuation.
             found = self._execute("SELECT group_concat(id) FROM passages_content WHERE instr(c0, ?)", (term,))
@@ -68,19 +95,19 @@ class Passages:
         return rows[np.flatnonzero(np.diff(rows >> _MESSAGE_BITS, append=-1))]
 
 
-def _terms(query: str) -> list[str]:
+def search_terms(query: str) -> list[str]:
     """The longest tends to be the rarest, so it goes first and gives the snippet."""
     spaced = _spaced(query)
-    words = filter(_has_word, dict.fromkeys(spaced.split(" ")))
+    words = filter(has_word, dict.fromkeys(spaced.split(" ")))
     return sorted(words, key=len, reverse=True)[:_MAX_TERMS] or [spaced]
 
 
 def _spaced(text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", well_formed(text)).replace("\0", " ").split())
+    text = " ".join(normalised("NFC", well_formed(text)).replace("\0", " ").split())
     return _UNSPACED.sub(lambda run: f"{_GAP}{_GAP.join(run[0])}{_GAP}", text)
 
 
-def _has_word(term: str) -> bool:
+def has_word(term: str) -> bool:
     return any(char.isalnum() or unicodedata.category(char) == "So" for char in term)
 
 
@@ -101,9 +128,7 @@ def _snippet(passage: str, term: str) -> str:
 
 def _unaccented(text: str) -> str:
     text = text.lower()
-    return (
-        text if text.isascii() else unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
-    )
+    return text if text.isascii() else normalised("NFC", _ACCENTS.sub("", normalised("NFD", text)))
 
 
 def _locate(text: str, term: str) -> int:

@@ -66,4 +66,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co So'"
         )""",
     ),
+    (
+        "ALTER TABLE chats ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0",
+        # Whether the index still holds the words of a deleted message, which the next purge must erase.
+        "ALTER TABLE revision ADD COLUMN stale_index INTEGER NOT NULL DEFAULT 0",
+    ),
 )

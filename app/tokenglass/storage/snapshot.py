@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
-from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.chat.conversation import Conversation, Deletion, Node
 from tokenglass.chat.reply import Reply
 
 FIELDS = ("title", "raw", "created", "updated", "settings", "draft", "draft_attachments")
@@ -24,7 +24,8 @@ class Placed(NamedTuple):
 class Snapshot:
     """What one save stores. `shown` maps a parent's ID to a child's.
 
-    Of the `fields`, only those that `changed` are written, so that a rename from elsewhere is not undone.
+    Of the `fields`, only those that `changed` are written, so that a rename from elsewhere is not undone. `removed` are
+    the IDs of deleted messages. After a deletion or its undo, messages that are stored already may have `moved`.
     """
 
     source: Conversation
@@ -33,6 +34,8 @@ class Snapshot:
     has_messages: bool
     messages: dict[str, Placed] = field(default_factory=dict)
     shown: dict[str | None, str] = field(default_factory=dict)
+    removed: set[str] = field(default_factory=set)
+    moved: bool = False
 
     @classmethod
     def take(cls, conversation: Conversation, nodes: Iterable[Node], last: Fields | None = None) -> Self:
@@ -40,14 +43,31 @@ class Snapshot:
         fields = fields_of(conversation)
         changed = {name for name in FIELDS if last is None or last[name] != fields[name]}
         snapshot = cls(conversation, fields, changed, bool(conversation.root.children))
+        places: dict[Node, int] = {}
         for node in nodes:
+            if node.deleted:  # Its reply was still running.
+                continue
             if node.shown:
                 snapshot.shown[node.id if node.parent else None] = node.shown.id
             if parent := node.parent:
                 parent_id = parent.id if parent.parent else None
-                snapshot.messages[node.id] = Placed(_copy_node(node), parent_id, parent.children.index(node))
+                if node not in places:
+                    places |= {child: place for place, child in enumerate(parent.children)}
+                snapshot.messages[node.id] = Placed(_copy_node(node), parent_id, places[node])
                 snapshot.shown[parent_id] = (parent.shown or node).id
         return snapshot
+
+    @classmethod
+    def of_deletion(cls, conversation: Conversation, deletion: Deletion, last: Fields | None = None) -> Self:
+        """What stores a deletion that was just made, or just undone."""
+        node = deletion.node
+        assert node.parent
+        if node.deleted:
+            snapshot = cls.take(conversation, node.parent.children, last)
+            return replace(snapshot, removed={gone.id for gone in deletion.nodes}, moved=True)
+        return replace(
+            cls.take(conversation, [*node.parent.children, *deletion.nodes, *node.children], last), moved=True
+        )
 
     @property
     def is_blank(self) -> bool:
@@ -55,10 +75,13 @@ class Snapshot:
 
     def after(self, earlier: "Snapshot") -> Self:
         """One snapshot that stores what both would."""
+        kept = {key: placed for key, placed in earlier.messages.items() if key not in self.removed}
         return replace(
             self,
             changed=earlier.changed | self.changed,
-            messages=earlier.messages | self.messages,
+            messages=kept | self.messages,
+            removed=(earlier.removed - self.messages.keys()) | self.removed,
+            moved=earlier.moved or self.moved,
             shown=earlier.shown | self.shown,
         )
 

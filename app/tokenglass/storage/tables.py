@@ -3,10 +3,10 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tokenglass.storage.passages import TITLE, Passages
+from tokenglass.storage.passages import TITLE, Passages, passage_text
 from tokenglass.text.tokenizer import well_formed
 
 _LISTED_TITLE = "CASE title WHEN '' THEN stand_in ELSE title END"
@@ -14,8 +14,8 @@ _NOT_DELETED = "id NOT IN (SELECT id FROM deleted)"
 # Snippets cost more than the search itself, and nobody scrolls this far before typing another letter.
 _SNIPPETS = 1000
 
-Listed = tuple[int, str, str, float, int, int]
-"""A chat's key, ID, title, time, number of messages and rawness."""
+Listed = tuple[int, str, str, float, int, int, int]
+"""A chat's key, ID, title, time and number of messages, and whether it is raw and pinned."""
 
 
 class ChatRow(NamedTuple):
@@ -65,7 +65,7 @@ class Extent(NamedTuple):
 class Tables:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._passages = Passages(connection)
+        self.passages = Passages(connection)
 
     def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
         # SQLite takes UTF-8, which cannot hold a lone surrogate.
@@ -87,15 +87,15 @@ class Tables:
     def listing(self) -> list[Listed]:
         """Newest first."""
         return self._execute(
-            f"SELECT key, id, {_LISTED_TITLE}, updated, messages, raw FROM chats WHERE {_NOT_DELETED} "
+            f"SELECT key, id, {_LISTED_TITLE}, updated, messages, raw, pinned FROM chats WHERE {_NOT_DELETED} "
             "ORDER BY updated DESC, key DESC"
         ).fetchall()
 
     def find(self, query: str) -> tuple[list[Listed], dict[int, str]]:
         """The chats that match, newest first, and the snippets of the first of them by key."""
-        found = self._passages.find(query)
+        found = self.passages.find(query)
         rows = [row for row in self.listing() if row[0] in found] if found else []
-        return rows, self._passages.snippets(query, (found[row[0]] for row in rows[:_SNIPPETS]))
+        return rows, self.passages.snippets(query, (found[row[0]] for row in rows[:_SNIPPETS]))
 
     def unindexed(self) -> list[int]:
         return [key for (key,) in self._execute("SELECT key FROM messages WHERE NOT indexed")]
@@ -106,7 +106,7 @@ class Tables:
         for chat, text, attachments in rows.fetchall():
             batches = self._execute("SELECT text FROM batches WHERE message = ? ORDER BY first_token", message)
             text += "".join(part for (part,) in batches)
-            self._passages.put(chat, message, " ".join([text, *map(" ".join, json.loads(attachments))]))
+            self.passages.put(chat, message, passage_text(text, (file[:2] for file in json.loads(attachments))))
             self._execute("UPDATE messages SET indexed = 1 WHERE key = ?", message)
 
     # Chats
@@ -125,9 +125,13 @@ class Tables:
         for name, value in columns.items():
             self._execute(f"UPDATE chats SET {name} = ? WHERE key = ?", value, chat)
         if (after := self._value(title, chat)) != before:
-            self._passages.put(chat, TITLE, after)
+            self.passages.put(chat, TITLE, after)
         if after != before or columns.keys() & {"updated", "raw"}:
             self._revise()
+
+    def pin(self, chat_id: str, pinned: bool) -> None:
+        self._execute("UPDATE chats SET pinned = ? WHERE id = ?", pinned, chat_id)
+        self._revise()
 
     def details(self, chat: int) -> dict[str, str]:
         return dict(self._execute("SELECT name, value FROM details WHERE chat = ?", chat))
@@ -139,7 +143,7 @@ class Tables:
         return bool(self._value("SELECT messages FROM chats WHERE key = ?", chat))
 
     def remove_chat(self, chat: int) -> None:
-        self._passages.remove(chat)
+        self.passages.remove(chat)
         self._execute("DELETE FROM chats WHERE key = ?", chat)
         self._revise()
 
@@ -160,19 +164,43 @@ class Tables:
         self._revise()
 
     def awaits_purge(self) -> bool:
-        return bool(self._value("SELECT 1 FROM deleted WHERE NOT purged LIMIT 1"))
+        return bool(self._value("SELECT stale_index OR EXISTS (SELECT 1 FROM deleted WHERE NOT purged) FROM revision"))
 
     def purge(self) -> None:
         for (chat,) in self._execute("SELECT key FROM chats JOIN deleted USING (id)").fetchall():
             self.remove_chat(chat)
         self._execute("UPDATE deleted SET purged = 1 WHERE NOT purged")
-        self._passages.rewrite()
+        self._execute("UPDATE revision SET stale_index = 0")
+        self.passages.rewrite()
+
+    def remove_messages(self, chat: int, ids: Iterable[str]) -> None:
+        """Whatever still follows them goes too, such as messages that another process added."""
+        keys, children = {}, defaultdict(list)
+        for key, message_id, parent in self._execute("SELECT key, id, parent FROM messages WHERE chat = ?", chat):
+            keys[message_id] = key
+            children[parent].append(message_id)
+        waiting = list(ids)
+        while waiting:
+            waiting += children.pop(message_id := waiting.pop(), ())
+            if key := keys.pop(message_id, None):
+                self.passages.remove_message(chat, key)
+                self._execute("DELETE FROM messages WHERE key = ?", key)
+        self._execute("UPDATE chats SET messages = ? WHERE key = ?", len(keys), chat)
+        self._execute("UPDATE revision SET value = random(), stale_index = 1")
 
     # Messages
 
     def messages(self, chat: int) -> list[tuple[int, MessageRow]]:
         rows = self._execute(f"SELECT key, {', '.join(MessageRow._fields)} FROM messages WHERE chat = ?", chat)
         return [(row[0], MessageRow._make(row[1:])) for row in rows]
+
+    def message_ids(self, chat: int) -> set[str]:
+        return {message_id for (message_id,) in self._execute("SELECT id FROM messages WHERE chat = ?", chat)}
+
+    def move(self, chat: int, message_id: str, parent: str | None, place: int) -> None:
+        self._execute(
+            "UPDATE messages SET parent = ?, place = ? WHERE chat = ? AND id = ?", parent, place, chat, message_id
+        )
 
     def prompts(self, chat: int) -> dict[int, bytes]:
         return dict(

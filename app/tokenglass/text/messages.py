@@ -50,9 +50,18 @@ def with_system(messages: list[Message], system: str | None) -> list[Message]:
     return messages if system is None else [Message("system", system), *messages[messages[0].role == "system" :]]
 
 
+def holds_messages(value: Any) -> bool:
+    return _member(value, _LIST) is not None
+
+
+def is_message(value: Any) -> bool:
+    """Whether it is meant for one. It may still have faults."""
+    return _member(value, (*_ROLE, *_CONTENT)) is not None
+
+
 def parse_messages(value: Any, name: str) -> list[Message]:
     """Read a list of `{"role", "content"}`, or an object with such a list under "messages"."""
-    if isinstance(value, list) and value and _member(value[0], _LIST) is not None:
+    if isinstance(value, list) and value and holds_messages(value[0]):
         if len(value) > 1:
             raise InputError(f"{name} holds {len(value):,} chats. Put the one that you want in a file of its own.")
         value = value[0]
@@ -62,6 +71,9 @@ def parse_messages(value: Any, name: str) -> list[Message]:
     if not isinstance(value, list) or not value:
         raise InputError(f'{name} must hold a list of messages, such as [{{"role": "user", "content": "Hello"}}].')
     check_count(len(value), name)
+    parents = [parent for item in value if isinstance(item, dict) and isinstance(parent := item.get("parent"), str)]
+    if len(set(parents)) < len(parents):
+        raise InputError(f"{name} has branches, which would run together. Give the messages of one branch.")
     messages = [_parse_message(item, f"Message {number} of {name}") for number, item in enumerate(value, 1)]
     if system:
         first = Message("system", parse_content(_member(system, _CONTENT) or system, f"The system message of {name}"))

@@ -1,0 +1,116 @@
+"""Many chats as one file: a zip with each chat's JSON export, and a manifest of what those do not hold."""
+
+import io
+import json
+import re
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from tokenglass.atomic import write_whole
+from tokenglass.chat.conversation import Conversation
+from tokenglass.errors import InputError, TokenglassError
+from tokenglass.files import check_shape
+from tokenglass.progress import size_text
+from tokenglass.storage import importing
+from tokenglass.storage.archive import ChatSummary
+from tokenglass.storage.export import export_text
+from tokenglass.storage.histories.sources import MANIFEST, printable
+from tokenglass.validation import convert
+
+_FASTEST = 1  # It also keeps the zip within the ratio that an import allows.
+
+
+class Manifest(Struct):
+    format: Literal["tokenglass-chats"]
+    pinned: list[str] = []
+
+
+@dataclass
+class BackupReport:
+    """How many chats were written, and a sentence for each that could not be."""
+
+    chats: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def pinned_ids(manifest: Any) -> set[str]:
+    return set(convert(manifest, Manifest, MANIFEST).pinned)
+
+
+def write_backup(
+    chats: Sequence[ChatSummary],
+    load: Callable[[str], Conversation | None],
+    path: Path,
+    progress: Callable[[int, float], None] = lambda count, share: None,
+) -> BackupReport:
+    """One chat at a time is in memory. The file appears whole or not at all, and `progress` may raise to stop it."""
+    if not chats:
+        raise InputError("There are no saved chats to export.")
+    report = BackupReport()
+
+    def parts() -> Iterator[bytes]:
+        sink = _Sink()
+        with zipfile.ZipFile(sink, "w") as archive:
+            pinned = [chat.id for chat in chats if chat.pinned]
+            _put(archive, MANIFEST, json.dumps({"format": "tokenglass-chats", "version": 1, "pinned": pinned}).encode())
+            for number, chat in enumerate(chats, 1):
+                try:
+                    if conversation := load(chat.id):
+                        # The title is cut down to what every file system takes.
+                        title = "-".join(re.findall(r"\w+", chat.title[:40]))
+                        _put(archive, f"{title or 'chat'}-{chat.id}.json", _importable(conversation))
+                        report.chats += 1
+                except TokenglassError as error:
+                    report.problems.append(f"“{printable(chat.title)}” was not exported. {error}")
+                progress(report.chats, number / len(chats))
+                yield sink.take()
+        if not report.chats:
+            raise TokenglassError(report.problems[0] if report.problems else "Those chats are no longer saved.")
+        yield sink.take()
+
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+            with path.open("wb") as stream:
+                stream.writelines(parts())
+        else:
+            write_whole(path.resolve(), parts())
+    except OSError as error:
+        wrong_name = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
+        raise (InputError if wrong_name else TokenglassError)(f"Cannot write {path}: {error.strerror}.") from error
+    return report
+
+
+def _put(archive: zipfile.ZipFile, name: str, data: bytes) -> None:
+    archive.writestr(zipfile.ZipInfo(name, time.localtime()[:6]), data, zipfile.ZIP_DEFLATED, _FASTEST)
+
+
+def _importable(conversation: Conversation) -> bytes:
+    """A chat's export, held to the limits of an import."""
+    data = bytearray()
+    for part in export_text(conversation, markdown=False):
+        data += part.encode()
+        if len(data) > importing.MAX_BYTES:
+            raise InputError(f"It is too large to import again. The limit is {size_text(importing.MAX_BYTES)}.")
+    check_shape(data.decode(), "It")
+    return bytes(data)
+
+
+class _Sink(io.RawIOBase):
+    """Collects what `zipfile` writes. It cannot seek, so what was written is final and can be passed on."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._parts.append(bytes(data))
+        return len(self._parts[-1])
+
+    def take(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)

@@ -1,0 +1,148 @@
+"""The JSON files of an import: one that is named, or those in a folder or a zip."""
+
+import contextlib
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
+
+from tokenglass.errors import InputError
+from tokenglass.files import parse_json, read_json, read_stream
+from tokenglass.progress import size_text
+from tokenglass.storage import importing
+
+MANIFEST = "tokenglass.json"
+THREAD = "thread.json"
+MAX_RATIO = 250
+"""How many times its own size a large zip may unpack to. Chats shrink about 10 times, and ours at most 230."""
+
+_ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
+_CHATGPT = re.compile(r"conversations(-\d+)?\.json")
+_CHATGPT_ACCOUNT = {"user.json", "chat.html"}
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError)
+
+Read = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A JSON file that is yet to be read. `beside` reads the other files of its folder, by their names."""
+
+    name: str
+    read: Read
+    beside: Mapping[str, Read] = field(default_factory=dict)
+    alone: bool = True
+    """False for one of the files of a folder or a zip."""
+
+
+def printable(name: str, length: int = 120) -> str:
+    """A name from a file, made fit for a message, which a terminal may show."""
+    return "".join(char if char.isprintable() else " " for char in name[:length]).strip() + "…" * (len(name) > length)
+
+
+@contextlib.contextmanager
+def open_sources(given: Path | BinaryIO) -> Iterator[list[Source]]:
+    """A zip is known by its first bytes, whatever its name."""
+    with contextlib.ExitStack() as stack:
+        try:
+            sources = _at(given, stack) if isinstance(given, Path) else _in_stream(given, "Standard input", stack)
+        except OSError as error:
+            raise InputError(f"Cannot read {given}: {error.strerror}.") from error
+        except ValueError as error:  # A NUL or a lone surrogate.
+            raise InputError(f"Cannot read {str(given)!a}: no file can have that name.") from error
+        yield sources
+
+
+def _at(path: Path, stack: contextlib.ExitStack) -> list[Source]:
+    if path.is_dir():
+        files = {PurePosixPath(file.relative_to(path).as_posix()): file for file in path.rglob("*") if file.is_file()}
+        return _chosen({name: partial(_read_file, file) for name, file in files.items()}, path.name or str(path))
+    if path.name == THREAD and path.with_name("messages.jsonl").is_file():
+        path = path.with_name("messages.jsonl")
+    stream = stack.enter_context(path.open("rb"))
+    if not path.is_file():  # A pipe can be read only once.
+        return _in_stream(stream, path.name, stack)
+    if stream.read(4) in _ZIP_MARKS:
+        return _in_zip(stream, path.name, stack)
+    thread = path.with_name(THREAD)
+    beside = {THREAD: partial(_read_file, thread)} if thread.is_file() else {}
+    return [Source(path.name, partial(_read_file, path), beside)]
+
+
+def _read_file(path: Path) -> Any:
+    return read_json(path, importing.MAX_BYTES, lines=True)
+
+
+def _parse(stream: BinaryIO, name: str) -> Any:
+    return parse_json(read_stream(stream, name, importing.MAX_BYTES), name, lines=True)
+
+
+def _in_stream(stream: BinaryIO, name: str, stack: contextlib.ExitStack) -> list[Source]:
+    data = stream.read(importing.MAX_BYTES + 1)
+    if len(data) > importing.MAX_BYTES:
+        raise InputError(f"{name} is too large. The limit is {size_text(importing.MAX_BYTES)}.")
+    if data.startswith(_ZIP_MARKS):
+        return _in_zip(io.BytesIO(data), name, stack)
+    return [Source(name, partial(_parse, io.BytesIO(data), name))]
+
+
+def _in_zip(stream: BinaryIO, name: str, stack: contextlib.ExitStack) -> list[Source]:
+    """Sizes are judged as the zip states them, before any unpacking. `zipfile` gives no more than was stated."""
+    size = stream.seek(0, io.SEEK_END)
+    try:
+        archive = stack.enter_context(zipfile.ZipFile(stream))
+    except _DAMAGE as error:
+        raise InputError(f"{name} is a damaged or unfinished zip. Download or export it again.") from error
+    members = {PurePosixPath(one.filename.replace("\\", "/")): one for one in archive.infolist() if not one.is_dir()}
+    unpacked = sum(member.file_size for path, member in members.items() if _is_json(path))
+    if unpacked > max(importing.MAX_BYTES, MAX_RATIO * size):
+        raise InputError(
+            f"{name} would unpack to {size_text(unpacked)}, which is too large. The limit is "
+            f"{size_text(importing.MAX_BYTES)}, or {MAX_RATIO} times the size of the zip."
+        )
+    return _chosen({path: partial(_unpack, archive, member, name) for path, member in members.items()}, name)
+
+
+def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, archive_name: str) -> Any:
+    name = f"{printable(member.filename)} in {archive_name}"
+    if member.file_size > importing.MAX_BYTES:
+        size, limit = size_text(member.file_size), size_text(importing.MAX_BYTES)
+        raise InputError(f"{name} would unpack to {size}, which is too large. The limit is {limit}.")
+    # `zipfile` bounds what one step unpacks only for these two methods.
+    if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{name} has a password or an unusual compression. Unpack the zip, and import its folder.")
+    try:
+        with archive.open(member) as stream:
+            data = stream.read(member.file_size + 1)
+    except _DAMAGE as error:
+        raise InputError(f"{name} is damaged. Download or export the zip again.") from error
+    return _parse(io.BytesIO(data), name)
+
+
+def _is_json(path: PurePosixPath) -> bool:
+    return path.suffix.lower() in (".json", ".jsonl") and not path.name.startswith(".")
+
+
+def _chosen(files: Mapping[PurePosixPath, Read], name: str) -> list[Source]:
+    """The files that hold chats. The rest of a ChatGPT export is about the account."""
+    folders: dict[PurePosixPath, dict[str, Read]] = {}
+    for path, read in files.items():
+        folders.setdefault(path.parent, {})[path.name] = read
+    exports = {path.parent for path in files if _CHATGPT.fullmatch(path.name)}
+    exports = {folder for folder in exports if _CHATGPT_ACCOUNT & folders[folder].keys()}
+    sources = [
+        Source(printable(str(path)), files[path], folders[path.parent], alone=False)
+        for path in sorted(files)
+        if _is_json(path)
+        and path.name not in (MANIFEST, THREAD)
+        and (_CHATGPT.fullmatch(path.name) or exports.isdisjoint(path.parents))
+    ]
+    if not sources:
+        inner = " Unpack it, and import the zips inside." * any(path.suffix == ".zip" for path in files)
+        raise InputError(f"{name} holds no chats, which would be .json or .jsonl files.{inner}")
+    return sources
