@@ -1,5 +1,6 @@
 """The sidebar, on the real store."""
 
+import threading
 import time
 from datetime import date, datetime
 
@@ -194,8 +195,8 @@ def test_the_button_under_the_pointer_and_the_menu_delete_their_own_row(qtbot, s
     point = centre(view, "cats")
     view.contextMenuEvent(QContextMenuEvent(QContextMenuEvent.Reason.Mouse, point, view.mapToGlobal(point)))
     menu = view.findChild(QMenu)
-    assert [action.text() for action in menu.actions()] == ["Rename", "Delete"]
-    menu.actions()[1].trigger()
+    assert [action.text() for action in menu.actions()] == ["Pin", "Rename", "Duplicate", "Export…", "", "Delete"]
+    menu.actions()[-1].trigger()
     menu.close()
     qtbot.waitUntil(lambda: titles(sidebar) == ["Sky"])
 
@@ -228,3 +229,102 @@ def test_rows_grow_with_the_zoom_and_every_control_has_a_name(sidebar, theme):
     theme.choose("light", 1)
     assert all(field.accessibleName() for field in [sidebar.list, *sidebar.findChildren(QLineEdit)])
     assert all(b.accessibleName() or b.text() for b in sidebar.findChildren(QAbstractButton) if b.isVisible())
+
+
+def click(qtbot, sidebar, id, modifier=Qt.KeyboardModifier.NoModifier):
+    qtbot.mouseClick(sidebar.list.viewport(), Qt.MouseButton.LeftButton, modifier, centre(sidebar.list, id))
+
+
+def choose(sidebar, id, words):
+    view, point = sidebar.list, centre(sidebar.list, id)
+    view.contextMenuEvent(QContextMenuEvent(QContextMenuEvent.Reason.Mouse, point, view.mapToGlobal(point)))
+    menu = view.findChildren(QMenu)[-1]
+    next(action for action in menu.actions() if action.text() == words).trigger()
+    menu.close()
+
+
+def test_a_pinned_chat_is_listed_on_top_until_it_is_unpinned(qtbot, sidebar):
+    choose(sidebar, "sea", "Pin")
+    qtbot.waitUntil(lambda: titles(sidebar) == ["Sea", "Sky", "Cats"])
+    assert sidebar.list.rows.rows[0] == "Pinned"
+    choose(sidebar, "sea", "Unpin")
+    qtbot.waitUntil(lambda: titles(sidebar) == ["Sky", "Cats", "Sea"])
+
+
+def test_a_duplicate_is_a_chat_of_its_own_and_is_opened(qtbot, sidebar):
+    with qtbot.waitSignal(sidebar.opened) as opened:
+        choose(sidebar, "sea", "Duplicate")
+    qtbot.waitUntil(lambda: titles(sidebar) == ["Sea (copy)", "Sky", "Cats", "Sea"])
+    with Archive() as archive:
+        assert archive.load(opened.args[0]).path()[0].text == "Why is it salty?"
+
+
+def test_a_selection_outlives_a_refresh_and_is_pinned_exported_deleted_and_restored_together(qtbot, sidebar):
+    bar, restored = sidebar.selection_bar, []
+    sidebar.restored.connect(restored.append)
+    click(qtbot, sidebar, "sky")
+    assert not bar.isVisible()
+    with qtbot.assertNotEmitted(sidebar.opened):
+        click(qtbot, sidebar, "sea", Qt.KeyboardModifier.ControlModifier)
+    assert (bar.isVisible(), bar.text.text()) == (True, "2 chats selected")
+    bar.pin_button.click()
+    qtbot.waitUntil(lambda: titles(sidebar) == ["Sky", "Sea", "Cats"] and bar.pin_button.text() == "Unpin")
+    with qtbot.waitSignal(sidebar.export_requested) as exported:
+        choose(sidebar, "sea", "Export 2 chats…")
+    assert exported.args == [["sky", "sea"]]
+    bar.delete_button.click()
+    qtbot.waitUntil(lambda: titles(sidebar) == ["Cats"])
+    assert (sidebar.notice_text.text(), bar.isVisible()) == ("Deleted 2 chats", False)
+    sidebar.undo_button.click()
+    qtbot.waitUntil(lambda: titles(sidebar) == ["Sky", "Sea", "Cats"])
+    assert restored == ["sky"]
+
+
+def test_the_keyboard_selects_a_range_or_all_and_escape_clears(qtbot, sidebar):
+    view = sidebar.list
+    QShortcut(QKeySequence(Key.Key_Escape), sidebar)
+    view.focus_first()
+    qtbot.keyClick(view, Key.Key_Down, Qt.KeyboardModifier.ShiftModifier)
+    assert [one.id for one in view.selected()] == ["sky", "cats"]
+    qtbot.keyClick(view, Key.Key_Escape)
+    assert view.selected() == []
+    qtbot.keyClick(view, Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+    qtbot.keyClick(view, Key.Key_Delete)
+    qtbot.waitUntil(lambda: sidebar.empty.isVisible() and sidebar.notice_text.text() == "Deleted 3 chats")
+
+
+def test_only_a_result_of_a_search_is_opened_with_the_query(qtbot, sidebar):
+    found = []
+    sidebar.found.connect(lambda *arguments: found.append(arguments))
+    click(qtbot, sidebar, "sky")
+    sidebar.search.setText(" purr ")
+    qtbot.waitUntil(lambda: titles(sidebar) == ["Cats"])
+    click(qtbot, sidebar, "cats")
+    assert found == [("cats", "purr")]
+
+
+def test_the_replying_chat_is_marked_for_the_eye_and_for_a_screen_reader(sidebar):
+    before = sidebar.list.grab().toImage()
+    sidebar.set_replying("sky")
+    assert sidebar.list.grab().toImage() != before
+    assert sidebar.list.rows.index(1).data(Qt.ItemDataRole.AccessibleDescriptionRole).startswith("Replying")
+    sidebar.set_replying(None)
+    assert sidebar.list.grab().toImage() == before
+
+
+def test_a_long_import_shows_progress_leaves_the_list_usable_and_can_be_stopped(qtbot, sidebar, store):
+    def endless(tick):
+        while not over.wait(0.01):
+            tick(1200, 0.25)
+
+    bar, over = sidebar.transfer_bar, threading.Event()
+    store.transfers.submit("Importing", endless, lambda _: None)
+    try:
+        qtbot.waitUntil(bar.isVisible)
+        assert (bar.text.text(), bar.bar.value() / bar.bar.maximum()) == ("Importing… 1,200 chats", 0.25)
+        sidebar.search.setText("purr")
+        qtbot.waitUntil(lambda: titles(sidebar) == ["Cats"])
+        bar.stop_button.click()
+        qtbot.waitUntil(bar.isHidden)
+    finally:
+        over.set()

@@ -1,45 +1,47 @@
-"""The list of chats in the sidebar: its keys, its menu and renaming in place."""
+"""The list of chats in the sidebar: its selection, its keys and renaming in place."""
 
 from collections.abc import Sequence
 from datetime import date
 
-from PySide6.QtCore import QEvent, QModelIndex, QObject, QPoint, QRect, Qt, Signal
-from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QMenu, QTableView
+from PySide6.QtCore import QEvent, QItemSelectionModel, QModelIndex, QPoint, QRect, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QHeaderView, QTableView
 
 from tokenglass.storage.archive import ChatSummary
 from tokenglass.ui.sidebar.chat_rows import ChatPainter, ChatRows, grouped
+from tokenglass.ui.sidebar.title_editor import TitleEditor
 from tokenglass.ui.widgets.controls import ToolButton, styled
 from tokenglass.ui.widgets.theme import Theme
 
 _OPEN_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space)
 _DELETE_KEYS = (Qt.Key.Key_Delete, Qt.Key.Key_Backspace)  # A Mac's delete key is Backspace.
 _OWN_KEYS = (*_OPEN_KEYS, *_DELETE_KEYS, Qt.Key.Key_F2)
+_PICKING = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
+_Selecting = QItemSelectionModel.SelectionFlag
 
 
 class ChatList(QTableView):
     """A table of one column, because a list view asks every row for its size whenever one of them changes.
 
-    The editor belongs to a chat and not to a row, so it outlives any refresh. Each signal carries a chat's ID.
+    Signals name chats by their IDs. One selected row is just the cursor: a selection is two or more.
     """
 
     open_requested = Signal(str)
     rename_requested = Signal(str, str)
-    delete_requested = Signal(str)
+    delete_requested = Signal(list)
+    menu_requested = Signal(str, QPoint)
+    selection_changed = Signal()
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
         self.rows = ChatRows(self)
         self._painter = ChatPainter(theme, self.rows, self)
-        self._editing: ChatSummary | None = None
         self._pointer: QPoint | None = None
         self._headings: list[int] = []
-        self.editor = QLineEdit(self.viewport())
-        self.editor.setAccessibleName("Chat title")
-        self.editor.hide()
-        self.editor.installEventFilter(self)
-        self.editor.editingFinished.connect(self._finish_renaming)
+        self._picking = False
+        self.editor = TitleEditor(self)
+        self.editor.renamed.connect(self.rename_requested)
         self.delete_button = ToolButton(theme, "Delete chat", self._delete_hovered, icon="trash")
         self.delete_button.setParent(self.viewport())
         self.delete_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -52,7 +54,7 @@ class ChatList(QTableView):
         self.setShowGrid(False)
         self.setTabKeyNavigation(False)
         self.setMouseTracking(True)
-        self.setSelectionMode(QTableView.SelectionMode.NoSelection)
+        self.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
         self.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.horizontalHeader().hide()
@@ -60,6 +62,7 @@ class ChatList(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
         self.clicked.connect(self._open)
+        self.selectionModel().selectionChanged.connect(self._selection_changed)
         self.verticalScrollBar().valueChanged.connect(self._place_overlays)
         theme.changed.connect(self._size_rows)
         self._size_rows()
@@ -69,6 +72,7 @@ class ChatList(QTableView):
         same_query, self._painter.query = query == self._painter.query, query
         cursor_row = self.currentIndex().row()
         cursor = self.rows.chat_at(cursor_row)
+        selected = self.selected()
         anchors = self._in_view() if same_query and self.verticalScrollBar().value() else []
         if self.rows.replace(grouped(chats, date.today())) or not same_query:
             self._headings = [number for number, row in enumerate(self.rows.rows) if isinstance(row, str)]
@@ -76,61 +80,70 @@ class ChatList(QTableView):
             wanted = cursor.id if cursor else self._painter.open
             if cursor or wanted in self.rows.numbers:
                 self._put_cursor(self.rows.numbers.get(wanted or "", cursor_row if same_query else 0))
+            if selected:
+                self.selectionModel().select(self.rows.selection(selected), _Selecting.ClearAndSelect)
             # The median, because a chat that has just been used jumps to the top and the view must not follow it.
             numbers = self.rows.numbers
             tops = sorted(self.verticalHeader().sectionPosition(numbers[id]) - y for id, y in anchors if id in numbers)
             self.verticalScrollBar().setValue(tops[len(tops) // 2] if tops else 0)
+        self._selection_changed()
         self._place_overlays()
 
     def chat(self, id: str | None) -> ChatSummary | None:
         return self.rows.chat_at(self.rows.numbers.get(id or "", -1))
 
+    def selected(self) -> list[ChatSummary]:
+        chats = self.rows.chats_in(self.selectionModel().selection())
+        return chats if len(chats) > 1 else []
+
+    def selected_with(self, chat: ChatSummary) -> list[ChatSummary]:
+        """What a command on this chat applies to."""
+        selected = self.selected()
+        return selected if chat in selected else [chat]
+
+    def set_replying(self, id: str | None) -> None:
+        self.rows.replying = id
+        self.viewport().update()
+
     def set_open(self, id: str | None) -> None:
         if id != self._painter.open and id in self.rows.numbers:
-            self.setCurrentIndex(self.rows.index(self.rows.numbers[id]))
+            self._move_to(self.rows.numbers[id])
         self._painter.open = id
         self.viewport().update()
 
     def focus_first(self) -> None:
         if self.rows.rows:
-            self.setCurrentIndex(self.rows.index(1))
+            self._move_to(1)
             self.scrollToTop()
             self.setFocus()
 
     def start_renaming(self, id: str) -> None:
-        self._finish_renaming()
+        self.editor.finish()
         if chat := self.chat(id):
-            self.setCurrentIndex(self.rows.index(self.rows.numbers[id]))
+            self._move_to(self.rows.numbers[id])
             self.scrollTo(self.currentIndex())
-            self._editing = chat
-            self.editor.setText(chat.title)
-            self.editor.home(True)  # Selected from its end, so that the start of a long title is in view.
+            self.editor.begin(chat)
             self._place_overlays()
-            self.editor.show()
-            self.editor.setFocus()
-
-    def _finish_renaming(self) -> None:
-        chat, title = self._editing, " ".join(self.editor.text().split())
-        self._close_editor()
-        if chat and title and title != chat.title:
-            self.rename_requested.emit(chat.id, title)
-
-    def _close_editor(self) -> None:
-        self._editing = None
-        if self.editor.hasFocus():
-            self.setFocus()
-        self.editor.hide()
 
     def _in_view(self) -> list[tuple[str, int]]:
         first, last = max(self.rowAt(0), 0), self.rowAt(self.viewport().height() - 1)
         numbers = range(first, last + 1 if last >= 0 else len(self.rows.rows))
         return [(chat.id, self.rowViewportPosition(n)) for n in numbers if (chat := self.rows.chat_at(n))]
 
+    def _move_to(self, number: int) -> None:
+        """Qt's own way would extend the selection if Shift or Ctrl is down, as it is for a shortcut."""
+        self.selectionModel().setCurrentIndex(self.rows.index(number), _Selecting.ClearAndSelect)
+
+    def _selection_changed(self) -> None:
+        self._painter.selecting = bool(self.selected())
+        self.viewport().update()
+        self.selection_changed.emit()
+
     def _put_cursor(self, number: int) -> None:
         """On that row or the nearest chat, without scrolling to it."""
         number = min(number, len(self.rows.rows) - 1)
         self.setAutoScroll(False)
-        self.setCurrentIndex(self.rows.index(number if self.rows.chat_at(number) else number + 1))
+        self._move_to(number if self.rows.chat_at(number) else number + 1)
         self.setAutoScroll(True)
 
     def _size_rows(self) -> None:
@@ -146,21 +159,21 @@ class ChatList(QTableView):
         return self._painter.title_rect(self.visualRect(self.rows.index(number)))
 
     def _place_overlays(self) -> None:
-        if self._editing and self._editing.id not in self.rows.numbers:
-            self._close_editor()
-        if self._editing:
-            self.editor.setGeometry(self._title_rect(self.rows.numbers[self._editing.id]))
-        hovered = self.rowAt(self._pointer.y()) if self._pointer is not None and not self._editing else -1
+        if self.editor.chat and self.editor.chat.id not in self.rows.numbers:
+            self.editor.cancel()
+        if editing := self.editor.chat:
+            self.editor.setGeometry(self._title_rect(self.rows.numbers[editing.id]))
+        hovered = self.rowAt(self._pointer.y()) if self._pointer is not None and not editing else -1
         if hovered != self._painter.hovered:
             self._painter.hovered = hovered
             self.viewport().update()
         if chat := self.rows.chat_at(hovered):
             rect, inset = self._title_rect(hovered), self._theme.px(2)
             self.delete_button.setGeometry(rect.adjusted(rect.width() - rect.height() + inset, inset, -inset, -inset))
-        self.delete_button.setVisible(chat is not None)
+        self.delete_button.setVisible(chat is not None and not self._painter.selecting)
 
     def _open(self, index: QModelIndex) -> None:
-        if chat := self.rows.chat_at(index.row()):
+        if not (self._picking or self.selected()) and (chat := self.rows.chat_at(index.row())):
             self.open_requested.emit(chat.id)
 
     def _delete_hovered(self) -> None:
@@ -168,47 +181,48 @@ class ChatList(QTableView):
             # The next chat slides under the pointer, and the second half of a double click must not delete it too.
             self._pointer = None
             self._place_overlays()
-            self.delete_requested.emit(chat.id)
+            self.delete_requested.emit([chat.id])
 
     def event(self, event: QEvent) -> bool:
         # The window has shortcuts on these keys for the open chat. Here they act on the chat under the cursor.
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride and event.key() in _OWN_KEYS:
+        if (
+            isinstance(event, QKeyEvent)
+            and event.type() == QEvent.Type.ShortcutOverride
+            and (event.key() in _OWN_KEYS or (event.key() == Qt.Key.Key_Escape and self.selected()))
+        ):
             event.accept()
             return True
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         chat, key = self.rows.chat_at(self.currentIndex().row()), event.key()
-        if chat and key in _OPEN_KEYS:
+        if event.modifiers() & _PICKING and key not in _DELETE_KEYS:
+            super().keyPressEvent(event)
+        elif key == Qt.Key.Key_Escape and self.selected():
+            self._move_to(self.currentIndex().row())
+        elif chat and key in _OPEN_KEYS:
             self.open_requested.emit(chat.id)
         elif chat and key == Qt.Key.Key_F2:
             self.start_renaming(chat.id)
         elif chat and key in _DELETE_KEYS:
             if not event.isAutoRepeat():
-                self.delete_requested.emit(chat.id)
+                self.delete_requested.emit([one.id for one in self.selected() or [chat]])
         elif key == Qt.Key.Key_Home or (key == Qt.Key.Key_Up and self.currentIndex().row() <= 1):
             self.focus_first()
         elif key == Qt.Key.Key_End:
-            self.setCurrentIndex(self.rows.index(len(self.rows.rows) - 1))
+            self._move_to(len(self.rows.rows) - 1)
         else:
             super().keyPressEvent(event)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QKeyEvent) or watched is not self.editor:
-            return super().eventFilter(watched, event)
-        # Left to the editor, Enter would go on to the list and open the chat, and Escape would go to the window.
-        if event.key() not in (Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            return False
-        if event.type() == QEvent.Type.KeyPress:
-            (self._close_editor if event.key() == Qt.Key.Key_Escape else self._finish_renaming)()
-        event.accept()
-        return True
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
             self._pointer = None
             self._place_overlays()
         return super().viewportEvent(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._picking = bool(event.modifiers() & _PICKING)
+        super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
@@ -222,10 +236,6 @@ class ChatList(QTableView):
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         by_key = event.reason() == QContextMenuEvent.Reason.Keyboard
         index = self.currentIndex() if by_key else self.indexAt(event.pos())
-        if not (chat := self.rows.chat_at(index.row())):
-            return
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.addAction("Rename", QKeySequence(Qt.Key.Key_F2), lambda: self.start_renaming(chat.id))
-        menu.addAction("Delete", QKeySequence(Qt.Key.Key_Delete), lambda: self.delete_requested.emit(chat.id))
-        menu.popup(self.viewport().mapToGlobal(self.visualRect(index).center()) if by_key else event.globalPos())
+        if chat := self.rows.chat_at(index.row()):
+            at = self.viewport().mapToGlobal(self.visualRect(index).center()) if by_key else event.globalPos()
+            self.menu_requested.emit(chat.id, at)

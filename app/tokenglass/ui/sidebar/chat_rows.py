@@ -1,11 +1,23 @@
-"""The rows of the sidebar: chats under the headings Today, Yesterday and Earlier, and how they are painted."""
+"""The rows of the sidebar: chats under the headings Pinned, Today, Yesterday and Earlier, and how they are painted."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
+from itertools import groupby
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt
-from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPen
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QDateTime,
+    QItemSelection,
+    QLocale,
+    QModelIndex,
+    QPersistentModelIndex,
+    QPointF,
+    QRect,
+    QRectF,
+    Qt,
+)
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPen
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from tokenglass.storage.archive import ChatSummary
@@ -22,9 +34,10 @@ _TOP = QModelIndex()
 def grouped(chats: Sequence[ChatSummary], today: date) -> list[Row]:
     """`chats` come newest first."""
     midnight, day_before = (datetime.combine(today - timedelta(days), time()).timestamp() for days in (0, 1))
-    rows: list[Row] = []
+    pinned = [chat for chat in chats if chat.pinned]
+    rows: list[Row] = ["Pinned", *pinned] if pinned else []
     last = ""
-    for chat in chats:
+    for chat in (chat for chat in chats if not chat.pinned):
         heading = "Today" if chat.updated >= midnight else "Yesterday" if chat.updated >= day_before else "Earlier"
         if heading != last:
             rows.append(last := heading)
@@ -49,6 +62,7 @@ class ChatRows(QAbstractListModel):
         super().__init__(parent)
         self.rows: list[Row] = []
         self.numbers: dict[str, int] = {}
+        self.replying: str | None = None
 
     def replace(self, rows: list[Row]) -> bool:
         """Whether any row moved. While a reply streams none does, and the view keeps all of its state."""
@@ -67,6 +81,20 @@ class ChatRows(QAbstractListModel):
         row = self.rows[number] if 0 <= number < len(self.rows) else ""
         return None if isinstance(row, str) else row
 
+    def chats_in(self, selection: QItemSelection) -> list[ChatSummary]:
+        spans = (selection.at(index) for index in range(selection.count()))
+        numbers = sorted({number for span in spans for number in range(span.top(), span.bottom() + 1)})
+        return [chat for number in numbers if (chat := self.chat_at(number))]
+
+    def selection(self, chats: Sequence[ChatSummary]) -> QItemSelection:
+        """The rows of those that are listed. Neighbours share a range, since Qt is slow with thousands."""
+        selection = QItemSelection()
+        numbers = sorted(self.numbers[chat.id] for chat in chats if chat.id in self.numbers)
+        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+            rows = [number for _, number in run]
+            selection.select(self.index(rows[0]), self.index(rows[-1]))
+        return selection
+
     def rowCount(self, parent: Index = _TOP) -> int:
         return 0 if parent.isValid() else len(self.rows)
 
@@ -80,14 +108,21 @@ class ChatRows(QAbstractListModel):
         if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole):
             return row if isinstance(row, str) else shown_title(row)
         if role == Qt.ItemDataRole.AccessibleDescriptionRole and not isinstance(row, str):
-            return _one_line(row.snippet) or _facts(row)
+            return "Replying. " * (row.id == self.replying) + (_one_line(row.snippet) or _facts(row))
         if role == Qt.ItemDataRole.ToolTipRole and not isinstance(row, str):
-            return plain_tooltip("\n".join(filter(None, [shown_title(row), _one_line(row.snippet), _facts(row)])))
+            day = QLocale().toString(QDateTime.fromSecsSinceEpoch(int(row.updated)).date(), "d MMM yyyy")
+            when = "Replying now" if row.id == self.replying else day
+            lines = [shown_title(row), _one_line(row.snippet), f"{_facts(row)} · {when}"]
+            return plain_tooltip("\n".join(filter(None, lines)))
         return None
 
 
 class ChatPainter(QStyledItemDelegate):
-    """The view tells it which chat is `open`, which row is `hovered`, and the `query` that the rows match."""
+    """Paints a row.
+
+    The view tells it which chat is `open`, which row is `hovered`, the `query` that the rows match, and whether the
+    user is `selecting` several.
+    """
 
     def __init__(self, theme: Theme, rows: ChatRows, parent: QWidget) -> None:
         super().__init__(parent)
@@ -95,6 +130,7 @@ class ChatPainter(QStyledItemDelegate):
         self.open: str | None = None
         self.hovered = -1
         self.query = ""
+        self.selecting = False
 
     def title_rect(self, rect: QRect) -> QRect:
         px = self._theme.px
@@ -115,10 +151,24 @@ class ChatPainter(QStyledItemDelegate):
         focused = bool(option.state & QStyle.StateFlag.State_HasFocus)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(theme.colour("accent")) if focused else QPen(Qt.PenStyle.NoPen))
-        painter.setBrush(theme.colour("hover" if is_open else "raised" if hovered else "window"))
+        selected = self.selecting and bool(option.state & QStyle.StateFlag.State_Selected)
+        fill = theme.colour("hover" if is_open and not self.selecting else "raised" if hovered else "window")
+        if selected:
+            fill = QColor(theme.colour("accent"))
+            fill.setAlphaF(0.16)
+        painter.setBrush(fill)
         painter.drawRoundedRect(QRectF(option.rect).adjusted(0.5, 1.5, -0.5, -0.5), px(6), px(6))
 
+        hovered = hovered and not self.selecting  # Then no button covers the row's end.
         rect = self.title_rect(option.rect).adjusted(px(8), 0, -px(28 if hovered else 8), 0)
+        if selected:
+            theme.icon("tick").paint(painter, QRect(rect.right() - px(14), rect.y(), px(14), rect.height()))
+            rect.adjust(0, 0, -px(20), 0)
+        if chat.id == self._rows.replying:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.colour("reply"))
+            painter.drawEllipse(QPointF(rect.right() - px(5), QRectF(rect).center().y()), px(4), px(4))
+            rect.adjust(0, 0, -px(16), 0)
         small = theme.font("small")
         if chat.raw and not hovered:
             width = QFontMetrics(small).horizontalAdvance("raw") + 2

@@ -1,4 +1,4 @@
-"""The sidebar: start a chat, or find, open, rename and delete an old one."""
+"""The sidebar: start a chat, or find, open and tidy the old ones."""
 
 from functools import partial
 
@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QSizePolicy, QWidget
 from shiboken6 import isValid
 
 from tokenglass.storage.archive import ChatSummary
+from tokenglass.ui.sidebar.bars import SelectionBar, TransferBar
 from tokenglass.ui.sidebar.chat_list import ChatList
-from tokenglass.ui.sidebar.chat_rows import shown_title
+from tokenglass.ui.sidebar.commands import ChatCommands
 from tokenglass.ui.state.chat_store import ChatStore
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, ToolButton, button, column, frame, label, row, styled
 from tokenglass.ui.widgets.theme import Theme
@@ -22,11 +23,14 @@ _DAY_MS = 86_400_000
 class Sidebar(QWidget):
     """The list of chats, with its search and its New chat button.
 
-    It asks the store to rename, delete or restore a chat, and then emits the signal with that chat's ID.
+    It asks the store to rename, delete or restore a chat, and then emits the signal with that chat's ID. `found`
+    follows `opened` when the chat was a search's result, and carries the query too. `export_requested` has IDs.
     """
 
     new_requested = Signal(bool)
     opened = Signal(str)
+    found = Signal(str, str)
+    export_requested = Signal(list)
     renamed = Signal(str, str)
     deleted = Signal(str)
     restored = Signal(str)
@@ -36,7 +40,8 @@ class Sidebar(QWidget):
         self._theme, self._store = theme, store
         self._current: str | None = None
         self._rename_when_listed: str | None = None
-        self._undoable: list[tuple[str, str]] = []
+        self._query = ""
+        self._deleted_while_open: set[str] = set()
         self._searches = 0
         self._stale = False
         self._gather = QTimer(self, singleShot=True, interval=_GATHER_MS)
@@ -46,7 +51,10 @@ class Sidebar(QWidget):
 
         self.list.open_requested.connect(self._open)
         self.list.rename_requested.connect(self._rename)
-        self.list.delete_requested.connect(self._delete)
+        self.commands.deleted.connect(self._deleted)
+        self.commands.restored.connect(self._restored)
+        self.commands.duplicated.connect(self.opened)
+        self.commands.export_requested.connect(self.export_requested)
         self.search.textChanged.connect(self._refresh_soon)
         self.search.textChanged.connect(self._offer_clearing)
         self._gather.timeout.connect(self._refresh)
@@ -80,6 +88,9 @@ class Sidebar(QWidget):
         self.search.setLayout(self._search_icons)
         self.clear_button.hide()
         self.list = ChatList(self._theme)
+        self.commands = ChatCommands(self._store, self.list)
+        self.selection_bar = SelectionBar(self._theme, self.list, self.commands)
+        self.transfer_bar = TransferBar(self._theme, self._store.transfers)
 
         self.empty_title, self._empty_advice = label(look="heading", wrap=True), label(look="small", wrap=True)
         for text in (self.empty_title, self._empty_advice):
@@ -93,7 +104,9 @@ class Sidebar(QWidget):
         self.notice = frame(notice, "notice")
 
         top = row(self.new_button, self.more_button, spacing=4)
-        self._layout = column(top, self.search, self.list, self.empty, self.notice)
+        self._layout = column(
+            top, self.search, self.list, self.empty, self.selection_bar, self.transfer_bar, self.notice
+        )
         self._layout.setStretchFactor(self.list, 1)
         self._layout.setStretchFactor(self.empty, 1)
         self.setLayout(self._layout)
@@ -127,6 +140,10 @@ class Sidebar(QWidget):
         self._current = id
         self.list.set_open(id)
 
+    def set_replying(self, id: str | None) -> None:
+        """Mark the chat whose reply is running."""
+        self.list.set_replying(id)
+
     def focus_search(self) -> None:
         self.search.setFocus(Qt.FocusReason.ShortcutFocusReason)
         self.search.selectAll()
@@ -141,44 +158,47 @@ class Sidebar(QWidget):
 
     def delete_current(self) -> None:
         if self._current:
-            self._delete(self._current)
+            self.commands.delete([self._current])
 
     def undo_delete(self) -> None:
-        """Bring back the chat deleted last. It works again for the one before, and after the notice has gone."""
-        if self._undoable:
-            id, _ = self._undoable.pop()
-            self._store.restore(id)
-            self._show_notice()
-            self._refresh_soon()
-            self.restored.emit(id)
+        """Bring back what was deleted last. It works again for the one before, and after the notice has gone."""
+        self.commands.undo_delete()
 
     def _open(self, id: str) -> None:
-        if id not in dict(self._undoable):  # A deleted chat's row stays until the list has caught up.
+        if id not in self.commands.leaving:
             self.set_current(id)
             self.opened.emit(id)
+            if self._query:
+                self.found.emit(id, self._query)
 
     def _rename(self, id: str, title: str) -> None:
         self._store.rename(id, title)
         self._refresh()
         self.renamed.emit(id, title)
 
-    def _delete(self, id: str) -> None:
-        chat = self.list.chat(id)
-        if chat or id not in dict(self._undoable):
-            self._undoable = [entry for entry in self._undoable if entry[0] != id]
-            self._undoable.append((id, f"Deleted “{shown_title(chat)}”" if chat else "Chat deleted"))
-        self._store.delete(id)
-        if id == self._current:
+    def _deleted(self, ids: list[str]) -> None:
+        if self._current in ids:
+            self._deleted_while_open.add(self._current)
             self.set_current(None)
         self._show_notice()
         self._refresh()
-        self.deleted.emit(id)
+        for id in ids:
+            self.deleted.emit(id)
+
+    def _restored(self, ids: list[str]) -> None:
+        """The window opens a chat that is `restored`, so of several it hears only of the one that was open."""
+        self._show_notice()
+        self._refresh_soon()
+        for id in ids:
+            if len(ids) == 1 or id in self._deleted_while_open:
+                self.restored.emit(id)
+        self._deleted_while_open.difference_update(ids)
 
     def _show_notice(self) -> None:
-        if self._undoable:
-            self.notice_text.setText(self._undoable[-1][1])
+        if words := self.commands.last_deletion:
+            self.notice_text.setText(words)
             self._notice_timer.start()
-        self.notice.setVisible(bool(self._undoable))
+        self.notice.setVisible(bool(words))
 
     def _offer_clearing(self, query: str) -> None:
         self.clear_button.setVisible(bool(query))
@@ -198,6 +218,8 @@ class Sidebar(QWidget):
     def _show_chats(self, search: int, query: str, chats: list[ChatSummary]) -> None:
         if not isValid(self) or search != self._searches:
             return
+        self._query = query
+        self.commands.leaving &= {chat.id for chat in chats}
         self.list.show_chats(chats, query)
         self.empty_title.setText("No chats match" if query else "No chats yet")
         self._empty_advice.setText(
