@@ -12,9 +12,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from tokenglass.chat.attachment import MAX_ATTACHMENTS, MAX_BYTES, Attachment
+from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment
 from tokenglass.chat.conversation import Conversation, Node, automatic_title
 from tokenglass.chat.settings import ChatSettings
+from tokenglass.documents.document import MAX_CHARACTERS
 from tokenglass.storage.merging import IncomingChat
 from tokenglass.text.messages import ROLES, check_count, check_length, role_name
 from tokenglass.text.reasoning import CLOSING, OPENING
@@ -46,7 +47,7 @@ class Entry:
 
     def attach(self, name: str, text: str) -> None:
         """A file is left out if the history does not hold its text, or if it is past the limits."""
-        if text.strip() and len(text) <= MAX_BYTES and len(self.attachments) < MAX_ATTACHMENTS:
+        if text.strip() and len(text) <= MAX_CHARACTERS and len(self.attachments) < MAX_ATTACHMENTS:
             self.attachments.append(Attachment(well_formed(name[:_LONGEST_NAME]) or "file", well_formed(text)))
         else:
             self.left_out.append(FILE)
