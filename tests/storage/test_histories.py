@@ -24,7 +24,7 @@ def case(name):
 
 
 def read(value, name="chat.json", **beside):
-    [chat] = chats_in(Source(name, lambda: value, beside), lambda: None)
+    [(chat, _)] = chats_in(Source(name, lambda: value, beside), lambda: None)
     return chat()
 
 
@@ -131,7 +131,7 @@ def test_jan_takes_its_title_from_the_thread_and_its_branches_from_the_metadata(
     question["metadata"], answer["metadata"] = {"parentId": None, "activeChildId": "m1"}, {"parentId": "m0"}
     other = answer | {"id": "m2", "content": [{"type": "text", "text": {"value": FIRST}}, {"type": "image_url"}]}
     thread = {"id": "t1", "title": "Eggs", "assistants": [{"instructions": "Be brief."}]}
-    chat = read([question, answer, other], **{"thread.json": lambda: thread})
+    chat = read([question, answer, other], **{"thread.json": Source("thread.json", lambda: thread)})
     assert (chat.conversation.title, chat.conversation.settings.system) == ("Eggs", "Be brief.")
     assert [node.text for node in chat.conversation.path()[0].children] == [SHOWN, FIRST]
     assert (shown(chat)[1][1], chat.left_out) == (SHOWN, {"image": 1})
@@ -184,7 +184,7 @@ def test_any_changed_value_is_refused_with_the_files_name_or_gives_a_chat_that_c
     accepted, refusals = [], []
     for value in changed(case(name)):
         try:
-            accepted += [chat() for chat in chats_in(Source(name, lambda value=value: value), lambda: None)]
+            accepted += [chat() for chat, _ in chats_in(Source(name, lambda value=value: value), lambda: None)]
         except InputError as error:
             refusals.append(str(error))
     assert refusals and all(name in refusal for refusal in refusals)

@@ -11,6 +11,7 @@ from tests.storage.test_histories import CASES, SHOWN, case, chatgpt, text
 from tokenglass.errors import Cancelled, InputError, TokenglassError
 from tokenglass.storage import importing
 from tokenglass.storage.archive import Archive
+from tokenglass.storage.histories import streaming
 from tokenglass.storage.histories.backup import write_backup
 from tokenglass.storage.histories.importer import Importer
 from tokenglass.storage.snapshot import Snapshot
@@ -54,6 +55,22 @@ def test_one_bad_chat_is_named_and_the_rest_arrive(bring, archive):
     ]
     assert report.summary() == "Imported 2 chats. Left out: 1 empty chat."
     assert {chat.title for chat in archive.search()} == {"Chat 1", "Chat 2"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_history_that_is_read_in_pieces_gives_the_same_chats(bring, monkeypatch, encoding):
+    monkeypatch.setattr(streaming, "CHUNK", 100)
+    chats = history(5)
+    chats[3]["title"] = "Un café à la crème"
+    data = json.dumps(chats, indent=1, ensure_ascii=False).encode(encoding)
+    assert [chat.title for chat in bring(data).chats] == [chat["title"] for chat in chats]
+    assert bring(zipped({"conversations.json": chats}), "a.zip").summary() == "5 chats were here already."
+
+
+def test_of_a_long_history_that_was_cut_short_the_whole_chats_arrive(bring, monkeypatch):
+    monkeypatch.setattr(streaming, "CHUNK", 100)
+    report = bring(json.dumps(history(5)).encode()[:-200])
+    assert (len(report.chats), ["not valid JSON" in problem for problem in report.problems]) == (4, [True])
 
 
 def test_of_chatgpts_zip_only_the_conversations_are_read(bring):

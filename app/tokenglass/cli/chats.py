@@ -62,7 +62,9 @@ def import_chat(arguments: Namespace) -> None:
     with contextlib.ExitStack() as stack:
         archive = cache(lambda: stack.enter_context(_archive()))  # A file that is refused does not even make one.
         report = Importer(lambda chats: archive().receive(chats)).run([file])
-    refusal = None if report.chats else (report.problems or [f"{arguments.file} holds only empty chats."]).pop()
+    refusal = (
+        None if report.chats else (report.problems or [f"{arguments.file} holds no chat that has messages."]).pop()
+    )
     for problem in report.problems:
         warn(problem)
     if refusal:

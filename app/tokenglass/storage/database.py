@@ -96,7 +96,9 @@ class Database:
         with connection:
             connection.execute(begin)
             self._version(connection)  # A newer release may have upgraded it since.
-            return work(Tables(connection))
+            result = work(tables := Tables(connection))
+            tables.passages.flush()
+            return result
 
     def _connect_to(self, *, reading: bool) -> sqlite3.Connection:
         """Saved chats still open when the disk will not take a migration. Each write tries that again."""

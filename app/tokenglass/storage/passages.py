@@ -22,11 +22,11 @@ UNSPACED = (
     "\uff66-\uff9f\U0001f000-\U0003ffff"
 )
 ACCENTS = "\u0300-\u036f"
-_UNSPACED = re.compile(f"[{UNSPACED}]+")
+_UNSPACED = re.compile(f"[{UNSPACED}][{UNSPACED}]*")  # `re` skips ahead to a set only if it is not repeated.
 _GAP = "\x1f"
 _ACCENTS = re.compile(f"[{ACCENTS}]")
 # To `re`, a combining mark is not part of a word. No script stacks this many of them.
-_MARK_RUN = re.compile(r"([^\w\s\0-\x7f]{32})")
+_MARK_RUN = re.compile(r"([^\0-\x7f](?<![\w\s])[^\w\s\0-\x7f]{31})")
 _MAX_TERMS = 32
 _BEFORE, _AFTER = 24, 96
 
@@ -43,7 +43,7 @@ def prepare(texts: Iterable[str]) -> dict[str, str]:
 
 def normalised(form: Literal["NFC", "NFD"], text: str) -> str:
     """Python sorts a run of combining marks in quadratic time, so a long run is normalised in pieces."""
-    return text if text.isascii() else "".join(unicodedata.normalize(form, part) for part in _MARK_RUN.split(text))
+    return "".join(unicodedata.normalize(form, part) for part in _MARK_RUN.split(text))
 
 
 class Passages:
@@ -52,16 +52,26 @@ class Passages:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
         self.prepared: Mapping[str, str] = {}
+        self._waiting: dict[int, str] = {}
 
     def put(self, chat: int, message: int, text: str) -> None:
-        row = chat << _MESSAGE_BITS | message
-        spaced = self.prepared.get(text) or _spaced(text)
-        self._execute("INSERT OR REPLACE INTO passages (rowid, text) VALUES (?, ?)", (row, spaced))
+        self._waiting[chat << _MESSAGE_BITS | message] = self.prepared.get(text) or _spaced(text)
+
+    def flush(self) -> None:
+        """Index what was put, before the transaction ends.
+
+        FTS5 writes a new segment whenever most other statements run, or a row ID falls. In one rising run, an import's
+        passages take a third of the time.
+        """
+        for row in sorted(self._waiting):
+            self._execute("INSERT OR REPLACE INTO passages (rowid, text) VALUES (?, ?)", (row, self._waiting.pop(row)))
 
     def remove_message(self, chat: int, message: int) -> None:
+        self.flush()
         self._execute("DELETE FROM passages WHERE rowid = ?", (chat << _MESSAGE_BITS | message,))
 
     def remove(self, chat: int) -> None:
+        self.flush()
         rows = (chat << _MESSAGE_BITS, (chat + 1) << _MESSAGE_BITS)
         self._execute("DELETE FROM passages WHERE rowid >= ? AND rowid < ?", rows)
 
@@ -103,6 +113,8 @@ def search_terms(query: str) -> list[str]:
 
 
 def _spaced(text: str) -> str:
+    if text.isascii():
+        return " ".join(text.replace("\0", " ").split())
     text = " ".join(normalised("NFC", well_formed(text)).replace("\0", " ").split())
     return _UNSPACED.sub(lambda run: f"{_GAP}{_GAP.join(run[0])}{_GAP}", text)
 

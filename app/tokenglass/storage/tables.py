@@ -66,6 +66,7 @@ class Tables:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self.passages = Passages(connection)
+        self._revised = False
 
     def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
         # SQLite takes UTF-8, which cannot hold a lone surrogate.
@@ -82,7 +83,9 @@ class Tables:
         return int(self._value("SELECT value FROM revision"))
 
     def _revise(self) -> None:
-        self._execute("UPDATE revision SET value = random()")
+        if not self._revised:  # Others see a transaction all at once.
+            self._execute("UPDATE revision SET value = random()")
+        self._revised = True
 
     def listing(self) -> list[Listed]:
         """Newest first."""

@@ -115,7 +115,7 @@ def _entry(key: str, node: TreeNode) -> Entry:
     entry.role, entry.text = message.author.role, "\n\n".join(filter(None, [*texts, content.text]))
     entry.reasoning = "\n\n".join(thought.content for thought in content.thoughts)
     entry.left_out += [FILE for file in message.metadata.attachments if not file.mime_type.startswith("image/")]
-    if entry.role == "assistant":
+    if entry.role == "assistant" and not entry.text.isascii():
         entry.text = _WIDGET.sub(lambda widget: _plain(widget[1], entry), _MARKERS.sub("", entry.text))
     return entry
 

@@ -1,5 +1,6 @@
 """An import from start to end: every chat of every file is read, and stored in batches."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -85,39 +86,34 @@ class Importer:
 
     def _read(self, files: Sequence[Path | BinaryIO]) -> Iterator[IncomingChat]:
         for number, file in enumerate(files):
-            try:
-                with open_sources(file) as sources:
-                    step = 1 / len(files) / len(sources)
-                    for index, source in enumerate(sources):
-                        yield from self._read_source(source, number / len(files) + index * step, step)
-            except InputError as error:
-                self._report.problems.append(str(error))
+            with self._noting_faults(), open_sources(file) as sources:
+                step = 1 / len(files) / len(sources)
+                for index, source in enumerate(sources):
+                    yield from self._read_source(source, number / len(files) + index * step, step)
 
     def _read_source(self, source: Source, start: float, step: float) -> Iterator[IncomingChat]:
         self._share = start
         self._tick()
+        manifest = source.beside.get(MANIFEST)
+        with self._noting_faults():
+            for read, share in chats_in(source, self._tick):
+                self._share = start + step * share
+                self._tick()
+                with self._noting_faults():
+                    chat = read()
+                    conversation = chat.conversation
+                    chat.pinned = chat.pinned or bool(manifest and conversation.id in self._pins(manifest.read))
+                    if conversation.root.children or conversation.draft or conversation.draft_attachments:
+                        yield chat
+                    else:
+                        self._report.left_out["empty chat"] += 1
+
+    @contextlib.contextmanager
+    def _noting_faults(self) -> Iterator[None]:
         try:
-            chats = chats_in(source, self._tick)
+            yield
         except InputError as error:
             self._report.problems.append(str(error))
-            return
-        for index, read in enumerate(chats):
-            self._share = start + step * index / len(chats)
-            self._tick()
-            try:
-                chat = read()
-            except InputError as error:
-                self._report.problems.append(str(error))
-                continue
-            conversation = chat.conversation
-            if manifest := source.beside.get(MANIFEST):
-                chat.pinned = chat.pinned or conversation.id in self._pins(manifest)
-            if conversation.root.children or conversation.draft or conversation.draft_attachments:
-                yield chat
-            elif source.alone and len(chats) == 1:
-                self._report.problems.append(f"{source.name} holds a chat with no messages.")
-            else:
-                self._report.left_out["empty chat"] += 1
 
     def _read_pins(self, manifest: Read) -> set[str]:
         try:

@@ -66,7 +66,7 @@ def split(records: list[Any]) -> list[Any]:
 
 def read(value: Any, source: Source) -> ForeignChat:
     messages = [convert(item, Message, "messages", index) for index, item in enumerate(value)]
-    thread = convert(source.beside[THREAD](), Thread, THREAD) if THREAD in source.beside else Thread()
+    thread = convert(source.beside[THREAD].read(), Thread, THREAD) if THREAD in source.beside else Thread()
     if thread.id != messages[0].thread_id:
         thread = Thread()
     chat = ForeignChat(

@@ -1,6 +1,7 @@
 """Tells which program wrote a file, and has that program's reader turn it into chats."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -43,15 +44,40 @@ def foreign_chats(value: Any, source: Source) -> list[ReadChat]:
     if isinstance(value, dict) and isinstance(listed := value.get("conversations"), list):
         value = listed
     records = value if isinstance(value, list) else [value]
-    known = (one for record in records if isinstance(record, dict) for one in READERS if one.recognises(record))
-    if not (reader := next(known, None)):
+    if not (reader := _reader_of(records)):
         return []
     chats = reader.split(records)
     return [partial(_foreign, reader, chat, source, name) for chat, name in _named(chats, source)]
 
 
-def chats_in(source: Source, between: Callable[[], None]) -> list[ReadChat]:
-    """`between` runs after each message of an export is checked."""
+def chats_in(source: Source, between: Callable[[], None]) -> Iterator[tuple[ReadChat, float]]:
+    """Each chat with the share of the file before it. `between` runs after each message of an export is checked."""
+    done = 0
+    with contextlib.suppress(ValueError):  # Reading it whole then brings the rest, or names the fault.
+        for chat in _streamed(source):
+            done += 1
+            yield chat
+        if done:
+            return
+    chats = _whole(source, between)
+    yield from ((chats[index], index / len(chats)) for index in range(done, len(chats)))
+
+
+def _reader_of(records: list[Any]) -> Reader | None:
+    known = (one for record in records if isinstance(record, dict) for one in READERS if one.recognises(record))
+    return next(known, None)
+
+
+def _streamed(source: Source) -> Iterator[tuple[ReadChat, float]]:
+    """Nothing, unless the file is large and each item of its list is a whole chat."""
+    reader = None
+    for number, (item, share) in enumerate(source.items() if source.items else (), 1):
+        if not reader and not ((reader := _reader_of([item])) and reader.split([item]) == [item]):
+            return
+        yield partial(_foreign, reader, item, source, _name(item, number, source)), share
+
+
+def _whole(source: Source, between: Callable[[], None]) -> list[ReadChat]:
     value = source.read()
     if chats := foreign_chats(value, source):
         return chats
@@ -70,14 +96,15 @@ def chats_in(source: Source, between: Callable[[], None]) -> list[ReadChat]:
 def _named(chats: list[Any], source: Source) -> list[tuple[Any, str]]:
     if len(chats) == 1:
         return [(chats[0], source.name)]
-    return [(chat, f"Chat {number:,} of {source.name}{_title(chat)}") for number, chat in enumerate(chats, 1)]
+    return [(chat, _name(chat, number, source)) for number, chat in enumerate(chats, 1)]
 
 
-def _title(chat: Any) -> str:
-    """For naming a chat that may be in any state."""
+def _name(chat: Any, number: int, source: Source) -> str:
+    """The chat may be in any state."""
     heads = [chat, chat.get("chat"), chat.get("conv")] if isinstance(chat, dict) else []
     titles = (head.get(key) for head in heads if isinstance(head, dict) for key in ("title", "name"))
-    return next((f" (“{printable(title)}”)" for title in titles if title and isinstance(title, str)), "")
+    title = next((f" (“{printable(title)}”)" for title in titles if title and isinstance(title, str)), "")
+    return f"Chat {number:,} of {source.name}{title}"
 
 
 def _foreign(reader: Reader, value: Any, source: Source, name: str) -> IncomingChat:

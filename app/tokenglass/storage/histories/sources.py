@@ -6,15 +6,16 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from tokenglass.errors import InputError
-from tokenglass.files import parse_json, read_json, read_stream
+from tokenglass.files import parse_json, read_json, read_limited, read_stream
 from tokenglass.progress import size_text
 from tokenglass.storage import importing
+from tokenglass.storage.histories import streaming
 
 MANIFEST = "tokenglass.json"
 THREAD = "thread.json"
@@ -27,17 +28,20 @@ _CHATGPT_ACCOUNT = {"user.json", "chat.html"}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError)
 
 Read = Callable[[], Any]
+Items = Callable[[], Iterator[tuple[Any, float]]]
 
 
 @dataclass(frozen=True)
 class Source:
-    """A JSON file that is yet to be read. `beside` reads the other files of its folder, by their names."""
+    """A JSON file that is yet to be read. `beside` has the other files of its folder, by their names."""
 
     name: str
     read: Read
-    beside: Mapping[str, Read] = field(default_factory=dict)
+    beside: "Mapping[str, Source]" = field(default_factory=dict)
     alone: bool = True
     """False for one of the files of a folder or a zip."""
+    items: Items | None = None
+    """For a large file: if it is a list, its items with the share of the file before each. Otherwise `ValueError`."""
 
 
 def printable(name: str, length: int = 120) -> str:
@@ -61,7 +65,7 @@ def open_sources(given: Path | BinaryIO) -> Iterator[list[Source]]:
 def _at(path: Path, stack: contextlib.ExitStack) -> list[Source]:
     if path.is_dir():
         files = {PurePosixPath(file.relative_to(path).as_posix()): file for file in path.rglob("*") if file.is_file()}
-        return _chosen({name: partial(_read_file, file) for name, file in files.items()}, path.name or str(path))
+        return _chosen({name: _file(file) for name, file in files.items()}, path.name or str(path))
     if path.name == THREAD and path.with_name("messages.jsonl").is_file():
         path = path.with_name("messages.jsonl")
     stream = stack.enter_context(path.open("rb"))
@@ -70,12 +74,30 @@ def _at(path: Path, stack: contextlib.ExitStack) -> list[Source]:
     if stream.read(4) in _ZIP_MARKS:
         return _in_zip(stream, path.name, stack)
     thread = path.with_name(THREAD)
-    beside = {THREAD: partial(_read_file, thread)} if thread.is_file() else {}
-    return [Source(path.name, partial(_read_file, path), beside)]
+    beside = {THREAD: _file(thread)} if thread.is_file() else {}
+    return [replace(_file(path), beside=beside)]
 
 
-def _read_file(path: Path) -> Any:
-    return read_json(path, importing.MAX_BYTES, lines=True)
+def _file(path: Path) -> Source:
+    read = partial(read_json, path, importing.MAX_BYTES, lines=True)
+    return Source(path.name, read, items=_items(lambda: path.open("rb"), path.name, path.stat().st_size))
+
+
+def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, archive_name: str) -> Source:
+    name = f"{printable(member.filename)} in {archive_name}"
+    items = _items(lambda: archive.open(member), name, member.file_size) if _is_plain(member) else None
+    return Source(name, partial(_unpack, archive, member, name), items=items)
+
+
+def _items(opened: Callable[[], IO[bytes]], name: str, size: int) -> Items | None:
+    def items() -> Iterator[tuple[Any, float]]:
+        try:
+            with opened() as stream:
+                yield from ((item, passed / size) for item, passed in streaming.list_items(stream, name))
+        except _DAMAGE as error:
+            raise ValueError from error
+
+    return items if streaming.CHUNK < size <= importing.MAX_BYTES else None
 
 
 def _parse(stream: BinaryIO, name: str) -> Any:
@@ -83,9 +105,7 @@ def _parse(stream: BinaryIO, name: str) -> Any:
 
 
 def _in_stream(stream: BinaryIO, name: str, stack: contextlib.ExitStack) -> list[Source]:
-    data = stream.read(importing.MAX_BYTES + 1)
-    if len(data) > importing.MAX_BYTES:
-        raise InputError(f"{name} is too large. The limit is {size_text(importing.MAX_BYTES)}.")
+    data = read_limited(stream, name, importing.MAX_BYTES)
     if data.startswith(_ZIP_MARKS):
         return _in_zip(io.BytesIO(data), name, stack)
     return [Source(name, partial(_parse, io.BytesIO(data), name))]
@@ -105,16 +125,19 @@ def _in_zip(stream: BinaryIO, name: str, stack: contextlib.ExitStack) -> list[So
             f"{name} would unpack to {size_text(unpacked)}, which is too large. The limit is "
             f"{size_text(importing.MAX_BYTES)}, or {MAX_RATIO} times the size of the zip."
         )
-    return _chosen({path: partial(_unpack, archive, member, name) for path, member in members.items()}, name)
+    return _chosen({path: _member(archive, member, name) for path, member in members.items()}, name)
 
 
-def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, archive_name: str) -> Any:
-    name = f"{printable(member.filename)} in {archive_name}"
+def _is_plain(member: zipfile.ZipInfo) -> bool:
+    """With no password, and packed in one of the two ways for which `zipfile` bounds what a step unpacks."""
+    return not member.flag_bits & 1 and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+
+
+def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> Any:
     if member.file_size > importing.MAX_BYTES:
         size, limit = size_text(member.file_size), size_text(importing.MAX_BYTES)
         raise InputError(f"{name} would unpack to {size}, which is too large. The limit is {limit}.")
-    # `zipfile` bounds what one step unpacks only for these two methods.
-    if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+    if not _is_plain(member):
         raise InputError(f"{name} has a password or an unusual compression. Unpack the zip, and import its folder.")
     try:
         with archive.open(member) as stream:
@@ -128,15 +151,15 @@ def _is_json(path: PurePosixPath) -> bool:
     return path.suffix.lower() in (".json", ".jsonl") and not path.name.startswith(".")
 
 
-def _chosen(files: Mapping[PurePosixPath, Read], name: str) -> list[Source]:
+def _chosen(files: Mapping[PurePosixPath, Source], name: str) -> list[Source]:
     """The files that hold chats. The rest of a ChatGPT export is about the account."""
-    folders: dict[PurePosixPath, dict[str, Read]] = {}
-    for path, read in files.items():
-        folders.setdefault(path.parent, {})[path.name] = read
+    folders: dict[PurePosixPath, dict[str, Source]] = {}
+    for path, source in files.items():
+        folders.setdefault(path.parent, {})[path.name] = source
     exports = {path.parent for path in files if _CHATGPT.fullmatch(path.name)}
     exports = {folder for folder in exports if _CHATGPT_ACCOUNT & folders[folder].keys()}
     sources = [
-        Source(printable(str(path)), files[path], folders[path.parent], alone=False)
+        replace(files[path], name=printable(str(path)), beside=folders[path.parent], alone=False)
         for path in sorted(files)
         if _is_json(path)
         and path.name not in (MANIFEST, THREAD)

@@ -1,6 +1,5 @@
 """Another program's chat in a form that all of them share, and how that becomes a conversation."""
 
-import contextlib
 import hashlib
 import json
 import time
@@ -75,11 +74,14 @@ class ForeignChat:
 
 def seconds(stamp: Stamp) -> float | None:
     """Unix time from seconds, milliseconds or ISO 8601. A time that cannot be read is no reason to lose a chat."""
-    with contextlib.suppress(ValueError, OverflowError, OSError):
-        if isinstance(stamp, str):
+    if isinstance(stamp, str):
+        try:
             stamp = float(stamp) if stamp.replace(".", "").isdecimal() else datetime.fromisoformat(stamp).timestamp()
-        return next((value for value in (stamp or 0, (stamp or 0) / 1000) if 0 < value < _YEAR_3000), None)
-    return None
+        except (ValueError, OverflowError, OSError):
+            return None
+    if not (stamp and 0 < stamp < 1000 * _YEAR_3000):
+        return None
+    return stamp if stamp < _YEAR_3000 else stamp / 1000
 
 
 def build(chat: ForeignChat, program: str) -> IncomingChat:
@@ -103,17 +105,17 @@ def build(chat: ForeignChat, program: str) -> IncomingChat:
 
 def derive_ids(conversation: Conversation, key: object) -> None:
     """Give a chat and its messages IDs that come out the same at every import. A message that was edited is another."""
-    conversation.id = _digest(key)
+    conversation.id = _digest(json.dumps(key))
     repeats: Counter[str] = Counter()
     for node in conversation.nodes():
         assert node.parent
-        alike = _digest([node.parent.id if node.parent.parent else None, node.role, node.text])
+        alike = _digest(f"{node.parent.id if node.parent.parent else ''} {node.role} {node.text}")
         repeats[alike] += 1
-        node.id = _digest([alike, repeats[alike]])
+        node.id = alike if repeats[alike] == 1 else f"{alike}-{repeats[alike]}"
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _grow(conversation: Conversation, chat: ForeignChat) -> None:
@@ -136,11 +138,8 @@ def _grow(conversation: Conversation, chat: ForeignChat) -> None:
             if (role := role_name(entry.role)) not in ROLES:
                 raise mismatch(entry.role, f"one of {', '.join(ROLES)}", "the role of a message")
             if not (chat.splits_replies and unforked and role == node.role == "assistant"):
-                node = node.add(
-                    Node(
-                        role, created=seconds(entry.created) or (node.created if node.parent else conversation.created)
-                    )
-                )
+                created = seconds(entry.created) or (node.created if node.parent else conversation.created)
+                node = node.add(Node(role, id="", created=created))
             parts.setdefault(node, []).append(entry)
             unforked = True
         order = {child: place for place, child in enumerate(entry.children)}
