@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 from tokenglass.ui.richtext import document, lines
 from tokenglass.ui.richtext.scanner import Scanner
 from tokenglass.ui.richtext.streams import MarkdownStream, PlainStream
+from tokenglass.ui.richtext.typed import TypedStream
 
 PIECES = [
     *["\n"] * 6,
@@ -16,6 +17,7 @@ PIECES = [
     *["- ", "\n- ", "\n  - ", "1. ", "> ", "\n> ", "# ", "---", "===", "*", "**", "_", "~~", "~~~", "`", "\\"],
     *["\n```python\n", "\n```\n", '"""', "def f(x):", "|", "\n| a | b |\n|---|--:|\n", "| 1 | 2 |\n", "\\|"],
     *["[", "](http://a.b)", "![x](y)", "http://a.b/c_d", "&amp;", "&#10;", "<b>", "<think>", "</think>"],
+    *["$", "$$", "\\(", "\\)", "\\[", "\\]", "<br>", "__", "：", "\n```md\n"],
 ]
 pieces = st.lists(st.sampled_from(PIECES), max_size=30)
 reusing_widgets = settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -40,8 +42,8 @@ def select(view, start, end):
     view.setTextCursor(cursor)
 
 
-@pytest.mark.parametrize("method", ["set_markdown", "set_plain"])
-def test_streaming_gives_the_same_document_as_setting_the_whole_text(make_view, monkeypatch, method):
+@pytest.mark.parametrize("method", ["set_markdown", "set_plain", "set_typed"])
+def test_streaming_gives_the_same_document_as_setting_the_whole_text(qtbot, make_view, monkeypatch, method):
     monkeypatch.setattr(document, "_ROWS_PER_TABLE", 2)
     streamed, whole = make_view(), make_view()
 
@@ -57,13 +59,14 @@ def test_streaming_gives_the_same_document_as_setting_the_whole_text(make_view, 
         for end in [*range(0, len(text), step), len(text)]:
             getattr(streamed, method)(text[:end])
         getattr(whole, method)(text)
+        qtbot.waitUntil(lambda: streamed.complete and whole.complete, timeout=60_000)
         assert appearance(streamed) == appearance(whole)
         streamed.grab()
 
     check()
 
 
-@pytest.mark.parametrize("stream_type", [MarkdownStream, PlainStream])
+@pytest.mark.parametrize("stream_type", [MarkdownStream, PlainStream, TypedStream])
 def test_overlong_lines_and_replaced_endings_parse_as_they_would_afresh(monkeypatch, stream_type):
     monkeypatch.setattr(lines, "LONGEST", 12)
 
@@ -91,7 +94,7 @@ def test_shown_letters_are_the_letters_at_their_source_positions(parts):
             position = run.end
             if run.verbatim:
                 source = text[run.start : run.end]
-                assert all(a == b or a in "\ufffd •◦" for a, b in zip(run.text, source, strict=True))
+                assert all(a == b or a in "\ufffd •◦\u2028" for a, b in zip(run.text, source, strict=True))
 
 
 @pytest.mark.parametrize(

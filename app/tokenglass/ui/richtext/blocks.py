@@ -4,6 +4,12 @@ from dataclasses import dataclass
 from enum import Enum, IntFlag, auto
 from typing import NamedTuple
 
+from tokenglass.ui.richtext.maths.formulas import Formula
+from tokenglass.ui.richtext.maths.pictures import Picture
+
+# Breaks a line without ending its paragraph.
+LINE_BREAK = "\u2028"
+
 
 class Mark(IntFlag):
     NONE = 0
@@ -21,6 +27,8 @@ class Kind(Enum):
     RULE = auto()
     CODE_HEADER = auto()
     CODE = auto()
+    LISTING = auto()  # A line of code that has no panel around it.
+    FORMULA = auto()
     TABLE_HEADER = auto()
     ROW = auto()
     TOGGLE = auto()
@@ -42,8 +50,18 @@ class Segment(NamedTuple):
     text: str
 
 
+class Figure(NamedTuple):
+    """A formula's picture, and the pixels to its em."""
+
+    picture: Picture
+    size: float
+
+
 class Run(NamedTuple):
-    """Shown text in one format, made from the source range [start, end)."""
+    """Shown text in one format, made from the source range [start, end).
+
+    A formula's text is its source, until a `figure` takes that place.
+    """
 
     text: str
     start: int
@@ -51,6 +69,8 @@ class Run(NamedTuple):
     marks: Mark = Mark.NONE
     link: str = ""
     syntax: str = ""
+    formula: Formula | None = None
+    figure: Figure | None = None
 
     @property
     def verbatim(self) -> bool:
@@ -90,6 +110,14 @@ class Block:
     @property
     def is_code(self) -> bool:
         return self.kind in (Kind.CODE_HEADER, Kind.CODE)
+
+    @property
+    def is_monospaced(self) -> bool:
+        return self.kind in (Kind.CODE, Kind.LISTING)
+
+    @property
+    def has_formula(self) -> bool:
+        return any(run.formula for cell in self.cells for run in cell)
 
     @property
     def text(self) -> str:

@@ -11,10 +11,12 @@ from operator import itemgetter
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
 
-from tokenglass.ui.richtext.blocks import Kind, Mark
+from tokenglass.ui.richtext.blocks import Gap, Kind, Mark
 from tokenglass.ui.richtext.document import MessageDocument
+from tokenglass.ui.richtext.figures import paint_figure
 from tokenglass.ui.richtext.formats import is_mirrored
 from tokenglass.ui.richtext.geometry import boxes, paragraph_at, paragraphs
+from tokenglass.ui.richtext.sourcemap import SourceMap
 
 Tint = tuple[int, int, QColor]
 
@@ -39,6 +41,24 @@ def _header_bar(message: MessageDocument, head: int) -> QRectF:
     left, height = message.formats.indent(block), message.formats.header_height
     top = max(0, round((label.top + label.bottom - height) / 2))
     return QRectF(left, top, message.document.textWidth() - left, height)
+
+
+def _one_for_each_place(source: SourceMap, tints: Sequence[Tint]) -> list[Tint]:
+    """The tints in document positions. All the tokens of a formula share its place, which takes the strongest."""
+    placed: list[Tint] = []
+    for start, end, colour in tints:
+        first, last = source.span(start, end)
+        if placed and first < placed[-1][1]:
+            low, high, other = placed.pop()
+            if other.alpha() >= colour.alpha():
+                placed.append((low, high, other))
+                first = high
+            elif low < first:
+                placed.append((low, first, other))
+            if first >= last:
+                continue
+        placed.append((first, last, colour))
+    return placed
 
 
 class Decorations:
@@ -67,6 +87,8 @@ class Decorations:
                 self._painter.fillRect(QRectF(left, y, self._document.textWidth() - left, 1), self._style.border)
             elif block.kind is Kind.TOGGLE:
                 self._chevron(index, unfolded=unfolded, hovered=index == hovered)
+            elif block.is_monospaced:
+                self._wrap_marks(index)
             if any(container.quote for container in block.containers):
                 self._quote_bars(index)
         for start, end, run in self._message.map.between(self._start, self._end):
@@ -74,16 +96,22 @@ class Decorations:
                 for box in boxes(self._document, start, end):
                     self._fill(box, self._style.code_background, widen=self._formats.em / 8)
 
+    def figures(self, selection: range, selected: QColor) -> None:
+        """Formulas go over the text, whose selection would hide them."""
+        for position, _, run in self._message.map.between(self._start, self._end + 1):
+            if run.figure and (origin := paragraph_at(self._document, position).object_origin(position)) is not None:
+                block = self._message.placed[self._message.indices(position, position)[0]].block
+                colour = selected if position in selection else self._formats.character(block, run).foreground().color()
+                paint_figure(self._painter, run.figure, origin, colour)
+
     def tints(self, tints: Sequence[Tint]) -> None:
         """`tints` must be sorted and must not overlap."""
         source = self._message.map
         for paragraph in paragraphs(self._document, self._start, self._end + 1):
             low = source.source_index(max(paragraph.start, self._start))
-            high = source.source_index(min(paragraph.end, self._end))
-            for start, end, colour in tints[
-                bisect_right(tints, low, key=itemgetter(1)) : bisect_right(tints, high, key=itemgetter(0))
-            ]:
-                first, last = source.span(start, end)
+            high = source.source_index(min(paragraph.end, self._end + 1))
+            within = tints[bisect_right(tints, low, key=itemgetter(1)) : bisect_right(tints, high, key=itemgetter(0))]
+            for first, last, colour in _one_for_each_place(source, within):
                 if first <= paragraph.end and last >= paragraph.start:
                     for box in paragraph.boxes(first, last):
                         # A hairline between neighbours shows where one token ends, even when they share a colour.
@@ -153,6 +181,15 @@ class Decorations:
         else:
             self._painter.drawRoundedRect(QRectF(origin.x(), origin.y() + 3 * unit, 7 * unit, 7 * unit), unit, unit)
             self._polyline(origin, (3, 0), (9, 0), (10, 1), (10, 7))
+
+    def _wrap_marks(self, index: int) -> None:
+        """An arrow tells the rest of a wrapped line of code from a new line."""
+        block, start, _, _ = self._message.placed[index]
+        for point in paragraph_at(self._document, start).line_starts()[block.gap is not Gap.JOINED :]:
+            self._stroke(active=False)
+            origin = QPointF(round(point.x() - 1.7 * self._formats.column) + 0.5, round(point.y()) + 0.5)
+            self._polyline(origin, (0, -9), (0, -4), (7, -4))
+            self._polyline(origin, (5, -6), (7, -4), (5, -2))
 
     def _chevron(self, index: int, *, unfolded: bool, hovered: bool) -> None:
         if box := control_box(self._message, index):

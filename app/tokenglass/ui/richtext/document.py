@@ -1,14 +1,16 @@
 """Keeps a QTextDocument equal to a list of blocks, rewriting it only from the first block that differs."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, is_not
 from typing import NamedTuple
 
 from PySide6.QtGui import QTextBlockFormat, QTextCharFormat, QTextCursor, QTextDocument, QTextTable, QTextTableFormat
 
-from tokenglass.ui.richtext.blocks import Block, Gap, Kind, Run, Runs
-from tokenglass.ui.richtext.characters import utf16_prefix
+from tokenglass.ui.richtext.blocks import Block, Kind, Run, Runs
+from tokenglass.ui.richtext.figures import placeholder, with_figures
 from tokenglass.ui.richtext.formats import Formats
 from tokenglass.ui.richtext.sourcemap import SourceMap
 
@@ -30,16 +32,24 @@ class MessageDocument:
         self.formats = formats
         self.placed: list[PlacedBlock] = []
         self.map = SourceMap()
+        self._given: Sequence[Block] = ()
+        self.width = math.inf
+        # Indices of blocks, in order.
+        self.awaiting_figures: list[int] = []
+        self._with_formulas: list[int] = []
         # Qt cannot look a table up by position until the edit that made it has ended.
         self._table: QTextTable | None = None
 
     def first_difference(self, blocks: Sequence[Block]) -> int | None:
-        for index, (placed, block) in enumerate(zip(self.placed, blocks, strict=False)):
-            if placed.block is not block and placed.block != block:
+        known, self._given = self._given, blocks
+        # Nearly all are the very objects that were given last time, and are passed over without a step in Python.
+        for index in compress(range(len(blocks)), map(is_not, known, blocks)):
+            if known[index] != blocks[index]:
                 return index
         return None if len(blocks) == len(self.placed) else min(len(blocks), len(self.placed))
 
     def rewrite(self, blocks: Sequence[Block], first: int) -> None:
+        self._given = blocks
         if first == 0:
             self._set_top_margin(self.formats.overhang(blocks[0]) if blocks else 0)
         cursor = QTextCursor(self.document)
@@ -51,7 +61,7 @@ class MessageDocument:
             previous = self._before(len(self.placed))
             head = self.placed[-1].head if block.kind in (Kind.CODE, Kind.ROW) else len(self.placed)
             write = self._write_row if block.is_row else self._write_line
-            start = write(cursor, block, previous)
+            start = write(cursor, self._with_figures(block) if block.has_formula else block, previous)
             self.placed.append(PlacedBlock(block, start, cursor.position(), head))
         cursor.endEditBlock()
 
@@ -65,27 +75,50 @@ class MessageDocument:
     def last_under(self, head: int) -> int:
         return bisect_right(self.placed, head, key=attrgetter("head")) - 1
 
-    def code(self, head: int) -> str:
-        return self.text(self.placed[head].end + 1, self.placed[self.last_under(head)].end)
+    def look_for_figures(self) -> None:
+        """Note that the width has changed, and with it the room for each formula."""
+        self.awaiting_figures = self._with_formulas.copy()
 
-    def text(self, start: int, end: int) -> str:
-        """A range as it should be pasted: without controls, cells apart by tabs, and overlong lines whole again."""
-        parts: list[str] = []
-        for index in self.indices(start, end):
-            block, low, high, _ = self.placed[index]
-            if block.kind in (Kind.TOGGLE, Kind.CODE_HEADER):
-                continue
-            if parts and block.gap is not Gap.JOINED:
-                after_header = block.kind is Kind.CODE and self.placed[index - 1].block.kind is Kind.CODE_HEADER
-                spaced = after_header or (block.gap is Gap.PARAGRAPH and block.kind is not Kind.ROW)
-                parts.append("\n\n" if spaced else "\n")
-            if block.marker and start <= low:
-                parts.append("  " * (sum(not container.quote for container in block.containers) - 1))
-            # The boundary between two cells takes one position, as does the tab that stands for it.
-            text = "".join(run.text for run in block.marker) + block.text
-            skipped = len(utf16_prefix(text, max(0, start - low)))
-            parts.append(utf16_prefix(text, min(end, high) - low)[skipped:])
-        return "".join(parts)
+    def with_new_figures(self, index: int) -> Block | None:
+        """A block that awaits figures, with those that have come. None if that is what it shows already."""
+        block, start, end, _ = self.placed[index]
+        shown, pending = with_figures(block, self.formats, self.width)
+        if not pending:
+            self.awaiting_figures.remove(index)
+        runs = [placed.run for placed in self.map.between(start, end)]
+        return None if runs == [run for cell in (shown.marker, *shown.cells) for run in cell] else shown
+
+    def replace(self, index: int, shown: Block) -> None:
+        """Show a block with other figures, without writing the blocks after it again."""
+        block, start, end, _ = self.placed[index]
+        cursor = QTextCursor(self.document)
+        cursor.setPosition(start)
+        table = cursor.currentTable() if block.is_row else None
+        following = self.map.split(end)
+        self.map.split(start)
+        cursor.beginEditBlock()
+        if table:
+            self._write_cells(cursor, shown, table, table.cellAt(start).row())
+        else:
+            cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
+            cursor.removeSelectedText()
+            cursor.setBlockFormat(self.formats.paragraph(shown, self._before(index)))
+            self._write_runs(cursor, shown, shown.marker + shown.cells[0])
+        cursor.endEditBlock()
+        shift = cursor.position() - end
+        self.map.extend(following, shift)
+        self.placed[index] = self.placed[index]._replace(end=end + shift)
+        self.placed[index + 1 :] = [
+            PlacedBlock(later, low + shift, high + shift, head) for later, low, high, head in self.placed[index + 1 :]
+        ]
+
+    def _with_figures(self, block: Block) -> Block:
+        """The block that is about to be added, with the pictures that are ready."""
+        shown, pending = with_figures(block, self.formats, self.width)
+        self._with_formulas.append(len(self.placed))
+        if pending:
+            self.awaiting_figures.append(len(self.placed))
+        return shown
 
     def _set_top_margin(self, margin: int) -> None:
         """Qt ignores the first paragraph's own."""
@@ -101,7 +134,7 @@ class MessageDocument:
         self._table = cursor.currentTable() if kept and kept.block.is_row else None
         if count == len(self.placed):
             return
-        self.map.truncate(self.placed[count].start)
+        self.map.split(self.placed[count].start)
         if kept and self._table:
             rows = (count - kept.head - 1) % _ROWS_PER_TABLE + 1
             self._table.removeRows(rows, self._table.rows() - rows)
@@ -109,6 +142,8 @@ class MessageDocument:
                 self._table.setFormat(self._table_format(kept.head, []))
             position = self._table.lastPosition() + 1
         del self.placed[count:]
+        for indices in (self._with_formulas, self.awaiting_figures):
+            del indices[bisect_left(indices, count) :]
         cursor.setPosition(position)
         cursor.movePosition(QTextCursor.MoveOperation.End, QTextCursor.MoveMode.KeepAnchor)
         cursor.removeSelectedText()
@@ -146,13 +181,18 @@ class MessageDocument:
                 table.setFormat(self._table_format(head, sample))
             table = self._insert_table(cursor, block, self.formats.table(block, previous, sample))
         row = table.rows() - 1
+        self._write_cells(cursor, block, table, row)
+        return table.cellAt(row, 0).firstPosition()
+
+    def _write_cells(self, cursor: QTextCursor, block: Block, table: QTextTable, row: int) -> None:
         for column, runs in enumerate(block.cells):
             cell = table.cellAt(row, column)
             cell.setFormat(self.formats.cell(block))
             cursor.setPosition(cell.firstPosition())
+            cursor.setPosition(cell.lastPosition(), QTextCursor.MoveMode.KeepAnchor)
+            cursor.removeSelectedText()
             cursor.setBlockFormat(self.formats.cell_paragraph(block, column))
             self._write_runs(cursor, block, runs)
-        return table.cellAt(row, 0).firstPosition()
 
     def _insert_table(self, cursor: QTextCursor, row: Block, table_format: QTextTableFormat) -> QTextTable:
         self._table = cursor.insertTable(1, len(row.cells), table_format)
@@ -169,5 +209,8 @@ class MessageDocument:
     def _write_runs(self, cursor: QTextCursor, block: Block, runs: Runs) -> None:
         position = cursor.position()
         for run in runs:
-            cursor.insertText(run.text, self.formats.character(block, run))
+            if run.figure:
+                cursor.insertImage(placeholder(self.document, run.figure, self.formats))
+            else:
+                cursor.insertText(run.text, self.formats.character(block, run))
             position = self.map.add(position, run)

@@ -2,9 +2,11 @@
 
 import math
 
-from PySide6.QtCore import QEvent, QSize, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence, QTextOption, QWheelEvent
+from PySide6.QtCore import QEvent, QPoint, QRect, QSize, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence, QPixmap, QResizeEvent, QTextOption, QWheelEvent
 from PySide6.QtWidgets import QApplication, QFrame, QSizePolicy, QTextEdit, QWidget
+
+from tokenglass.ui.richtext.reflow import LONGEST_AT_ONCE, Reflow
 
 _TALLEST_WIDGET = (1 << 24) - 1
 _LONGEST_MEASURED = 10_000
@@ -15,6 +17,10 @@ class FittedText(QTextEdit):
         super().__init__(parent)
         self._space_below = 0
         self._ideal_width: int | None = None
+        self._reflow = Reflow(self.document(), self)
+        self._reflow.finished.connect(self._end_reflow)
+        # What was on screen at the old width, which stands in for the text until the reflow ends.
+        self._stale: tuple[QPoint, QPixmap] | None = None
         self.setReadOnly(True)
         self.setUndoRedoEnabled(False)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -58,6 +64,10 @@ class FittedText(QTextEdit):
             self._fit()
         return handled
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._prepare_for_width()
+        super().resizeEvent(event)
+
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
 
@@ -80,10 +90,34 @@ class FittedText(QTextEdit):
             return
         document = self.document()
         if document.textWidth() != self.width():
+            self._prepare_for_width()
             document.setTextWidth(self.width())
+        if self._reflow.running:
+            return  # Its height is not known yet, and a guess would move the reader's place.
         height = min(math.ceil(document.size().height()) + self._space_below, _TALLEST_WIDGET)
         if height != self.minimumHeight() or height != self.maximumHeight():
             self.setFixedHeight(height)
+
+    def _prepare_for_width(self) -> None:
+        document = self.document()
+        if document.characterCount() <= LONGEST_AT_ONCE or document.textWidth() == self.width():
+            return
+        if not self._reflow.running and not (seen := self.visibleRegion().boundingRect()).isEmpty():
+            self._stale = seen.topLeft(), self._picture_of(seen)
+        self._reflow.begin()
+
+    def _picture_of(self, area: QRect) -> QPixmap:
+        ratio = self.devicePixelRatioF()
+        picture = QPixmap(area.size() * ratio)
+        picture.setDevicePixelRatio(ratio)
+        picture.fill(Qt.GlobalColor.transparent)
+        self.viewport().render(picture, QPoint(), area, QWidget.RenderFlag.DrawChildren)
+        return picture
+
+    def _end_reflow(self) -> None:
+        self._stale = None
+        self._fit()
+        self.viewport().update()
 
     def _scroll_home(self) -> None:
         """Qt scrolls to the cursor in the moment between the text growing and the widget following."""

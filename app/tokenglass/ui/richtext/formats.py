@@ -17,8 +17,9 @@ from PySide6.QtGui import (
     QTextTableFormat,
 )
 
-from tokenglass.ui.richtext.blocks import Block, Gap, Kind, Mark, Run
+from tokenglass.ui.richtext.blocks import Block, Figure, Gap, Kind, Mark, Run, Runs
 from tokenglass.ui.richtext.characters import reads_right_to_left
+from tokenglass.ui.richtext.lines import indentation
 
 # Each role's colour on a light and on a dark background.
 _SYNTAX = {
@@ -29,6 +30,8 @@ _SYNTAX = {
     "comment": ("#646b76", "#9aa3b0"),
 }
 _HEADING_SCALES = {1: 1.45, 2: 1.25, 3: 1.1}
+# In columns. Any deeper, a narrow window would have no room for the rest of the line.
+_DEEPEST_HANG = 24
 _ALIGNMENTS = {"center": Qt.AlignmentFlag.AlignHCenter, "right": Qt.AlignmentFlag.AlignRight}
 
 
@@ -51,6 +54,7 @@ class Formats:
         self.em = QFontInfo(font).pixelSize()
         self.small_font = _sized(font, 0.86 * self.em)
         self.mono = _sized(style.mono, 0.9 * self.em)
+        self.column = QFontMetricsF(self.mono).horizontalAdvance(" ")
         self.padding = self.steps(3)
         self.header_height = self.steps(9)
         self._characters: dict[tuple[object, ...], QTextCharFormat] = {}
@@ -73,6 +77,24 @@ class Formats:
             return 0
         return self.padding if block.kind is Kind.CODE else self.overhang(block) + self.steps(0.75)
 
+    def formula_size(self, block: Block) -> float:
+        """The mathematical font's letters are smaller than the body font's, at the same size."""
+        return 1.14 * self.em * _HEADING_SCALES.get(block.level, 1)
+
+    def room_for_formula(self, block: Block, width: float) -> float:
+        """In a table, the columns of text give way as far as a short word."""
+        room = width - self.indent(block) - 2
+        if not block.is_row:
+            return room
+        sharing = sum(any(run.formula for run in cell) for cell in block.cells)
+        share = max(room / len(block.cells), (room - 7 * self.em * (len(block.cells) - sharing)) / sharing)
+        return share - 2 * self.padding
+
+    def is_tall(self, figure: Figure) -> bool:
+        """Whether it would touch the neighbouring lines, unless its own line grows."""
+        picture, size = figure
+        return picture.ascent * size > 1.15 * self.em or picture.descent * size > 0.48 * self.em
+
     def character(self, block: Block, run: Run) -> QTextCharFormat:
         quoted = any(container.quote for container in block.containers)
         key = (block.kind, block.level, quoted, run.marks, bool(run.link), run.syntax)
@@ -84,14 +106,20 @@ class Formats:
         return self._characters[key]
 
     def paragraph(self, block: Block, previous: Block | None) -> QTextBlockFormat:
-        result = self._line(block)
+        result = self._line(block, block.cells[0])
         result.setTopMargin(self._space_above(block, previous))
         leading, trailing = float(self.indent(block)), 0
         if block.is_code:
-            result.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
             leading, trailing = leading + self.padding, self.padding
+        if block.is_code or block.is_monospaced:
+            result.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
+        if hang := self._hang(block):
+            result.setTextIndent(0 if block.gap is Gap.JOINED else -hang)
+            leading += hang
         elif block.kind is Kind.TOGGLE:
             leading = self.steps(4)
+        elif block.kind is Kind.FORMULA and not block.marker and block.cells[0][0].figure:
+            result.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         elif block.marker:
             # The marker hangs in the margin, so that wrapped lines align with the item's text.
             width = sum(QFontMetricsF(self._font(block, run)).horizontalAdvance(run.text) for run in block.marker)
@@ -138,22 +166,39 @@ class Formats:
         return result
 
     def cell_paragraph(self, block: Block, column: int) -> QTextBlockFormat:
-        result = self._line(block)
+        result = self._line(block, block.cells[column])
         if alignment := _ALIGNMENTS.get(block.alignments[column]):
             result.setAlignment(alignment | Qt.AlignmentFlag.AlignAbsolute)
         return result
 
-    def _line(self, block: Block) -> QTextBlockFormat:
-        """A fixed height, so that an emoji or another script's font does not push lines apart."""
+    def _hang(self, block: Block) -> float:
+        """How far in the rest of a wrapped line starts: never left of the line's own start, where it would mislead."""
+        runs = block.cells[0]
+        if not runs or block.marker or "\n" in runs[0].text:
+            return 0
+        if block.is_monospaced:
+            return (min(indentation(runs[0].text), _DEEPEST_HANG) + 2) * self.column
+        margin = runs[0].text[: len(runs[0].text) - len(runs[0].text.lstrip(" \t"))][:_DEEPEST_HANG]
+        if block.kind is not Kind.TEXT or block.gap is Gap.JOINED or margin in ("", " "):
+            return 0
+        width = (
+            margin.count(" ") * QFontMetricsF(self.font).horizontalAdvance(" ") + margin.count("\t") * 4 * self.column
+        )
+        return min(width, _DEEPEST_HANG * self.column)
+
+    def _line(self, block: Block, runs: Runs) -> QTextBlockFormat:
+        """A fixed height, so that an emoji or another script's font does not push lines apart. A formula may."""
         height = 1.55 * self.em
         if block.kind is Kind.HEADING:
             height = 1.45 * self.em * _HEADING_SCALES.get(block.level, 1)
-        elif block.is_code:
+        elif block.is_code or block.is_monospaced:
             height = 1.4 * self.em
         elif block.kind is Kind.RULE:
             height = self.steps(3)
         result = QTextBlockFormat()
-        result.setLineHeight(round(height), QTextBlockFormat.LineHeightTypes.FixedHeight.value)
+        types = QTextBlockFormat.LineHeightTypes
+        grows = any(run.figure and self.is_tall(run.figure) for run in runs)
+        result.setLineHeight(round(height), (types.MinimumHeight if grows else types.FixedHeight).value)
         return result
 
     def _space_above(self, block: Block, previous: Block | None) -> int:
@@ -164,6 +209,8 @@ class Formats:
             return self.overhang(previous) + self.steps(2.5) if previous.kind is Kind.CODE_HEADER else 0
         if previous.is_code:
             own += self.padding
+        if block.gap is Gap.LINE and Kind.FORMULA in (block.kind, previous.kind):
+            return own + self.steps(1.5)
         if block.gap in (Gap.JOINED, Gap.LINE):
             return own
         if block.gap is Gap.ITEM and not previous.is_code:
@@ -176,7 +223,7 @@ class Formats:
 
     def _font(self, block: Block, run: Run) -> QFont:
         scale = _HEADING_SCALES.get(block.level, 1)
-        if block.kind is Kind.CODE or Mark.CODE in run.marks:
+        if block.is_monospaced or Mark.CODE in run.marks:
             font = _sized(self.mono, self.mono.pixelSize() * scale)
         elif block.kind is Kind.CODE_HEADER:
             font = QFont(self.small_font)

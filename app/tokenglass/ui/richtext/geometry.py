@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QTextBlock, QTextDocument, QTextLine
+from PySide6.QtGui import QTextBlock, QTextBlockFormat, QTextDocument, QTextLine
 
 from tokenglass.ui.richtext.characters import has_right_to_left
 
@@ -16,7 +16,9 @@ class Paragraph:
         self.end = self.start + block.length() - 1
         self.origin = block.document().documentLayout().blockBoundingRect(block).topLeft()
         self._layout = block.layout()
-        self._height = block.blockFormat().lineHeight()
+        paragraph = block.blockFormat()
+        self._height = paragraph.lineHeight()
+        self._grows = paragraph.lineHeightType() == QTextBlockFormat.LineHeightTypes.MinimumHeight.value
         self._mixed = has_right_to_left(block.text())
         self._mirrored = block.textDirection() == Qt.LayoutDirection.RightToLeft
 
@@ -26,7 +28,21 @@ class Paragraph:
 
     @property
     def bottom(self) -> float:
-        return self.top + self._layout.lineCount() * self._height
+        count = self._layout.lineCount()
+        return self._bottom(self._layout.lineAt(count - 1)) if count else self.top
+
+    def line_starts(self) -> list[QPointF]:
+        """Where each line begins, on its baseline."""
+        lines = map(self._layout.lineAt, range(self._layout.lineCount()))
+        return [QPointF(self.origin.x() + line.x(), self._baseline(line)) for line in lines]
+
+    def object_origin(self, position: int) -> QPointF | None:
+        """The left end of an image, on the baseline."""
+        offset = position - self.start
+        line = self._layout.lineForTextPosition(offset)
+        if not line.isValid():
+            return None
+        return QPointF(self.origin.x() + min(_x(line, offset), _x(line, offset + 1)), self._baseline(line))
 
     def boxes(self, start: int, end: int) -> Iterator[QRectF]:
         """The boxes behind a range. An empty range, or the paragraph's closing break, gets a narrow one."""
@@ -58,12 +74,19 @@ class Paragraph:
         end = self._layout.nextCursorPosition(position - self.start)
         return self.start + self._layout.previousCursorPosition(end), self.start + end
 
+    def _baseline(self, line: QTextLine) -> float:
+        return self.origin.y() + line.y() + line.ascent() + max(line.leading(), 0)
+
     def _top(self, line: QTextLine) -> float:
         # Qt puts the baseline four fifths down a line of fixed height. Letters look centred a little lower.
-        return self.origin.y() + line.y() + line.ascent() + max(line.leading(), 0) - 0.73 * self._height
+        return self._baseline(line) - max(0.73 * self._height, self._grows * line.ascent())
+
+    def _bottom(self, line: QTextLine) -> float:
+        return self._baseline(line) + max(0.27 * self._height, self._grows * line.descent())
 
     def _box(self, line: QTextLine, one: float, other: float) -> QRectF:
-        return QRectF(self.origin.x() + min(one, other), self._top(line), abs(other - one), self._height)
+        top = self._top(line)
+        return QRectF(self.origin.x() + min(one, other), top, abs(other - one), self._bottom(line) - top)
 
 
 def _x(line: QTextLine, position: int) -> float:

@@ -1,4 +1,4 @@
-"""Cuts growing text into lines, handing out each finished one only once."""
+"""Cuts growing text into lines, handing out each finished one only once, and takes the margins off lines."""
 
 import re
 from typing import NamedTuple
@@ -68,3 +68,23 @@ class LineReader:
             if (found := text.rfind(pause, limit - LONGEST // 4, limit)) >= 0:
                 return found + len(pause), found + len(pause)
         return limit, limit
+
+
+def indentation(text: str) -> int:
+    return len(text[: len(text) - len(text.lstrip(" \t"))].expandtabs(4))
+
+
+def after(line: Line, count: int) -> Line:
+    return Line(line.start + count, line.text[count:], line.joined)
+
+
+def trimmed(line: Line) -> Line:
+    return after(line, len(line.text) - len(line.text.lstrip(" \t")))
+
+
+def dedented(line: Line, columns: int) -> Line:
+    count = width = 0
+    while width < columns and line.text[count : count + 1] in (" ", "\t"):
+        width += 1 if line.text[count] == " " else 4 - width % 4
+        count += 1
+    return after(line, count)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from tokenglass.ui.richtext.blocks import Run
 from tokenglass.ui.richtext.characters import utf16_length, utf16_prefix
 
-_START, _END = attrgetter("start"), attrgetter("end")
-_SOURCE_START, _SOURCE_END = attrgetter("run.start"), attrgetter("run.end")
+_SOURCE_START, _SOURCE_END = attrgetter("start"), attrgetter("end")
 
 
 class PlacedRun(NamedTuple):
@@ -19,32 +18,47 @@ class PlacedRun(NamedTuple):
 
 
 class SourceMap:
+    """The runs in order. Their positions are lists of their own, which the garbage collector need not walk."""
+
     def __init__(self) -> None:
-        self._runs: list[PlacedRun] = []
+        self._runs: list[Run] = []
+        self._starts: list[int] = []
+        self._ends: list[int] = []
 
     def add(self, position: int, run: Run) -> int:
         """Record the next run, and return the position after it."""
         end = position + utf16_length(run.text)
-        self._runs.append(PlacedRun(position, end, run))
+        self._runs.append(run)
+        self._starts.append(position)
+        self._ends.append(end)
         return end
 
-    def truncate(self, position: int) -> None:
-        del self._runs[bisect_left(self._runs, position, key=_START) :]
+    def split(self, position: int) -> "SourceMap":
+        """Remove the runs from `position` on, and return them."""
+        first, rest = bisect_left(self._starts, position), SourceMap()
+        rest._runs, rest._starts, rest._ends = self._runs[first:], self._starts[first:], self._ends[first:]
+        del self._runs[first:], self._starts[first:], self._ends[first:]
+        return rest
+
+    def extend(self, rest: "SourceMap", shift: int) -> None:
+        """Put runs back that an edit before them has moved."""
+        self._runs += rest._runs
+        self._starts += [start + shift for start in rest._starts]
+        self._ends += [end + shift for end in rest._ends]
 
     def between(self, start: int, end: int) -> Iterator[PlacedRun]:
         """The runs that overlap a range of the document."""
-        for index in range(bisect_right(self._runs, start, key=_END), bisect_left(self._runs, end, key=_START)):
-            yield self._runs[index]
+        return map(self._placed, range(bisect_right(self._ends, start), bisect_left(self._starts, end)))
 
     def run_at(self, position: int) -> Run | None:
         return next((placed.run for placed in self.between(position, position + 1)), None)
 
     def source_index(self, position: int) -> int:
         """The index of the character at `position`; between runs, the index after the one before."""
-        found = bisect_right(self._runs, position, key=_START)
+        found = bisect_right(self._starts, position)
         if not found:
             return 0
-        start, end, run = self._runs[found - 1]
+        start, end, run = self._placed(found - 1)
         if position >= end:
             return run.end
         return run.start + len(utf16_prefix(run.text, position - start)) if run.verbatim else run.start
@@ -63,9 +77,12 @@ class SourceMap:
         first = bisect_right(self._runs, start, key=_SOURCE_END)
         last = bisect_left(self._runs, end, key=_SOURCE_START) - 1
         if first > last:
-            position = self._runs[last].end if last >= 0 else 0
+            position = self._ends[last] if last >= 0 else 0
             return position, position
-        low, high = self._runs[first], self._runs[last]
+        low, high = self._placed(first), self._placed(last)
         before = low.run.text[: max(0, start - low.run.start)] if low.run.verbatim else ""
         through = high.run.text[: end - high.run.start] if high.run.verbatim else high.run.text
         return low.start + utf16_length(before), high.start + utf16_length(through)
+
+    def _placed(self, index: int) -> PlacedRun:
+        return PlacedRun(self._starts[index], self._ends[index], self._runs[index])

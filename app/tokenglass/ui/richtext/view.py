@@ -1,30 +1,23 @@
 """The widget that shows a message's text, and what the mouse and the context menu do in it."""
 
 import html
-from collections.abc import Sequence
 from functools import partial
-from operator import itemgetter
 
 from PySide6.QtCore import QEvent, QPointF, Qt, QTimer, QUrl, Signal
-from PySide6.QtGui import QColor, QContextMenuEvent, QDesktopServices, QHelpEvent, QMouseEvent
+from PySide6.QtGui import QContextMenuEvent, QDesktopServices, QHelpEvent, QMouseEvent
 from PySide6.QtWidgets import QApplication, QMenu, QToolTip, QWidget
 
-from tokenglass.ui.richtext.blocks import Block, Kind
-from tokenglass.ui.richtext.canvas import BlockCanvas
+from tokenglass.ui.richtext.blocks import Kind, Run
+from tokenglass.ui.richtext.copying import copied_code, copied_text
 from tokenglass.ui.richtext.decorations import control_box
 from tokenglass.ui.richtext.formats import TextStyle
 from tokenglass.ui.richtext.geometry import character_at
-from tokenglass.ui.richtext.streams import PlainStream, ReplyStream
+from tokenglass.ui.richtext.writer import TextWriter
 
 _COPIED_NOTICE_MS = 1500
-# A long text is written a slice at a time, between the window's other work. Markdown costs far more than plain text.
-_MARKDOWN_SLICE, _PLAIN_SLICE = 3000, 12_000
-_SLICES_AT_ONCE = 3
-# Holds the first line's room, so that nothing jumps when the first token comes.
-_EMPTY_LINE = Block(Kind.TEXT, ((),))
 
 
-class MessageText(BlockCanvas):
+class MessageText(TextWriter):
     """The text of one message. Source positions, here and in the signals, are Python indices into the text last set."""
 
     clicked = Signal(int)
@@ -37,12 +30,6 @@ class MessageText(BlockCanvas):
 
     def __init__(self, style: TextStyle, parent: QWidget | None = None) -> None:
         super().__init__(style, parent)
-        self._text = ""
-        self._written = 0
-        self._writing = QTimer(self, singleShot=True, interval=1)
-        self._writing.timeout.connect(lambda: self._write(self._written + self._slice))
-        self._thinking, self._figures, self._ended = False, "", False
-        self._stream: PlainStream | ReplyStream = PlainStream()
         self._pressed_at: QPointF | None = None
         self._pointed = -1
         self._over_link = False
@@ -50,48 +37,6 @@ class MessageText(BlockCanvas):
         self._notice.timeout.connect(self._end_notice)
         self.setAccessibleName("Message")
         self.viewport().setMouseTracking(True)
-
-    def set_markdown(self, text: str, *, thinking: bool = False, figures: str = "", ended: bool = False) -> None:
-        """Show a reply so far. With `thinking`, the template has opened <think> and the text starts inside it.
-
-        `figures` go on the fold of the reasoning. A reply that has `ended` is no longer said to be thinking.
-        """
-        if not isinstance(self._stream, ReplyStream):
-            self._stream, self._tints, self._written = ReplyStream(), [], 0
-            self.viewport().update()
-        self._thinking, self._figures, self._ended = thinking, figures, ended
-        self._set_text(text)
-
-    def set_plain(self, text: str, tints: Sequence[tuple[int, int, QColor]] = ()) -> None:
-        """Show text verbatim. Each tint colours a source range [start, end); they should not overlap."""
-        if not isinstance(self._stream, PlainStream):
-            self._stream, self._written = PlainStream(), 0
-        self._tints = sorted(tints, key=itemgetter(0))
-        self._set_text(text)
-        self.viewport().update()
-
-    def set_style(self, style: TextStyle) -> None:
-        if self._written > self._slice * _SLICES_AT_ONCE:
-            self._write(self._slice)
-        super().set_style(style)
-
-    @property
-    def complete(self) -> bool:
-        """Whether the whole text is on show."""
-        return self._written == len(self._text)
-
-    def set_highlight(self, span: tuple[int, int] | None) -> None:
-        """Mark a source range, unfolding the reasoning if it lies there."""
-        if span == self._highlight:
-            return  # Repeating it must not undo the reader's folding.
-        self._highlight = span
-        if span and span[1] > self._written:
-            self._write(span[1] + self._slice)
-        if span and isinstance(self._stream, ReplyStream) and not self._unfolded:
-            reasoning = self._stream.reasoning
-            if span[0] < reasoning.stop and span[1] > reasoning.start:
-                self._toggle_reasoning()
-        self.viewport().update()
 
     def set_hover(self, span: tuple[int, int] | None) -> None:
         """Mark a source range quietly, to show that it can be clicked."""
@@ -107,6 +52,8 @@ class MessageText(BlockCanvas):
         menu.addAction("Copy", self._copy_selection_or_all)
         if point is not None and (link := self._link_at(point)):
             menu.addAction("Copy link address", partial(QApplication.clipboard().setText, link))
+        if point is not None and (run := self._run_at(point)) and run.formula:
+            menu.addAction("Copy formula", partial(QApplication.clipboard().setText, run.formula.source))
         placed = self._message.placed
         heads = [index for index, each in enumerate(placed) if each.block.kind is Kind.CODE_HEADER]
         if point is not None:
@@ -173,29 +120,6 @@ class MessageText(BlockCanvas):
             self._point(-1)
         return super().viewportEvent(event)
 
-    @property
-    def _slice(self) -> int:
-        return _PLAIN_SLICE if isinstance(self._stream, PlainStream) else _MARKDOWN_SLICE
-
-    def _set_text(self, text: str) -> None:
-        kept = self._written if text.startswith(self._text[: self._written]) else 0
-        catching_up, self._text = kept and not self.complete, text
-        self._write(kept if catching_up else kept + self._slice * _SLICES_AT_ONCE)
-
-    def _write(self, end: int) -> None:
-        """Show the text up to `end`, and come back for the rest."""
-        text, stream = self._text[:end], self._stream
-        self._written = len(text)
-        if isinstance(stream, PlainStream):
-            self._show_blocks(stream.blocks(text))
-        else:
-            blocks = stream.blocks(
-                text, thinking=self._thinking, unfolded=self._unfolded, figures=self._figures, ended=self._ended
-            )
-            self._show_blocks(blocks or [_EMPTY_LINE])
-        if not self.complete:
-            self._writing.start()
-
     def _click(self, point: QPointF) -> None:
         if (control := self._control_at(point)) is not None:
             if self._message.placed[control].block.kind is Kind.TOGGLE:
@@ -239,20 +163,16 @@ class MessageText(BlockCanvas):
                 return index
         return None
 
-    def _link_at(self, point: QPointF) -> str:
+    def _run_at(self, point: QPointF) -> Run | None:
         position = character_at(self.document(), point)
-        run = None if position is None else self._message.map.run_at(position)
-        return run.link if run else ""
+        return None if position is None else self._message.map.run_at(position)
+
+    def _link_at(self, point: QPointF) -> str:
+        return run.link if (run := self._run_at(point)) else ""
 
     def _hover(self, control: int | None) -> None:
         if control != self._hovered:
             self._hovered = control
-            self.viewport().update()
-
-    def _toggle_reasoning(self) -> None:
-        if isinstance(self._stream, ReplyStream):
-            self._unfolded, self._copied = not self._unfolded, None
-            self.set_markdown(self._text, thinking=self._thinking, figures=self._figures, ended=self._ended)
             self.viewport().update()
 
     def _copy_selection_or_all(self) -> None:
@@ -260,14 +180,14 @@ class MessageText(BlockCanvas):
             self.copy()
         else:
             self._write(len(self._text))
-            QApplication.clipboard().setText(self._message.text(0, self.document().characterCount()))
+            QApplication.clipboard().setText(copied_text(self._message, 0, self.document().characterCount()))
 
     def _copy_code(self, head: int) -> None:
         self._write(len(self._text))
         placed = self._message.placed
         # The text may have been replaced while the menu was open.
         if head < len(placed) and placed[head].block.kind is Kind.CODE_HEADER:
-            QApplication.clipboard().setText(self._message.code(head))
+            QApplication.clipboard().setText(copied_code(self._message, head))
             self._copied = head
             self._notice.start()
             self.viewport().update()

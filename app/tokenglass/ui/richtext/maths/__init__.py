@@ -1,0 +1,1 @@
+"""Mathematics in a reply: finding its formulas, and typesetting them into pictures. Nothing here needs Qt."""
