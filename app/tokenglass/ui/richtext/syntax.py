@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from pygments.lexers import get_lexer_by_name
+from pygments.lexers import get_all_lexers, get_lexer_by_name
 from pygments.token import Token
-from pygments.util import ClassNotFound
 
 from tokenglass.ui.richtext.blocks import Run, Runs, Segment, verbatim
 from tokenglass.ui.richtext.lines import Line
@@ -90,11 +89,11 @@ def _by_line(tokens: list[tuple[str, str]], window: Sequence[Line]) -> list[Runs
 
 @lru_cache(maxsize=64)
 def _lexer(language: str) -> Any:
-    try:
-        # PHP's lexer otherwise waits for an opening tag, which only the first window has.
-        return get_lexer_by_name(language, startinline=True)
-    except ClassNotFound:
+    # For a name that it does not know, Pygments would search every installed package for plug-ins.
+    if not any(language in aliases for _, aliases, _, _ in get_all_lexers(plugins=False)):
         return None
+    # PHP's lexer otherwise waits for an opening tag, which only the first window has.
+    return get_lexer_by_name(language, startinline=True)
 
 
 @lru_cache(maxsize=256)
