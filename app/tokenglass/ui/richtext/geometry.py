@@ -1,11 +1,28 @@
 """Where the document's characters are on screen."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QTextBlock, QTextBlockFormat, QTextDocument, QTextLine
 
 from tokenglass.ui.richtext.characters import has_right_to_left
+
+_START = attrgetter("start")
+
+
+class _Line(NamedTuple):
+    """A line of a paragraph, with its range in the paragraph and its heights in the document."""
+
+    layout: QTextLine
+    start: int
+    end: int
+    top: float
+    baseline: float
+    bottom: float
 
 
 class Paragraph:
@@ -14,7 +31,7 @@ class Paragraph:
     def __init__(self, block: QTextBlock) -> None:
         self.start = block.position()
         self.end = self.start + block.length() - 1
-        self.origin = block.document().documentLayout().blockBoundingRect(block).topLeft()
+        self._origin = block.document().documentLayout().blockBoundingRect(block).topLeft()
         self._layout = block.layout()
         paragraph = block.blockFormat()
         self._height = paragraph.lineHeight()
@@ -24,46 +41,41 @@ class Paragraph:
 
     @property
     def top(self) -> float:
-        return self._top(self._layout.lineAt(0)) if self._layout.lineCount() else self.origin.y()
+        return self._lines[0].top if self._lines else self._origin.y()
 
     @property
     def bottom(self) -> float:
-        count = self._layout.lineCount()
-        return self._bottom(self._layout.lineAt(count - 1)) if count else self.top
+        return self._lines[-1].bottom if self._lines else self._origin.y()
 
     def line_starts(self) -> list[QPointF]:
         """Where each line begins, on its baseline."""
-        lines = map(self._layout.lineAt, range(self._layout.lineCount()))
-        return [QPointF(self.origin.x() + line.x(), self._baseline(line)) for line in lines]
+        return [QPointF(self._origin.x() + line.layout.x(), line.baseline) for line in self._lines]
 
     def object_origin(self, position: int) -> QPointF | None:
         """The left end of an image, on the baseline."""
-        offset = position - self.start
-        line = self._layout.lineForTextPosition(offset)
-        if not line.isValid():
+        if not self._lines:
             return None
-        return QPointF(self.origin.x() + min(_x(line, offset), _x(line, offset + 1)), self._baseline(line))
+        offset = position - self.start
+        line = self._lines[self._line_number(offset)]
+        return QPointF(self._origin.x() + min(_x(line, offset), _x(line, offset + 1)), line.baseline)
 
     def boxes(self, start: int, end: int) -> Iterator[QRectF]:
         """The boxes behind a range. An empty range, or the paragraph's closing break, gets a narrow one."""
         low, high = max(start, self.start) - self.start, min(end, self.end) - self.start
-        first = self._layout.lineForTextPosition(low)
-        if not first.isValid():
+        if not self._lines:
             return
-        for number in range(first.lineNumber(), self._layout.lineCount()):
-            line = self._layout.lineAt(number)
-            line_start = line.textStart()
-            left, right = max(low, line_start), min(high, line_start + line.textLength())
+        for line in self._lines[self._line_number(low) :]:
+            left, right = max(low, line.start), min(high, line.end)
             if left >= right:
                 break
             # In mixed directions a range may fall into several pieces, and its ends say little about them.
-            if self._mixed and (runs := line.glyphRuns(left, right - left)):
+            if self._mixed and (runs := line.layout.glyphRuns(left, right - left)):
                 for run in runs:
                     yield self._box(line, run.boundingRect().left(), run.boundingRect().right())
             else:
                 yield self._box(line, _x(line, left), _x(line, right))
         if start == end or end > self.end:
-            line = self._layout.lineForTextPosition(high)
+            line = self._lines[self._line_number(high)]
             x, width = _x(line, high), self._height / 4
             yield self._box(line, x, x - width if self._mirrored else x + width)
 
@@ -74,23 +86,27 @@ class Paragraph:
         end = self._layout.nextCursorPosition(position - self.start)
         return self.start + self._layout.previousCursorPosition(end), self.start + end
 
-    def _baseline(self, line: QTextLine) -> float:
-        return self.origin.y() + line.y() + line.ascent() + max(line.leading(), 0)
+    @cached_property
+    def _lines(self) -> list[_Line]:
+        return [self._measure(self._layout.lineAt(number)) for number in range(self._layout.lineCount())]
 
-    def _top(self, line: QTextLine) -> float:
+    def _measure(self, line: QTextLine) -> _Line:
+        start, baseline = line.textStart(), self._origin.y() + line.y() + line.ascent() + max(line.leading(), 0)
         # Qt puts the baseline four fifths down a line of fixed height. Letters look centred a little lower.
-        return self._baseline(line) - max(0.73 * self._height, self._grows * line.ascent())
+        above, below = 0.73 * self._height, 0.27 * self._height
+        if self._grows:
+            above, below = max(above, line.ascent()), max(below, line.descent())
+        return _Line(line, start, start + line.textLength(), baseline - above, baseline, baseline + below)
 
-    def _bottom(self, line: QTextLine) -> float:
-        return self._baseline(line) + max(0.27 * self._height, self._grows * line.descent())
+    def _line_number(self, offset: int) -> int:
+        return max(0, bisect_right(self._lines, offset, key=_START) - 1)
 
-    def _box(self, line: QTextLine, one: float, other: float) -> QRectF:
-        top = self._top(line)
-        return QRectF(self.origin.x() + min(one, other), top, abs(other - one), self._bottom(line) - top)
+    def _box(self, line: _Line, one: float, other: float) -> QRectF:
+        return QRectF(self._origin.x() + min(one, other), line.top, abs(other - one), line.bottom - line.top)
 
 
-def _x(line: QTextLine, position: int) -> float:
-    x: float = line.cursorToX(position)[0]  # type: ignore[index]
+def _x(line: _Line, position: int) -> float:
+    x: float = line.layout.cursorToX(position)[0]  # type: ignore[index]
     return x
 
 

@@ -12,7 +12,6 @@ from tokenglass.ui.richtext.fences import FENCE, Fence
 from tokenglass.ui.richtext.inline import parse_line
 from tokenglass.ui.richtext.lines import Line, after, dedented, indentation, trimmed
 from tokenglass.ui.richtext.maths.formulas import awaited_closing
-from tokenglass.ui.richtext.maths.latex import LONGEST_FORMULA
 from tokenglass.ui.richtext.paragraphs import paragraph_lines
 from tokenglass.ui.richtext.syntax import colour, window_is_full
 from tokenglass.ui.richtext.tables import column_alignments, parse_row
@@ -29,6 +28,8 @@ _BULLETS = "•◦"
 _DEEPEST = 8
 # An open paragraph is parsed again on every update, so emphasis spans no more than this.
 _PARAGRAPH_LINES, _PARAGRAPH_CHARACTERS = 16, 1500
+# Well past the longest formula that is typeset, since a longer one must still be kept from Markdown.
+_LONGEST_AWAITED = 10_000
 
 
 class Scanner:
@@ -110,7 +111,7 @@ class Scanner:
         """Within a formula or a column of figures, a line that starts with a minus sign is no list item."""
         if not self._paragraph:
             return False
-        if self._awaited and line.start - self._paragraph[0].start > _PARAGRAPH_CHARACTERS + LONGEST_FORMULA:
+        if self._awaited and line.start - self._paragraph[0].start > _LONGEST_AWAITED:
             self._awaited = ""
         if self._awaited:
             return not FENCE.match(line.text.lstrip())

@@ -79,10 +79,10 @@ class SourceMap:
         if first > last:
             position = self._ends[last] if last >= 0 else 0
             return position, position
-        low, high = self._placed(first), self._placed(last)
-        before = low.run.text[: max(0, start - low.run.start)] if low.run.verbatim else ""
-        through = high.run.text[: end - high.run.start] if high.run.verbatim else high.run.text
-        return low.start + utf16_length(before), high.start + utf16_length(through)
+        low, high = self._runs[first], self._runs[last]
+        before = low.text[: max(0, start - low.start)] if low.verbatim else ""
+        through = high.text[: end - high.start] if high.verbatim else high.text
+        return self._starts[first] + utf16_length(before), self._starts[last] + utf16_length(through)
 
     def _placed(self, index: int) -> PlacedRun:
         return PlacedRun(self._starts[index], self._ends[index], self._runs[index])

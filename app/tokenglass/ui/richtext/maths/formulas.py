@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tokenglass.ui.richtext.maths.latex import ENVIRONMENTS, LONGEST_FORMULA
+from tokenglass.ui.richtext.maths.latex import ENVIRONMENTS
 
 _OPENING = re.compile(rf"\$\$?|\\[(\[]|\\begin\{{(?:{'|'.join(ENVIRONMENTS)})\*?\}}")
 _CLOSINGS = {"$$": "$$", "$": "$", r"\(": r"\)", r"\[": r"\]"}
@@ -95,7 +95,7 @@ def _closing(opening: str) -> str:
 def _end(text: str, opening: re.Match[str]) -> int | None:
     closing, depth = _closing(opening[0]), 1
     marks = re.compile(rf"{re.escape(closing)}|{re.escape(opening[0])}|\\.", re.DOTALL)
-    for mark in marks.finditer(text, opening.end(), opening.end() + LONGEST_FORMULA + len(closing)):
+    for mark in marks.finditer(text, opening.end()):
         if mark[0] == closing:
             depth -= 1
         elif mark[0] == opening[0]:
