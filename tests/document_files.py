@@ -31,6 +31,13 @@ def install_embedding_model(published):
     return shutil.copytree(published, data_folder() / "models" / embedding_model.NAME)
 
 
+def handbook_opening(folder):
+    """A file that is only just too long to be read whole, so that it is indexed quickly."""
+    path = folder / "opening.txt"
+    path.write_text(HANDBOOK.read_text(encoding="utf-8")[:9500], encoding="utf-8")
+    return path
+
+
 def pdf(pages, *, encrypted=False):
     """Each page is text, which is wrapped as a word processor would; `PICTURE`; or the bytes of its drawing."""
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))

@@ -59,6 +59,14 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> Decoded:
     return Decoded(text.lstrip("\ufeff"), None if codec in UNICODE else codec)  # Saving again can add a second mark.
 
 
+def is_unicode(data: bytes) -> bool:
+    return _detect(data) in UNICODE
+
+
+def guess_notice(name: str, encoding: str, argument: str) -> str:
+    return f"{name} was read as {title(encoding)}. That is a guess, which {argument} overrides."
+
+
 def _detect(data: bytes) -> str | None:
     import chardet  # It takes a tenth of a second, which a launch can do without.
 

@@ -52,22 +52,20 @@ def opened(path: Path, limit: int) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot read {str(path)!a}: no file can have that name.") from error
 
 
-def read_stream(
-    stream: BinaryIO, name: str, limit: int = MAX_BYTES, *, exact: bool = False, encoding: str | None = None
-) -> str:
-    """The stream's text. Unless it is wanted `exact`, every kind of line end becomes `\\n`.
+def read_stream(stream: BinaryIO, name: str, limit: int = MAX_BYTES) -> str:
+    """The stream's text. Every kind of line end becomes `\\n`.
 
     Nobody is told of a guess here, so one other than Windows-1252 is refused.
     """
-    decoded = charsets.decode(read_limited(stream, name, limit), name, encoding)
-    if not encoding and decoded.encoding and decoded.encoding != charsets.WESTERN:
+    decoded = charsets.decode(read_limited(stream, name, limit), name)
+    if decoded.encoding and decoded.encoding != charsets.WESTERN:
         raise InputError(f"{name} seems to be in {charsets.title(decoded.encoding)}. Save it as UTF-8.")
-    return decoded.text if exact else charsets.with_plain_line_ends(decoded.text)
+    return charsets.with_plain_line_ends(decoded.text)
 
 
-def read_text(path: Path, limit: int = MAX_BYTES, *, exact: bool = False, encoding: str | None = None) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     with opened(path, limit) as file:
-        return read_stream(file, path.name, limit, exact=exact, encoding=encoding)
+        return read_stream(file, path.name, limit)
 
 
 def read_unicode(path: Path, limit: int = MAX_BYTES) -> str:

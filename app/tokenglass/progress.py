@@ -9,11 +9,26 @@ from typing import Literal
 class Progress:
     """How far long work has come.
 
-    It is `done` of `total` bytes (download), tensors (convert), tokens (prefill), runs (time), parts (leave out), or
-    seconds of a wait that the Hub asked for (rate limit, outage). An unknown total is 0.
+    It is `done` of `total` bytes (download), tensors (convert), tokens (prefill), runs (time), passages (index), parts
+    (leave out, summarise, condense), or seconds of a wait that the Hub asked for (rate limit, outage). An unknown total
+    is 0.
     """
 
-    activity: Literal["wait", "download", "rate limit", "outage", "convert", "load", "prefill", "time", "leave out"]
+    activity: Literal[
+        "wait",
+        "download",
+        "rate limit",
+        "outage",
+        "convert",
+        "load",
+        "prefill",
+        "time",
+        "leave out",
+        "parse",
+        "index",
+        "summarise",
+        "condense",
+    ]
     done: int = 0
     total: int = 0
 
@@ -38,6 +53,14 @@ class Progress:
                 return f"Leaving out part {self.done:,} of {self.total:,}"
             case "time":
                 return f"Timing run {self.done} of {self.total}"
+            case "parse":
+                return "Reading the file"
+            case "index":
+                return f"Indexing passage {self.done:,} of {self.total:,}"
+            case "summarise":
+                return f"Summarising part {self.done:,} of {self.total:,}"
+            case "condense":
+                return f"Condensing the notes, part {self.done:,} of {self.total:,}"
 
 
 Report = Callable[[Progress], None]

@@ -59,10 +59,11 @@ def test_a_line_of_western_text_is_not_taken_for_another_encoding(read, text):
 
 
 def test_a_wrong_guess_can_be_changed_with_or_without_the_file(read):
-    data = "Καλημέρα κόσμε".encode("cp1253")
+    data = "Όχι".encode("cp1253")
     guessed = read("greek.txt", data)
+    assert guessed.text != "Όχι"
     assert in_encoding(guessed, "Windows-1253") == read("greek.txt", data, "Windows-1253")
-    assert in_encoding(guessed, "Windows-1253").text == "Καλημέρα κόσμε"
+    assert in_encoding(guessed, "Windows-1253").text == "Όχι"
 
 
 def test_every_encoding_that_is_offered_goes_by_the_name_that_is_shown():

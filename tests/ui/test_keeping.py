@@ -165,20 +165,20 @@ def test_a_dropped_file_shows_its_cost_and_reaches_the_model(app, tmp_path, enco
     path.write_bytes("café €3\r\nthé €2\r\n".encode(encoding))
     drop(app, path)
     app.until(lambda: app.workspace.draft.tokens.files)
-    ((_, name),) = app.pane.composer.files.values()
-    cost = int(name.text().removeprefix("menu.txt · ").removesuffix(" tokens"))
+    (row,) = app.pane.composer.files.rows.values()
+    cost = int(row.name.text().removeprefix("menu.txt · ").removesuffix(" tokens"))
     app.send("")
     prompt = app.finish().reply.prompt
     assert "menu.txt:\n```\ncafé €3\nthé €2\n```" in prompt.text
     assert len(prompt.ids) == 30 + cost  # The template's own tokens.
-    assert app.pane.composer.files == {}
+    assert app.pane.composer.files.rows == {}
 
 
 def test_a_dropped_binary_file_is_refused(app, tmp_path):
     (tmp_path / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
     drop(app, tmp_path / "photo.png")
     app.until(lambda: "photo.png is not a text file" in app.notice)
-    assert app.pane.composer.files == {}
+    assert app.pane.composer.files.rows == {}
 
 
 def test_a_chat_is_exported_and_imported_through_the_menus(app, tmp_path):

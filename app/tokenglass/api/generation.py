@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from typing import Self
 
 from tokenglass.api import records
+from tokenglass.api.attachments import prompt_record
 from tokenglass.chat.turn import Ending, Event, Request, Step
 from tokenglass.engine.records import TokenRecord
 from tokenglass.text.pieces import piece_text
@@ -17,7 +18,7 @@ class Generation:
 
     def __init__(self, request: Request, device: str, events: Generator[Event, None, None]) -> None:
         prompt = request.prompt
-        self.prompt = records.Prompt(prompt.text, list(prompt.ids), prompt.dropped)
+        self.prompt = prompt_record(prompt)
         self.seed, self.device, self.prompt_tokens = request.options.seed, device, len(prompt.ids)
         self.text, self.new_tokens = "", 0
         self.reason: str | None = None

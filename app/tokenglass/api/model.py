@@ -25,10 +25,11 @@ from tokenglass.api.arguments import (
     switch,
     token_of,
 )
+from tokenglass.api.attachments import Attach, index_files, nodes_of, prompt_record, read_files, template_prompt
 from tokenglass.api.generation import Generation
 from tokenglass.api.loading import loaded
 from tokenglass.chat import plans
-from tokenglass.chat.context import NoTemplateError, fit_notice, think_notice
+from tokenglass.chat.context import NoTemplateError, allowance, fit_notice, think_notice
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Ending, Event
 from tokenglass.engine.decoder import Logits
@@ -50,7 +51,6 @@ from tokenglass.service.blocking import ReplyStream, call, serve
 from tokenglass.service.service import Service
 from tokenglass.terminal import ProgressLine
 from tokenglass.text.messages import Message
-from tokenglass.text.prompt import chat_prompt
 from tokenglass.text.template import Variables
 
 T = TypeVar("T")
@@ -98,6 +98,8 @@ class Model:
         system: str | None = None,
         think: bool | None = None,
         raw: bool = False,
+        attach: Attach = (),
+        encoding: str | None = None,
         temperature: float = _DEFAULT.temperature,
         top_p: float = _DEFAULT.top_p,
         top_k: int = _DEFAULT.top_k,
@@ -136,7 +138,11 @@ class Model:
         if checked("raw", raw, bool) and (system is not None or think is not None or not isinstance(prompt, str)):
             raise InputError("raw=True uses no template, so prompt must be text, with no system and no think.")
         messages = [Message("user", str(prompt))] if raw else messages_of(prompt, system)
-        plan = plans.respond(messages, settings, options, raw=raw)
+        files = read_files(attach, optional("encoding", encoding, str), _notify, "encoding")
+        plan = plans.respond(messages, settings, options, raw=raw, attachments=files)
+        if read := plan.read:
+            index_files(plan.conversation.path(), allowance(self._loaded, settings), _notify)
+            self._call(lambda access: read(access.model, access.interrupt, access.report), (), None)
         request = plan.prepare(self._loaded)  # Now, so that a refusal does not wait for the first token.
         if changes := changes_of(off, steer):
             self._call(lambda _: None, off, steer)
@@ -144,20 +150,33 @@ class Model:
         _warn(self._loaded.tokenizer.warning(request.prompt.text))
         _warn(think_notice(self._loaded.template, settings.think))
         _warn(fit_notice(request.prompt))
-        return Generation(request, self.device, self._stream(replace(plan, prepare=lambda _: request, attach=None)))
+        return Generation(
+            request, self.device, self._stream(replace(plan, prepare=lambda _: request, attach=None, read=None))
+        )
 
     def tokenize(self, text: str) -> records.Tokens:
         """The tokens of raw text."""
         return inspections.tokens(self._loaded.tokenizer, self._readable(text))
 
-    def template(self, prompt: Messages, *, system: str | None = None, think: bool | None = None) -> records.Prompt:
+    def template(
+        self,
+        prompt: Messages,
+        *,
+        system: str | None = None,
+        think: bool | None = None,
+        attach: Attach = (),
+        encoding: str | None = None,
+    ) -> records.Prompt:
         """The prompt that the chat template makes."""
         model = self._loaded
         if model.template is None:
             raise NoTemplateError
         _warn(think_notice(model.template, think := switch("think", think)))
-        made = chat_prompt(model.tokenizer, model.template, messages_of(prompt, system), Variables(think))
-        return records.Prompt(self._readable(made.text), list(made.ids), 0)
+        files = read_files(attach, optional("encoding", encoding, str), _notify, "encoding")
+        nodes = nodes_of(messages_of(prompt, system), files)
+        made = template_prompt(nodes, model.template, allowance(model, ChatSettings()), Variables(think), _notify)
+        self._readable(made.text)
+        return prompt_record(made)
 
     def score(self, text: str, *, logits: bool = False, off: Off = (), steer: Steer = None) -> records.Scores:
         """The probability of each token of a raw text."""
@@ -271,6 +290,10 @@ class Model:
                     self._check_open()
                     raise TokenglassError("This reply was stopped when another began. A model makes one at a time.")
                 yield event
+
+
+def _notify(message: str) -> None:
+    _warn(message, depth=5)
 
 
 def _warn(message: str | None, depth: int = 3) -> None:

@@ -55,12 +55,22 @@ class Token(_Record):
 
 
 @dataclass(frozen=True, repr=False)
+class Passage(_Record):
+    """A stretch of an attached file that the model reads. `page` counts from 1, and is None if there are no pages."""
+
+    file: str
+    page: int | None
+    text: str
+
+
+@dataclass(frozen=True, repr=False)
 class Prompt(_Record):
     """What the model reads, after the template. The oldest `dropped_messages` were left out to fit the context."""
 
     text: str
     ids: list[int]
     dropped_messages: int
+    passages: list[Passage] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)

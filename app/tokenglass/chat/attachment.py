@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tokenglass.documents.document import Document
 from tokenglass.documents.reading import read_document
 from tokenglass.progress import Report, unreported
 
@@ -12,9 +13,10 @@ MAX_ATTACHMENTS = 50
 
 
 @dataclass(frozen=True)
-class Attachment:
-    name: str
-    text: str
+class Attachment(Document):
+    """A document in a chat. If it is `searchable` and long, the model reads passages of it, and otherwise all of it."""
+
+    searchable: bool = False
 
     @property
     def block(self) -> str:
@@ -35,5 +37,4 @@ def fenced(heading: str, text: str) -> str:
 
 
 def read_attachment(path: Path, encoding: str | None = None, report: Report = unreported) -> Attachment:
-    document = read_document(path, encoding, report)
-    return Attachment(document.name, document.text)
+    return Attachment(**vars(read_document(path, encoding, report)), searchable=True)

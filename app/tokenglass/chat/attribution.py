@@ -102,9 +102,22 @@ class Phrase:
                 if place[0].role == "user"
                 else "An earlier reply"
             )
+        start, end = self._in_prompt(part)
+        if named := next((name for (first, last), name in self._documents if start < last and end > first), None):
+            return named
         before = self._prompt.segments[: self._written[part.message]]
         role = next((segment.text for segment in reversed(before) if segment.origin == "role"), "")
         return {"system": "The system message", "user": "Attached text"}.get(role, "The prompt")
+
+    @cached_property
+    def _documents(self) -> list[tuple[Span, str]]:
+        """Where the prompt has each passage of a document, with its file and page."""
+        text, reading, found, end = self._prompt.text, self._prompt.reading, [], 0
+        for passage in reading.passages:
+            if (start := text.find(passage.text.strip(), end)) >= 0:
+                end = start + len(passage.text.strip())
+                found.append(((start, end), f"Notes on {passage.file}" if passage in reading.notes else passage.place))
+        return found
 
     def plan_without(self, conversation: Conversation, group: Group) -> Plan:
         """A reply beside this one, with its seed, from a prompt that lacks `group`.

@@ -6,11 +6,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from tokenglass.chat.conversation import Node
+from tokenglass.chat.documents import Allowance, attached, messages_of, with_whole
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import ArgumentError, InputError
 from tokenglass.model.loaded import Model
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import Prompt, chat_prompt, raw_prompt
+from tokenglass.text.reading import Reading
 from tokenglass.text.template import ChatTemplate, Variables
 
 # Turns leave while this much room is left (or a quarter of a small context), so that the reply is not cut short.
@@ -26,18 +28,34 @@ class NoTemplateError(ArgumentError):
         super().__init__(message, "raw=True")
 
 
+def allowance(model: Model, settings: ChatSettings) -> Allowance:
+    return Allowance(model.tokenizer, model.decoder.context, settings.read_whole)
+
+
 def fit_conversation(
-    model: Model, nodes: Sequence[Node], settings: ChatSettings, *, raw: bool, now: datetime | None = None
+    model: Model,
+    nodes: Sequence[Node],
+    settings: ChatSettings,
+    *,
+    raw: bool,
+    now: datetime | None = None,
+    reading: Reading | None = None,
 ) -> Prompt:
-    """The prompt for a reply to the last of `nodes`, which are one branch. A template may print the date `now`."""
+    """The prompt for a reply to the last of `nodes`, which are one branch. A template may print the date `now`.
+
+    Of long documents it holds what `reading` has. Raw text has no question to search by, so it holds them whole.
+    """
     if raw:
-        return fit_raw(model, "".join(node.content for node in nodes))
+        prompt = fit_raw(model, "".join(node.content for node in nodes))
+        return replace(prompt, reading=with_whole(Reading(), nodes, ()))
     earlier = next((node.reply for node in reversed(nodes) if node.reply), None)
     dropped = earlier.prompt.dropped if earlier and earlier.model == model.info else 0
+    long, reading = allowance(model, settings).long(attached(nodes)), reading or Reading()
     messages = [Message("system", settings.system)] if settings.system.strip() else []
-    return fit_chat(
-        model, messages + [node.message() for node in nodes], dropped, Variables(settings.think, now or datetime.now())
-    )
+    messages += messages_of(nodes, long, reading)
+    prompt = fit_chat(model, messages, dropped, Variables(settings.think, now or datetime.now()))
+    history = nodes[1:] if nodes and messages[0].role == nodes[0].role == "system" else nodes
+    return replace(prompt, reading=with_whole(reading, history[prompt.dropped :], long))
 
 
 def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0, variables: Variables | None = None) -> Prompt:

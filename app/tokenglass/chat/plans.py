@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from tokenglass.chat.attachment import Attachment
-from tokenglass.chat.context import fit_conversation
+from tokenglass.chat.context import allowance, fit_conversation
 from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.chat.documents import attach_to_last, attached, questions, retrieve
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
+from tokenglass.chat.summary import take_notes, to_summarise
 from tokenglass.chat.turn import Event, ReplyOptions, Request, reply_to
 from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.generation import Decide
@@ -20,6 +22,7 @@ from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.model.loaded import Model, ModelInfo, other_author
 from tokenglass.progress import Report
 from tokenglass.text.messages import Message
+from tokenglass.text.reading import Reading
 from tokenglass.text.reasoning import OPENING
 from tokenglass.text.tokenizer import well_formed
 
@@ -30,7 +33,7 @@ class Plan:
 
     `prepare` runs in the model's thread, and may refuse. Only if it does not, `attach` adds the reply to the chat;
     with no `attach` its tokens are streamed and not kept. `sampling` stands in for the chat's. The reply is written by
-    the model with `changes`.
+    the model with `changes`. Before all that, `read` does any long work on the chat's documents.
     """
 
     conversation: Conversation
@@ -39,6 +42,7 @@ class Plan:
     sampling: Sampling | None = None
     generate: Callable[[Model, Request, Decide, Interrupt, Report], Iterator[Event]] = reply_to
     changes: Changes = UNCHANGED
+    read: Callable[[Model, Interrupt, Report], None] | None = None
 
 
 def send(conversation: Conversation, text: str, attachments: tuple[Attachment, ...] = ()) -> Plan:
@@ -64,9 +68,17 @@ def regenerate(conversation: Conversation, node: Node, *, same_seed: bool = Fals
     return _answer(conversation, asked, options=options)
 
 
-def respond(messages: Sequence[Message], settings: ChatSettings, options: ReplyOptions, *, raw: bool) -> Plan:
+def respond(
+    messages: Sequence[Message],
+    settings: ChatSettings,
+    options: ReplyOptions,
+    *,
+    raw: bool,
+    attachments: tuple[Attachment, ...] = (),
+) -> Plan:
     """A reply to messages that a program gives whole. They become a conversation of their own."""
     conversation = Conversation.of(messages, settings, raw=raw)
+    attach_to_last(conversation.path(), attachments)
     last = (conversation.path() or [conversation.root])[-1]
     # A chat's blank system message is none, so the template adds its own. A program sends one to prevent just that.
     blank = [Node("system", m.content) for m in messages[:1] if m.role == "system" and not m.content.strip()]
@@ -90,8 +102,25 @@ def _answer(
     # A seed repeats its reply only with the same prompt, so a template that prints the date gets the same day.
     now = datetime.fromtimestamp(earlier[0].created) if earlier else None
 
+    searches = not conversation.raw and bool(attached(nodes))
+    reading: Reading | None = None
+
+    def read(model: Model, stop: Interrupt, report: Report) -> None:
+        nonlocal reading
+        room = allowance(model, settings)
+        long = room.long(attached(nodes))
+        files = to_summarise("".join(questions(nodes)[-1:]), long)
+        # A seed repeats its reply only with the same passages, and the notes of a summary would come out the same.
+        for reply in (child.reply for child in (siblings if files else earlier) if child.reply):
+            same_files = reply.prompt.reading.files == tuple(file.name for file in files or long)
+            by_another = other_author(reply.model, model) or (files and reply.changes)
+            if same_files and not by_another:
+                reading = reply.prompt.reading
+                return
+        reading = take_notes(model, files, room, stop, report) if files else retrieve(nodes, room)
+
     def prepare(model: Model) -> Request:
-        prompt = fit_conversation(model, nodes, settings, raw=conversation.raw, now=now)
+        prompt = fit_conversation(model, nodes, settings, raw=conversation.raw, now=now, reading=reading)
         # That prompt must also be split into passes as it was then, whatever is cached now.
         for reply in (child.reply for child in earlier if child.reply):
             if reply.begun and not other_author(reply.model, model) and reply.prompt.ids == prompt.ids:
@@ -102,7 +131,7 @@ def _answer(
         asked = conversation.add(parent, question) if question else parent
         return conversation.add(asked, Node("assistant", reply=Reply.start(model, request)))
 
-    return Plan(conversation, prepare, attach)
+    return Plan(conversation, prepare, attach, read=read if searches else None)
 
 
 def branch(

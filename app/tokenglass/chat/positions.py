@@ -75,6 +75,6 @@ class Positions:
             found = text.rfind(body, *stretches[-1]) if body and stretches else -1
             if found >= 0:
                 places[node] = found - node.text.index(body), (found, found + len(body))
-            if stretches and node.content.strip():
+            if stretches and (node.attachments or node.text.strip()):
                 stretches.pop()
         return places

@@ -19,6 +19,7 @@ from tokenglass.model.loaded import Model, ModelInfo
 from tokenglass.progress import Report, unreported
 from tokenglass.text.detokenizer import Detokenizer
 from tokenglass.text.prompt import Prompt, Segment
+from tokenglass.text.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Replay:
     forced: frozenset[int]
     settings: tuple[tuple[int, Sampling], ...]
     reason: Reason
+    reading: Reading
     changes: History = ()
 
     def sampling_at(self, index: int) -> Sampling:
@@ -62,7 +64,13 @@ def _prompt(model: Model, replay: Replay) -> Prompt:
             f"It was made with {replay.model.name}."
         )
     pieces = model.tokenizer.pieces(replay.prompt_ids)
-    return Prompt((Segment("message", replay.prompt_text),), replay.prompt_ids, pieces, dropped=replay.dropped)
+    return Prompt(
+        (Segment("message", replay.prompt_text),),
+        replay.prompt_ids,
+        pieces,
+        dropped=replay.dropped,
+        reading=replay.reading,
+    )
 
 
 def _events(

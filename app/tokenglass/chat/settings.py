@@ -14,7 +14,8 @@ class ChatSettings:
     """A chat's system message, sampler, seed, length limit and thinking.
 
     With no system message the template uses its own, if it has one. With no seed each reply gets a new one. With no
-    `think` the template decides whether the model reasons first.
+    `think` the template decides whether the model reasons first. `read_whole` is how many tokens of documents are read
+    whole, if that is not the usual number.
     """
 
     system: str = ""
@@ -22,18 +23,20 @@ class ChatSettings:
     seed: int | None = None
     max_tokens: int | None = None
     think: bool | None = None
+    read_whole: int | None = None
 
     def __post_init__(self) -> None:
         check(self.system, str, "The system message")
         check_length(len(self.system), "The system message")
         check_whole("seed", self.seed, 0, MAX_SEED)
         check_whole("max-tokens", self.max_tokens, 1, MAX_COUNT)
+        check_whole("read-whole", self.read_whole, 1, MAX_COUNT)
 
     def reply_options(self) -> ReplyOptions:
         return ReplyOptions(new_seed() if self.seed is None else self.seed, self.max_tokens)
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not None or name != "think"}
+        return dict(item for item in asdict(self).items() if item not in (("think", None), ("read_whole", None)))
 
     @classmethod
     def from_json(cls, value: Any) -> Self:

@@ -8,10 +8,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from tokenglass import charsets
 from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
-from tokenglass.files import MAX_BYTES, parse_json, read_stream, read_text
+from tokenglass.files import MAX_BYTES, opened, parse_json, read_limited
 from tokenglass.library.defaults import command_source, window_name
 from tokenglass.library.source import resolve
 from tokenglass.model.loaded import ModelInfo
@@ -28,16 +29,18 @@ def given_text(arguments: Namespace, *, exact: bool = True) -> str:
     """Raw text is `exact`, since each kind of line end has its own tokens. A chat message need not be."""
     if (arguments.text is None) == (arguments.file is None):
         raise InputError("Give the text once: as TEXT, as - for standard input, or with --file F.")
-    if arguments.file:
-        return read_text(arguments.file, MAX_TEXT_BYTES, exact=exact)
-    return _standard_input(MAX_TEXT_BYTES, exact=exact) if arguments.text == "-" else str(arguments.text)
+    if not arguments.file and arguments.text != "-":
+        return str(arguments.text)
+    text = _read(arguments.file, MAX_TEXT_BYTES, arguments)
+    return text if exact else charsets.with_plain_line_ends(text)
 
 
 def given_messages(arguments: Namespace) -> list[Message]:
     """The list in --messages, with --system in front of it and TEXT after it."""
     messages = []
     if name := arguments.messages:
-        text, name = (_standard_input(), "standard input") if name == "-" else (read_text(Path(name)), name)
+        text = charsets.with_plain_line_ends(_read(None if name == "-" else Path(name), MAX_BYTES, arguments))
+        name = "standard input" if name == "-" else name
         messages = _messages_in(parse_json(text, name, lines=True), name)
     if not messages or arguments.text is not None or arguments.file:
         messages.append(Message("user", given_text(arguments, exact=False)))
@@ -113,5 +116,17 @@ def chosen_model(arguments: Namespace) -> ModelChoice:
     return ModelChoice(source, arguments.precision, arguments.device, arguments.threads, arguments.context)
 
 
-def _standard_input(limit: int = MAX_BYTES, *, exact: bool = False) -> str:
-    return read_stream(sys.stdin.buffer, "Standard input", limit, exact=exact)
+def _read(path: Path | None, limit: int, arguments: Namespace) -> str:
+    """A file's text, or with no path that of standard input. Among several, --encoding leaves Unicode alone."""
+    name = path.name if path else "Standard input"
+    with opened(path, limit) if path else contextlib.nullcontext(sys.stdin.buffer) as stream:
+        data = read_limited(stream, name, limit)
+    given = vars(arguments)
+    files = [arguments.file or arguments.text == "-", given.get("messages"), *given.get("attach", ())]
+    encoding = arguments.encoding
+    if encoding and sum(map(bool, files)) > 1 and charsets.is_unicode(data):
+        encoding = None
+    decoded = charsets.decode(data, name, encoding)
+    if decoded.encoding and not encoding:
+        warn(charsets.guess_notice(name, decoded.encoding, "--encoding"))
+    return decoded.text

@@ -17,6 +17,7 @@ from tokenglass.model.loading import MAX_THREADS
 
 _DEFAULTS = {"model": None, "precision": "int8", "device": "auto", "threads": None, "context": None, "json": False}
 _MESSAGES = 'a JSON list of {"role", "content"}, or - for standard input'
+_ENCODING = "for text files whose encoding was guessed wrongly"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -112,12 +113,15 @@ def _shared_flags() -> _Parser:
 def _text_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("text", nargs="?", metavar="TEXT", help="the text, or - for standard input")
     command.add_argument("--file", type=Path, metavar="F", help="read TEXT from a file")
+    command.add_argument("--encoding", metavar="NAME", help=_ENCODING)
 
 
 def _chat_flags(command: argparse.ArgumentParser) -> None:
     _text_flags(command)
     _template_flags(command)
     command.add_argument("--messages", metavar="F", help=_MESSAGES)
+    about = "a PDF, DOCX, HTML, text or code file for the model to read; repeatable"
+    command.add_argument("--attach", action="append", default=[], type=Path, metavar="F", help=about)
 
 
 def _template_flags(command: argparse.ArgumentParser) -> None:
@@ -171,6 +175,7 @@ def _inspection_flags(add: Callable[[str, str], argparse.ArgumentParser]) -> Non
     command = add("sources", "which earlier parts the assistant's last message rests on")
     command.add_argument("--messages", metavar="F", required=True, help=_MESSAGES)
     command.add_argument("--by", choices=("sentence", "word"), default="sentence", help="default %(default)s")
+    command.add_argument("--encoding", metavar="NAME", help=_ENCODING)
     command.set_defaults(text=None, file=None)
     _template_flags(command)
     command = add("contributions", "what each head and feed-forward part adds to the logit of a next token")

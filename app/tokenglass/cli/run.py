@@ -3,8 +3,9 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from tokenglass.api.attachments import index_files, read_files
 from tokenglass.chat import plans
-from tokenglass.chat.context import think_notice
+from tokenglass.chat.context import allowance, think_notice
 from tokenglass.chat.replay import Replay, replay_plan
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import ReplyOptions
@@ -42,18 +43,22 @@ def _new_reply(arguments: Namespace) -> None:
     if arguments.raw and (arguments.messages or arguments.system is not None or arguments.think):
         raise InputError("--raw uses no template, so it cannot be combined with --messages, --system or --think.")
     messages = [Message("user", given_text(arguments))] if arguments.raw else given_messages(arguments)
-    plan = replace(plans.respond(messages, settings, options, raw=arguments.raw), changes=given_changes(arguments))
+    files = read_files(arguments.attach, arguments.encoding, warn)
+    plan = plans.respond(messages, settings, options, raw=arguments.raw, attachments=files)
+    plan = replace(plan, changes=given_changes(arguments))
     with serving(chosen_model(arguments)) as (service, model):
         warn(think_notice(model.template, settings.think))
+        if plan.read:
+            index_files(plan.conversation.path(), allowance(model, settings), warn)
         Printer(service, model, as_json=arguments.json).run(plan, save=arguments.save)
 
 
 def _replay(arguments: Namespace) -> None:
     inputs = (arguments.text, arguments.file, arguments.messages, arguments.system, arguments.think)
-    if arguments.raw or arguments.save or any(value is not None for value in inputs):
+    if arguments.raw or arguments.save or arguments.attach or any(value is not None for value in inputs):
         raise InputError(
             "--replay takes its prompt from the file, so it cannot be combined with TEXT, --file, --messages, "
-            "--system, --think, --raw or --save."
+            "--attach, --system, --think, --raw or --save."
         )
     replay = _overridden(parse_replay(read_json(arguments.replay), arguments.replay.name), arguments)
     with serving(replayed_model(arguments, replay.model)) as (service, model):

@@ -4,6 +4,7 @@ import contextlib
 import signal
 from dataclasses import replace
 
+from tokenglass.api.attachments import reading_notice
 from tokenglass.api.generation import token_of
 from tokenglass.chat.context import fit_notice
 from tokenglass.chat.plans import Plan
@@ -38,11 +39,13 @@ class Printer:
 
     def run(self, plan: Plan, *, save: bool = False) -> None:
         progress = ProgressLine()
-        stream = ReplyStream(self._service, replace(plan, attach=None), progress)
+        with progress:
+            stream = ReplyStream(self._service, replace(plan, attach=None), progress)
         request, chat_id = stream.request, plan.conversation.id if save else None
         if plan.attach:  # A replay's prompt was fitted when it was made.
             warn(self._model.tokenizer.warning(request.prompt.text))
             warn(fit_notice(request.prompt))
+            warn(reading_notice(request.prompt))
 
         def interrupt(*_: object) -> None:
             self.interrupted = True
@@ -75,7 +78,11 @@ class Printer:
     def _print_prompt(self, request: Request) -> None:
         if self._json:
             prompt = request.prompt
-            print_json({"event": "prompt", "text": prompt.text, "ids": prompt.ids, "dropped_messages": prompt.dropped})
+            passages = {"passages": prompt.reading.passages} if prompt.reading.passages else {}
+            print_json(
+                {"event": "prompt", "text": prompt.text, "ids": prompt.ids, "dropped_messages": prompt.dropped}
+                | passages
+            )
 
     def _print_token(self, record: TokenRecord) -> None:
         self.ids.append(record.chosen.id)

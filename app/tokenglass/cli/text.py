@@ -4,14 +4,16 @@ from argparse import Namespace
 from pathlib import Path
 
 from tokenglass.api import inspections
+from tokenglass.api.attachments import nodes_of, read_files, template_prompt
 from tokenglass.chat.context import NoTemplateError, think_notice
+from tokenglass.chat.documents import Allowance
+from tokenglass.chat.turn import MAX_COUNT
 from tokenglass.cli.inputs import given_messages, given_text, given_think
 from tokenglass.cli.output import print_json
 from tokenglass.library import store
 from tokenglass.library.defaults import command_source
 from tokenglass.terminal import ProgressLine, warn
 from tokenglass.text.pieces import piece_label
-from tokenglass.text.prompt import chat_prompt
 from tokenglass.text.template import Variables, read_template
 from tokenglass.text.tokenizer import Tokenizer
 
@@ -29,16 +31,18 @@ def tokenize(arguments: Namespace) -> None:
 
 
 def template(arguments: Namespace) -> None:
-    messages = given_messages(arguments)
+    nodes = nodes_of(given_messages(arguments), read_files(arguments.attach, arguments.encoding, warn))
     folder = _text_folder(arguments)
     tokenizer, chat_template = Tokenizer(folder), read_template(folder)
     if chat_template is None:
         raise NoTemplateError
     warn(think_notice(chat_template, given_think(arguments)))
-    prompt = chat_prompt(tokenizer, chat_template, messages, Variables(given_think(arguments)))
+    room = Allowance(tokenizer, arguments.context or MAX_COUNT)
+    prompt = template_prompt(nodes, chat_template, room, Variables(given_think(arguments)), warn)
     warn(tokenizer.warning(prompt.text))
     if arguments.json:
-        print_json({"text": prompt.text, "ids": prompt.ids})
+        passages = {"passages": prompt.reading.passages} if prompt.reading.passages else {}
+        print_json({"text": prompt.text, "ids": prompt.ids, **passages})
     else:
         print(prompt.text, end="")
 

@@ -47,7 +47,7 @@ def parse(kind: str, data: bytes, name: str, report: Report, limits: Limits | No
         exchange, deadline = pool.submit(child.communicate, data), time.monotonic() + limits.seconds
         try:
             while not wait([exchange], _POLL_SECONDS).done:
-                report(Progress("load"))
+                report(Progress("parse"))
                 if time.monotonic() > deadline:
                     raise _given_up(name, f"took more than {limits.seconds:g} s")
                 if _resident(child.pid) > limits.memory:

@@ -2,27 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tokenglass.documents.document import Document
+from tokenglass.text.reading import Passage
 
 # About 180 tokens of English. The embedding model was trained on no more than 256.
 LENGTH = 800
 # Where to cut, best first: after a paragraph, a sentence that ends its line, a sentence, a line, a word.
 _BREAKS = [re.compile(end) for end in (r"\n\s*\n", r"[.!?]\n", r"[.!?][\"”’)]?\s|[。！？]", r"\n", r"\s")]
-
-
-@dataclass(frozen=True)
-class Passage:
-    """A stretch of a file's text. `page` counts from 1, and is None in a file with no pages."""
-
-    file: str
-    page: int | None
-    text: str
-
-    @property
-    def place(self) -> str:
-        return self.file if self.page is None else f"{self.file}, page {self.page}"
 
 
 def passages_of(document: Document) -> list[Passage]:

@@ -1,30 +1,14 @@
 """Ranks passages by their words and their meaning together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenglass.documents.passages import Passage
+from tokenglass.text.reading import Match, Passage
 
 MEANING_SHARE = 0.6
-
-
-@dataclass(frozen=True)
-class Match:
-    """A passage, and how well it fits a question.
-
-    `number` is its place among the passages searched, from 0. `words` is its BM25 score, from 0 to 1, and `meaning`
-    its cosine with the question, or None if words alone were used. `score`, from 0 to 1, is what it was ranked by.
-    """
-
-    passage: Passage
-    number: int
-    score: float
-    words: float
-    meaning: float | None
 
 
 def rank(passages: Sequence[Passage], words: NDArray[Any], meaning: NDArray[Any] | None, count: int) -> list[Match]:
@@ -34,7 +18,9 @@ def rank(passages: Sequence[Passage], words: NDArray[Any], meaning: NDArray[Any]
     """
     scores = words
     if meaning is not None:
+        meaning = meaning.astype(float).clip(-1, 1)  # Rounding can pass the ends, and a stored score may not.
         scores = (1 - MEANING_SHARE) * words + MEANING_SHARE * (meaning - meaning.min()) / (np.ptp(meaning) or 1)
+        scores = scores.clip(0, 1)
     return [
         Match(passages[at], at, float(scores[at]), float(words[at]), None if meaning is None else float(meaning[at]))
         for at in np.argsort(-scores, kind="stable")[:count].tolist()

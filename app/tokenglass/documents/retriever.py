@@ -4,20 +4,25 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenglass.documents.document import Document
 from tokenglass.documents.embedder import Embedder
-from tokenglass.documents.passages import Passage, passages_of
-from tokenglass.documents.ranking import Match, rank
+from tokenglass.documents.passages import passages_of
+from tokenglass.documents.ranking import rank
 from tokenglass.documents.words import WordIndex
+from tokenglass.folders import data_folder
 from tokenglass.library import embedding_model
+from tokenglass.text.reading import Match, Passage
 
 # With its text and its vector a passage takes 2.5 KiB, so the documents that are not in use keep 50 MiB at most.
 _PASSAGES_KEPT = 20_000
 _STEP = 16
+_making = threading.Lock()
 
 
 @dataclass(eq=False)
@@ -86,3 +91,14 @@ class Retriever:
         if self._embedder is None and (folder := embedding_model.location()):
             self._embedder = Embedder(folder)
         return self._embedder
+
+
+def shared_retriever() -> Retriever:
+    """The one that every chat uses, so that a document is indexed once however often it is attached."""
+    with _making:
+        return _retriever_of(data_folder())
+
+
+@lru_cache(1)
+def _retriever_of(home: Path) -> Retriever:
+    return Retriever()

@@ -47,7 +47,11 @@ class ReplyStream:
             run.received.connect(self._events.append)
             run.finished.connect(self._outcome.append)
             run.advance([None])
-            self._mailbox.wait(lambda: run.request or self._outcome)
+            while not (run.request or self._outcome):  # A summary takes its notes first.
+                self._mailbox.wait(lambda: run.request or self._outcome or self._events)
+                while self._events and isinstance(progress := self._events[0], Progress):
+                    self._events.popleft()
+                    report(progress)
             if not run.request:
                 raise self._outcome[0] or Cancelled
         except BaseException:

@@ -15,6 +15,7 @@ from tokenglass.library import fit, store
 from tokenglass.model.loaded import Model
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import Progress
+from tokenglass.service.documents import Documents
 from tokenglass.service.events import Emitter, Mailbox
 from tokenglass.service.installs import Install, Installs
 from tokenglass.service.worker import Worker
@@ -46,6 +47,7 @@ class ModelHost:
         """A switch failed, and the model from before is back."""
         self.choice = choice
         self.worker, self.installs = Worker("model", mailbox), Installs(mailbox)
+        self.documents = Documents(mailbox)
         self._model = loaded
         self.state: State = "ready"
         self.problem = ""
@@ -119,6 +121,7 @@ class ModelHost:
         self._closed = True
         self._cancel.set()
         self.installs.close()
+        self.documents.close()
         self.worker.close()
         self._model = self._spare = self._set_aside = None
         trim_heap()

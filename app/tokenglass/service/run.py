@@ -59,6 +59,8 @@ class Run:
                 raise TokenglassError("The model is not loaded, so nothing was sent.")
             # Changes that do not fit this model are refused here, before the message joins the chat.
             changed = model.under(self.plan.changes, controls.interrupt, for_reply=True)
+            if self.plan.read:
+                self.plan.read(changed, controls.interrupt, self._report_reading)
             request = replace(self.plan.prepare(changed), changes=self.plan.changes)
             controls.force_first(request.forced)
             post(partial(self._start, model.info, request))
@@ -71,12 +73,18 @@ class Run:
             return
         post(partial(self._finish, None))
 
+    def _report_reading(self, progress: Progress) -> None:
+        """It is called between tokens, so the panels are served during a long summary as they are during a reply."""
+        self._report(progress)
+        self._host.worker.rest(0)
+
     def _report(self, event: Event | Progress) -> None:
         self._mailbox.post(partial(self._take, event), batched=True)
 
     # The rest runs in the owner's thread.
 
     def _start(self, model: ModelInfo, request: Request) -> None:
+        self.prefill = None
         self.request, self.node = request, self.plan.attach(model, request) if self.plan.attach else None
         self.started.emit()
 

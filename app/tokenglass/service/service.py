@@ -31,6 +31,7 @@ class Service:
         self.pace = Pace()
         self.runs: list[Run] = []
         host.leaving.connect(self.stop)
+        self.changed.connect(lambda: host.documents.pause(bool(self.runs)))
 
     @property
     def run(self) -> Run | None:

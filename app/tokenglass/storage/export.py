@@ -18,6 +18,7 @@ from tokenglass.engine.records import Candidate, TokenRecord
 from tokenglass.engine.sampler import RANGES
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.model.changes import describe, history_json
+from tokenglass.storage.documents import attachment_json, reading_json
 from tokenglass.storage.rows import UNTITLED, options_json, reasoning_json
 from tokenglass.text.tokenizer import well_formed
 
@@ -101,7 +102,7 @@ def _json(conversation: Conversation) -> Iterator[str]:
         "raw": conversation.raw,
         "settings": conversation.settings.to_json(),
         "draft": conversation.draft,
-        "draft_attachments": list(map(asdict, conversation.draft_attachments)),
+        "draft_attachments": list(map(attachment_json, conversation.draft_attachments)),
         "shown": conversation.root.shown and conversation.root.shown.id,
     }
     yield _dumps(head).removesuffix("}") + ',"messages":['
@@ -122,7 +123,7 @@ def _message(node: Node) -> dict[str, Any]:
         "role": node.role,
         "content": node.text,
         "created": node.created,
-        "attachments": list(map(asdict, node.attachments)),
+        "attachments": list(map(attachment_json, node.attachments)),
         "reply": node.reply and _reply(node.reply),
     }
 
@@ -148,6 +149,7 @@ def _reply(reply: Reply) -> dict[str, Any]:
             "system_merged": prompt.system_merged,
             "dropped": prompt.dropped,
             **({"left_out": prompt.left_out} if prompt.left_out else {}),
+            **reading_json(prompt.reading),
         },
         "tokens": list(map(_record, records)),
     }

@@ -49,11 +49,6 @@ class Chat(Struct):
     shown: str | None = None
 
 
-class Attachment(Struct):
-    name: Line
-    text: str
-
-
 class Model(Struct):
     name: Line
     title: Line
@@ -94,6 +89,7 @@ class Prompt(Struct):
     system_merged: bool
     dropped: Annotated[int, Meta(ge=0, le=LARGEST)]
     left_out: tuple[str, ...] = ()
+    reading: dict[str, Any] = {}
 
 
 class Candidate(Struct):

@@ -17,6 +17,7 @@ from tokenglass.engine.records import Candidate, Odds, TokenRecord
 from tokenglass.model.changes import parse_history
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.storage import export_format as stored
+from tokenglass.storage.documents import parse_attachment, parse_reading
 from tokenglass.storage.export import VERSION
 from tokenglass.text.messages import ROLES, check_count, parse_content, role_name
 from tokenglass.text.prompt import Prompt, Segment
@@ -87,8 +88,7 @@ def _content(value: str | list[Any], key: str) -> str:
 def _attachments(items: list[Any], key: str) -> tuple[Attachment, ...]:
     if len(items) > MAX_ATTACHMENTS:
         raise Fault(f"has more than {MAX_ATTACHMENTS} files", key)
-    files = (convert(item, stored.Attachment, key, index) for index, item in enumerate(items))
-    return tuple(Attachment(well_formed(file.name), well_formed(file.text)) for file in files)
+    return tuple(parse_attachment(item, key, index) for index, item in enumerate(items))
 
 
 def _node(message: stored.Message) -> Node:
@@ -147,7 +147,8 @@ def _prompt(prompt: stored.Prompt, vocabulary: int) -> Prompt:
         raise Fault(f"has {len(prompt.ids):,} IDs but {len(prompt.pieces):,} pieces", "prompt")
     segments = tuple(Segment(segment.origin, well_formed(segment.text)) for segment in prompt.segments)
     pieces, left_out = tuple(map(_piece, prompt.pieces)), tuple(map(well_formed, prompt.left_out))
-    return Prompt(segments, prompt.ids, pieces, prompt.system_merged, prompt.dropped, left_out)
+    reading = parse_reading(prompt.reading, "prompt", "reading")
+    return Prompt(segments, prompt.ids, pieces, prompt.system_merged, prompt.dropped, left_out, reading)
 
 
 def _record(token: stored.Token) -> TokenRecord:

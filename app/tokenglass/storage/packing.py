@@ -12,6 +12,7 @@ import numpy as np
 
 from tokenglass.engine.records import Candidate, Odds, TokenRecord
 from tokenglass.engine.sampler import Cut, Sampling
+from tokenglass.storage.documents import parse_reading, reading_json
 from tokenglass.text.prompt import Prompt, Segment
 
 _CUTS: tuple[Cut | None, ...] = (None, "greedy", "top-k", "top-p", "min-p")
@@ -68,7 +69,7 @@ def pack_prompt(prompt: Prompt) -> bytes:
     order = [tokens.setdefault(token, len(tokens)) for token in zip(prompt.ids, prompt.pieces, strict=True)]
     segments = [(segment.origin, segment.text) for segment in prompt.segments]
     header = {"segments": segments, "system_merged": prompt.system_merged, "dropped": prompt.dropped}
-    return _seal(header | {"left_out": prompt.left_out}, tokens, _planes(order, _INDEX))
+    return _seal(header | {"left_out": prompt.left_out} | reading_json(prompt.reading), tokens, _planes(order, _INDEX))
 
 
 def unpack_prompt(packed: bytes) -> Prompt:
@@ -81,6 +82,7 @@ def unpack_prompt(packed: bytes) -> Prompt:
         header["system_merged"],
         header["dropped"],
         tuple(header.get("left_out", ())),
+        parse_reading(header.get("reading", {})),
     )
 
 

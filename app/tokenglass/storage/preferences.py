@@ -41,6 +41,7 @@ class Preferences:
     precision: str = field(default="int8", metadata={"usable": lambda name: name in PRECISIONS})
     device: str = field(default="auto", metadata={"usable": is_device_name})
     context_limit: Annotated[int, Meta(ge=MIN_CONTEXT)] | None = None
+    embedding_offered: bool = False
 
 
 def last_model() -> dict[str, Any]:

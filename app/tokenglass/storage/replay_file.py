@@ -9,6 +9,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.model.changes import history_json
+from tokenglass.storage.documents import reading_json
 from tokenglass.validation import Fault
 
 FORMAT, VERSION = "tokenglass-replay", 1
@@ -23,7 +24,12 @@ def replay_json(reply: Reply) -> str:
         "format": FORMAT,
         "version": VERSION,
         "model": asdict(reply.model),
-        "prompt": {"text": reply.prompt.text, "ids": reply.prompt.ids, "dropped_messages": reply.prompt.dropped},
+        "prompt": {
+            "text": reply.prompt.text,
+            "ids": reply.prompt.ids,
+            "dropped_messages": reply.prompt.dropped,
+            **reading_json(reply.prompt.reading),
+        },
         "stepped": sorted(reply.begun.split.stepped()) if reply.begun else [],
         **{key: value for key, value in asdict(reply.options).items() if key not in ("listed", "speculate")},
         "draft": reply.options.speculate,

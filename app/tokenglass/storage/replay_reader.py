@@ -13,6 +13,7 @@ from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.model.changes import parse_history
 from tokenglass.model.loaded import ModelInfo
+from tokenglass.storage.documents import parse_reading
 from tokenglass.validation import Fault, convert, inside
 
 
@@ -30,6 +31,7 @@ class _Prompt(Struct):
     text: str
     ids: tuple[int, ...]
     dropped_messages: int
+    reading: dict[str, Any] = {}
 
 
 class _Change(Struct):
@@ -85,6 +87,7 @@ def replay_from_json(document: dict[str, Any]) -> Replay:
         forced=frozenset(replay.forced),
         settings=_settings(replay.settings),
         reason=replay.reason,
+        reading=parse_reading(prompt.reading, "prompt", "reading"),
         changes=parse_history(replay.changes),
     )
 

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.conversation import Conversation, Node, automatic_title
@@ -15,6 +16,7 @@ from tokenglass.errors import InputError, TokenglassError
 from tokenglass.model.changes import history_json, parse_history
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.storage import packing
+from tokenglass.storage.documents import attachment_details
 from tokenglass.storage.snapshot import FIELDS, Fields, Placed, Snapshot
 from tokenglass.storage.tables import Batch, Extent, MessageRow, Tables
 
@@ -105,7 +107,8 @@ def _json(value: object) -> str:
 
 
 def _attachments_json(attachments: Iterable[Attachment]) -> str:
-    return _json([(attachment.name, attachment.text) for attachment in attachments])
+    """Each is [name, text], with an object after them if it has details."""
+    return _json([[file.name, file.text, *filter(None, [attachment_details(file)])] for file in attachments])
 
 
 def options_json(options: ReplyOptions) -> dict[str, object]:
@@ -175,7 +178,14 @@ def _read_messages(tables: Tables, chat: int, root: Node, first: str | None) -> 
 
 
 def _attachments(text: str) -> tuple[Attachment, ...]:
-    return () if text == "[]" else tuple(Attachment(*pair) for pair in json.loads(text))
+    files = () if text == "[]" else json.loads(text)
+    return tuple(_attachment(*file) for file in files)
+
+
+def _attachment(name: str, text: str, details: dict[str, Any] | None = None) -> Attachment:
+    """The limit is not applied, so whatever an earlier release took in still opens."""
+    file = Attachment(name, text, **details or {})
+    return replace(file, page_starts=tuple(file.page_starts))
 
 
 def _reply(text: str, prompt: bytes, batches: Sequence[Batch]) -> Reply | None:

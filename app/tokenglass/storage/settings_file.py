@@ -9,7 +9,7 @@ from typing import Any
 
 from tokenglass.atomic import write_private
 from tokenglass.errors import InputError, TokenglassError
-from tokenglass.files import parse_json, read_stream
+from tokenglass.files import MAX_BYTES, parse_json, read_limited, unicode_text
 from tokenglass.folders import data_folder
 from tokenglass.validation import Fault, convert
 
@@ -49,7 +49,7 @@ def write_settings(values: Mapping[str, Any]) -> None:
 def _read(path: Path) -> tuple[dict[str, Any], str | None]:
     try:
         with path.open("rb") as file:
-            values = parse_json(read_stream(file, path.name), path.name)
+            values = parse_json(unicode_text(read_limited(file, path.name, MAX_BYTES), path.name), path.name)
     except (FileNotFoundError, NotADirectoryError):
         return {}, None
     except InputError as error:

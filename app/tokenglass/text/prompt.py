@@ -3,13 +3,14 @@
 import re
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 from typing import Literal
 
 from tokenglass.errors import InputError
 from tokenglass.text import reasoning
 from tokenglass.text.messages import ROLES, Message
+from tokenglass.text.reading import Reading
 from tokenglass.text.template import ChatTemplate, TemplateRefusal, Variables
 from tokenglass.text.tokenizer import Part, Tokenizer, well_formed
 
@@ -39,6 +40,8 @@ class Prompt:
     system_merged: bool = False
     dropped: int = 0
     left_out: tuple[str, ...] = ()
+    reading: Reading = field(default_factory=Reading)
+    """What it holds of the attached documents."""
 
     @property
     def raw(self) -> bool:

@@ -14,7 +14,7 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 
 from tokenglass.errors import InputError
-from tokenglass.files import read_json_object, read_text
+from tokenglass.files import read_json_object, read_unicode
 from tokenglass.text.budget import Budget, RunawayTemplate
 from tokenglass.text.dates import english_strftime
 from tokenglass.text.messages import Message
@@ -93,7 +93,7 @@ def read_template(folder: Path) -> ChatTemplate | None:
     """The folder's template, if it has one. chat_template.jinja wins over tokenizer_config.json."""
     config = read_json_object(folder / "tokenizer_config.json", optional=True)
     file = folder / "chat_template.jinja"
-    source = read_text(file) if file.exists() else config.get("chat_template")
+    source = read_unicode(file) if file.exists() else config.get("chat_template")
     if file.exists() and not str(source).strip():
         raise InputError(f"{file} is empty. Restore it, or delete it.")
     if isinstance(source, dict):

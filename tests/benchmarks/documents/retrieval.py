@@ -5,13 +5,13 @@ import tomllib
 from pathlib import Path
 
 from tests.document_files import HANDBOOK, pdf
+from tokenglass.chat.documents import PASSAGES_READ
 from tokenglass.documents.passages import cut
 from tokenglass.documents.reading import read_document
 from tokenglass.documents.retriever import Retriever
 from tokenglass.library import embedding_model
 from tokenglass.progress import unreported
 
-READ = 6
 _PAGE = 3000  # Characters
 
 
@@ -27,7 +27,7 @@ def write_pdf(folder, pages):
 
 def missed(retriever, document, questions):
     def read(question):
-        return [" ".join(match.passage.text.split()) for match in retriever.search([document], question, READ)]
+        return [" ".join(match.passage.text.split()) for match in retriever.search([document], question, PASSAGES_READ)]
 
     assert all(answer in " ".join(document.text.split()) for _, answer in questions)
     return [question for question, answer in questions if not any(answer in text for text in read(question))]
@@ -44,7 +44,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for path in (HANDBOOK, write_pdf(folder, 100)):
             document, retriever = read_document(path), Retriever()
-            print(f"{path.name}, {READ} of {len(retriever.indexes([document])[0].passages)} passages   target: 27")
+            passages = len(retriever.indexes([document])[0].passages)
+            print(f"{path.name}, {PASSAGES_READ} of {passages} passages   target: 27")
             count(retriever, document, "Words alone")
             while retriever.embed_next([document]):
                 pass

@@ -1,5 +1,6 @@
 """The text of a PDF, page by page."""
 
+import re
 from contextlib import closing
 from itertools import accumulate
 
@@ -14,6 +15,8 @@ _BETWEEN_PAGES = "\n\n"
 _TIDIED = str.maketrans(
     {"\ufffe": "", "\x02": "", "\xad": "", "\0": "", "\r": "", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 )
+# A long line that stops in mid-sentence was only wrapped. Short ones keep their ends, as in a table or an address.
+_WRAPPED = re.compile(r"(?<=[^\n]{50}[^\W\d]|[^\n]{50},) ?\n(?=[a-zà-ÿа-я])")
 _PAGES_NAMED = 5
 
 
@@ -30,6 +33,7 @@ def parse(data: bytes, name: str) -> Document:
         try:
             with closing(pdf[number - 1]) as page:
                 text = page.get_textpage().get_text_range().translate(_TIDIED).strip()
+                text = _WRAPPED.sub(" ", text)
                 if not text and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
                     scanned.append(number)
         except pypdfium2.PdfiumError:

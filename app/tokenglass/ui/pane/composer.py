@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QResizeEvent, QTextCursor
-from PySide6.QtWidgets import QFileDialog, QFrame, QProgressBar, QWidget
+from PySide6.QtWidgets import QFileDialog, QFrame, QProgressBar
 
-from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment, read_attachment
 from tokenglass.chat.conversation import Conversation
-from tokenglass.library.gguf.files import is_gguf
+from tokenglass.ui.pane.attachments import DraftFiles
+from tokenglass.ui.pane.document_status import DocumentStatus
 from tokenglass.ui.pane.message_box import MessageBox
 from tokenglass.ui.state.prefill import DraftPrefill
 from tokenglass.ui.state.workspace import Workspace
@@ -21,7 +20,6 @@ from tokenglass.ui.widgets.controls import (
     ToolButton,
     button,
     column,
-    frame,
     label,
     restyle,
     row,
@@ -29,7 +27,6 @@ from tokenglass.ui.widgets.controls import (
 )
 from tokenglass.ui.widgets.wording import counted
 
-_WEIGHTS = (".gguf", ".onnx", ".safetensors", ".pt", ".pth", ".ckpt")
 _ROOM_FOR_BOTH_BUTTONS = 400
 
 
@@ -40,8 +37,9 @@ class Composer(QFrame):
         self._workspace, self._session, theme = workspace, workspace.session, workspace.theme
         self.box = MessageBox("Message")
         self.setFocusProxy(self.box)
-        self.files: dict[Attachment, tuple[QWidget, ElidedLabel]] = {}
-        self._file_rows = column(spacing=4)
+        self.files, self.documents = DraftFiles(workspace), DocumentStatus(workspace)
+        self._held: Conversation | None = None
+        """The chat whose draft is to be sent once its files have been read."""
         self.warning = label(look="small-error", wrap=True)
         self.system = ToolButton(
             theme, "System message", edit_system, tip="The instructions that open every prompt, and presets"
@@ -59,15 +57,18 @@ class Composer(QFrame):
             "The context is all that the model can read at once. When it fills, the oldest turns leave."
         )
         self.action = button("Send", self._send_or_stop, "primary")
-        attach = ToolButton(theme, "Attach a text or code file", self.choose_files, icon="attach")
+        attach = ToolButton(theme, "Attach files: PDF, DOCX, HTML, text or code", self.choose_files, icon="attach")
         tools = row(row(attach, self.system, self.think, spacing=0), self.cost, self.meter, self.action)
         tools.setStretch(1, 1)
-        self.setLayout(column(self._file_rows, self.box, self.warning, tools, spacing=4, margins=(8, 8, 8, 8)))
+        self.setLayout(
+            column(self.files, self.documents, self.box, self.warning, tools, spacing=4, margins=(8, 8, 8, 8))
+        )
 
         session = self._session
         self.box.textChanged.connect(self._typed)
         self._prefill = DraftPrefill(session)
-        self.box.submitted.connect(session.send)
+        self.box.submitted.connect(self._send)
+        self.files.settled.connect(self._send_held)
         self.box.refused.connect(workspace.problem)
         self.box.files_given.connect(self.attach)
         self.box.focus_changed.connect(self._show_focus)
@@ -84,19 +85,14 @@ class Composer(QFrame):
         self._show_draft()
 
     def choose_files(self) -> None:
-        dialog = QFileDialog(self, "Attach text or code files")
+        dialog = QFileDialog(self, "Attach files")
         dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.filesSelected.connect(lambda names: self.attach([Path(name) for name in names]))
         dialog.open()
 
     def attach(self, paths: list[Path]) -> None:
-        """A folder or a file of weights is no attachment, and goes to the model manager."""
-        if len(paths) + len(self._session.conversation.draft_attachments) > MAX_ATTACHMENTS:
-            self._workspace.problem.emit(f"A message can have up to {MAX_ATTACHMENTS} attached files. Choose fewer.")
-            return
-        for path in paths:
-            self._workspace.background.fetch(partial(_read, path), partial(self._attached, self._session.conversation))
+        self.files.attach(paths)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -107,16 +103,6 @@ class Composer(QFrame):
         cramped = not self.think.isHidden() and self.width() < self._workspace.theme.px(_ROOM_FOR_BOTH_BUTTONS)
         name = "System" if cramped else "System message"
         self.system.setText("Presets" if chat.raw else name + " ✓" * bool(chat.settings.system.strip()))
-
-    def _attached(self, chat: Conversation, file: Attachment | Path) -> None:
-        if isinstance(file, Path):
-            self._workspace.model_given.emit(str(file))
-        elif file not in chat.draft_attachments:
-            self._session.set_draft(chat.draft, (*chat.draft_attachments, file), chat)
-
-    def _detach(self, file: Attachment) -> None:
-        chat = self._session.conversation
-        self._session.set_draft(chat.draft, tuple(other for other in chat.draft_attachments if other != file))
 
     def _typed(self) -> None:
         self._session.set_draft(self.box.text(), self._session.conversation.draft_attachments)
@@ -129,6 +115,16 @@ class Composer(QFrame):
         if self._session.run:
             self._session.stop()
         else:
+            self._send()
+
+    def _send(self) -> None:
+        self._held = self._session.conversation if self.files.reading else None
+        if not self._held:
+            self._session.send()
+
+    def _send_held(self, all_attached: bool) -> None:
+        held, self._held = self._held, None
+        if all_attached and held is self._session.conversation:
             self._session.send()
 
     def _show_draft(self) -> None:
@@ -137,16 +133,6 @@ class Composer(QFrame):
             with QSignalBlocker(self.box):
                 self.box.setPlainText(chat.draft)
             self.box.moveCursor(QTextCursor.MoveOperation.End)
-        for file in set(self.files) - set(chat.draft_attachments):
-            self.files.pop(file)[0].deleteLater()
-        for file in chat.draft_attachments:
-            if file not in self.files:
-                name = ElidedLabel()
-                remove = ToolButton(
-                    self._workspace.theme, "Remove the attachment", partial(self._detach, file), icon="close"
-                )
-                self.files[file] = frame(row(name, remove, margins=(8, 2, 2, 2)), "notice"), name
-                self._file_rows.addWidget(self.files[file][0])
         self._show_state()
 
     def _show_state(self) -> None:
@@ -166,8 +152,6 @@ class Composer(QFrame):
         self.action.setEnabled(bool(run or chat.draft.strip() or chat.draft_attachments))
         self.warning.setText(tokens.warning or "")
         self.warning.setVisible(bool(tokens.warning))
-        for file, (_, name) in self.files.items():
-            name.setText(f"{file.name} · {counted(tokens.files[file], 'token')}" if file in tokens.files else file.name)
 
         self.meter.setVisible(model is not None)
         self.cost.setText("")
@@ -187,7 +171,3 @@ class Composer(QFrame):
     def _show_focus(self, focused: bool) -> None:
         self.setProperty("active", focused)
         restyle(self)
-
-
-def _read(path: Path) -> Attachment | Path:
-    return path if path.suffix.lower() in _WEIGHTS or path.is_dir() or is_gguf(path) else read_attachment(path)

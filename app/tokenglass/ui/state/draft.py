@@ -6,8 +6,9 @@ from functools import partial
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from tokenglass.chat.attachment import Attachment
-from tokenglass.chat.context import fit_conversation
+from tokenglass.chat.context import allowance, fit_conversation
 from tokenglass.chat.conversation import Node
+from tokenglass.chat.documents import attached
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import InputError
 from tokenglass.model.loaded import Model
@@ -22,13 +23,17 @@ _LONG_CHAT, _LATER_MILLISECONDS = 40, 400
 
 @dataclass(frozen=True)
 class DraftTokens:
-    """The tokens of the unsent message. `count` is for the typed text, and `files` has each attachment's cost."""
+    """The tokens of the unsent message. `count` is for the typed text, and `files` has each whole file's cost.
+
+    `long` are the files, of the draft and of the chat so far, that are searched instead.
+    """
 
     ids: tuple[int, ...]
     pieces: tuple[bytes, ...]
     count: int
     files: dict[Attachment, int]
     warning: str | None
+    long: tuple[Attachment, ...] = ()
 
     @property
     def total(self) -> int:
@@ -51,7 +56,8 @@ class DraftMeter(QObject):
         self._session, self._background = session, background
         self.tokens = NO_TOKENS
         self.history = 0
-        self._templated: tuple[str, bool | None] = ("", None)
+        self._templated = _of_the_prompt(ChatSettings())
+        self._sent: list[Attachment] = []
         self._later = QTimer(self, singleShot=True, interval=_LATER_MILLISECONDS)
         self._later.timeout.connect(self._measure_history)
         session.draft_changed.connect(self._count_draft)
@@ -63,25 +69,29 @@ class DraftMeter(QObject):
     def _count_draft(self) -> None:
         chat, model = self._session.conversation, self._session.host.model
         if model:
-            system, known = "" if chat.raw else chat.settings.system, self.tokens.files
-            work = partial(_tokenize, model, chat.draft, chat.draft_attachments, known, system, raw=chat.raw)
+            self._sent = attached(chat.path())
+            work = partial(
+                _tokenize, model, chat.draft, chat.draft_attachments, self._sent, chat.settings, raw=chat.raw
+            )
             self._background.ask(self, work, self._counted_draft)
         else:  # The last model's counts go, after any that are still on their way.
             self._background.ask(self, lambda: NO_TOKENS, self._counted_draft)
 
     def _counted_draft(self, tokens: DraftTokens) -> None:
         self.tokens = tokens
+        self._session.host.documents.index(tokens.long)
         self.changed.emit()
 
     def _check_settings(self) -> None:
-        settings = self._session.conversation.settings
-        if (settings.system, settings.think) != self._templated:
+        if _of_the_prompt(self._session.conversation.settings) != self._templated:
             self._count_draft()
             self._count_history()
 
     def _count_history(self) -> None:
         chat = self._session.conversation
-        self._templated = chat.settings.system, chat.settings.think
+        self._templated = _of_the_prompt(chat.settings)
+        if attached(chat.path()) != self._sent:
+            self._count_draft()
         if len(chat.path()) > _LONG_CHAT:
             self._later.start()
         else:
@@ -98,15 +108,20 @@ class DraftMeter(QObject):
         self.changed.emit()
 
 
+def _of_the_prompt(settings: ChatSettings) -> tuple[object, ...]:
+    return settings.system, settings.think, settings.read_whole
+
+
 def _tokenize(
-    model: Model, text: str, files: tuple[Attachment, ...], known: dict[Attachment, int], system: str, *, raw: bool
+    model: Model, text: str, files: tuple[Attachment, ...], sent: list[Attachment], settings: ChatSettings, *, raw: bool
 ) -> DraftTokens:
-    tokenizer = model.tokenizer
+    tokenizer, room = model.tokenizer, allowance(model, settings)
     ids = tokenizer.encode_raw(text) if raw and text else tokenizer.encode(text)
-    costs = {file: known.get(file) or len(tokenizer.encode(file.block)) for file in files}
+    long = () if raw else tuple(room.long([*sent, *files]))
+    costs = {file: room.cost(file) for file in files if file not in long}
     shown = tuple(ids[-_SHOWN_TOKENS:])
-    warning = tokenizer.warning(text + system + "".join(file.characters for file in files))
-    return DraftTokens(shown, tokenizer.pieces(shown), len(ids), costs, warning)
+    warning = tokenizer.warning(text + ("" if raw else settings.system) + "".join(file.characters for file in costs))
+    return DraftTokens(shown, tokenizer.pieces(shown), len(ids), costs, warning, long)
 
 
 def _measure(model: Model, nodes: list[Node], settings: ChatSettings, *, raw: bool) -> int:
