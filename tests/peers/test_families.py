@@ -85,7 +85,9 @@ TEXT = "The cat sat on the mat because it was tired. In 1969, two men walked on 
 def published(name):
     entry = catalogue.find(name)
     return Path(
-        snapshot_download(entry.repository, revision=entry.revision, allow_patterns=["*.json", "*.safetensors"])
+        snapshot_download(
+            entry.repository, revision=entry.revision, allow_patterns=["*.json", "*.jinja", "*.safetensors"]
+        )
     )
 
 

@@ -80,7 +80,7 @@ def test_a_whole_chat_needs_no_mouse(app):
 
     chat = app.session.conversation
     app.press(Key.Key_N, CTRL)
-    app.press(Key.Key_F, CTRL)
+    app.press(Key.Key_F, CTRL | Qt.KeyboardModifier.ShiftModifier)
     app.qtbot.keyClicks(app.window.focusWidget(), "sea")
     app.until(lambda: app.window.sidebar.list.rows.rowCount())
     app.press(Key.Key_Down)
@@ -98,7 +98,7 @@ def test_every_control_of_every_view_and_dialog_has_a_name_and_a_role(app):
     models = app.window.models()
     models.show_devices()
     app.until(lambda: models.devices.options.cards)
-    app.pane.edit_settings()
+    app.pane.edit_system_message()
     show_about(app.window, app.workspace)
     app.settle()
 

@@ -121,7 +121,7 @@ def test_the_system_message_can_be_edited(app):
 def test_a_preset_keeps_the_system_message_and_the_sampler_across_launches(launch):
     app = launch()
     app.configure(sampling=Sampling(1.3, top_k=7))
-    app.pane.edit_settings()
+    app.pane.edit_system_message()
     dialog = QApplication.activeModalWidget()
     dialog.system.setPlainText("Talk like a pirate.")
     dialog.name.setText("<b>Pirate")
@@ -131,7 +131,7 @@ def test_a_preset_keeps_the_system_message_and_the_sampler_across_launches(launc
     app.window.close()
 
     app = launch()
-    app.pane.edit_settings()
+    app.pane.edit_system_message()
     dialog = QApplication.activeModalWidget()
     app.qtbot.keyClick(dialog.presets, Key.Key_Down)
     assert dialog.presets.currentText() == "<b>Pirate"

@@ -18,7 +18,7 @@ from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import export_text
-from tokenglass.ui.pane.settings_dialog import SettingsDialog
+from tokenglass.ui.pane.system_message import SystemMessageDialog
 from tokenglass.ui.panels.saving import csv_bytes
 from tokenglass.ui.widgets.text_box import TextBox
 
@@ -91,7 +91,7 @@ def test_every_field_of_the_panels_and_dialogs_takes_odd_text(app):
         app.finish()
     dialog = app.pane.comparison()
     for index in (1, 2):
-        dialog.tabs.setCurrentIndex(index)
+        dialog.tabs.choose(index)
         tried += try_fields(app, dialog)
     tried += try_fields(app, window.models())
     assert tried >= 15
@@ -100,8 +100,8 @@ def test_every_field_of_the_panels_and_dialogs_takes_odd_text(app):
 @pytest.mark.parametrize(("text", "kept"), [(NUL + DROPPED + OPERATORS + "\xa0.",) * 2, (SURROGATE, "ab")])
 def test_odd_text_is_kept_in_a_message_a_system_message_and_a_title(app, text, kept):
     """A lone surrogate does not pass between Qt and Python."""
-    app.pane.edit_settings()
-    dialog = app.pane.findChild(SettingsDialog)
+    app.pane.edit_system_message()
+    dialog = app.pane.findChild(SystemMessageDialog)
     dialog.system.setPlainText(text)
     dialog.accept()
     app.ask(text)

@@ -14,6 +14,10 @@ from tokenglass.log import open_log
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.platform != "win32":  # There, a missing stream means a windowed program, which `fail` must know of.
+        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+            if getattr(sys, name) is None:  # The shell has closed it.
+                setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115 - It lasts as long as the process.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A Windows pipe would otherwise take a legacy code page.
             stream.reconfigure(encoding="utf-8", errors="replace")

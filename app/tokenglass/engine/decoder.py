@@ -13,6 +13,7 @@ from tokenglass.engine.hooks import Hooks
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.kernels.choice import STOCK_KERNELS, Kernels
 from tokenglass.engine.placement import ON_CPU, Placement
+from tokenglass.engine.weights_files import WeightsFiles
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.progress import Progress, Report, unreported
 
@@ -42,9 +43,10 @@ class Decoder:
         kernels: Kernels = STOCK_KERNELS,
         open_hooked: Callable[[], Graph] | None = None,
         hooks: Hooks | None = None,
+        files: WeightsFiles | None = None,
     ) -> None:
         self.graph, self.placement, self.device, self.kernels = graph, placement, placement.device, kernels
-        self.open_hooked, self.hooks = open_hooked, hooks
+        self.open_hooked, self.hooks, self._files = open_hooked, hooks, files
         if hooks:
             graph.set_hooks(hooks)
         self.vocabulary, self.context = graph.vocabulary, graph.context
@@ -53,13 +55,13 @@ class Decoder:
 
     def twin(self, context: int) -> "Decoder":
         """The same weights with a cache of their own."""
-        return Decoder(self.graph.twin(context), self.placement, self.kernels, self.open_hooked, self.hooks)
+        return self._like(self.graph.twin(context), self.hooks)
 
     def changed(self, hooks: Hooks) -> "Decoder":
         """A twin that runs with `hooks`."""
         if self.opaque or not self.open_hooked:
             raise InputError(self.opaque or "This model cannot be changed.")
-        return Decoder(self.open_hooked().twin(self.context), self.placement, self.kernels, self.open_hooked, hooks)
+        return self._like(self.open_hooked().twin(self.context), hooks)
 
     @cached_property
     def scratch(self) -> "Decoder":
@@ -205,6 +207,9 @@ class Decoder:
         lens_rows = [(layer + 1 - layers) * count - 1 for layer in range(layers)] if lens else []
         return self._rerun(positions, interrupt, lens_rows, range(count))
 
+    def _like(self, graph: Graph, hooks: Hooks | None) -> "Decoder":
+        return Decoder(graph, self.placement, self.kernels, self.open_hooked, hooks, self._files)
+
     def _rerun(
         self, positions: range, interrupt: Interrupt, logit_rows: Sequence[int], inspect_rows: Sequence[int]
     ) -> Inspection:
@@ -232,6 +237,8 @@ class Decoder:
         logit_rows: Sequence[int],
         inspect_rows: Sequence[int] = (),
     ) -> Inspection:
+        if self._files:
+            self._files.check()
         result = self.graph.run(
             ids, start, interrupt, stepped=stepped, logit_rows=logit_rows, inspect_rows=inspect_rows
         )

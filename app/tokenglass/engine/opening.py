@@ -18,6 +18,7 @@ from tokenglass.engine.kernels.choice import AUTO, NATIVE, STOCK
 from tokenglass.engine.kernels.library import Library, installed_library
 from tokenglass.engine.placement import DeviceError, Placement
 from tokenglass.engine.runtime import check_device, split_device
+from tokenglass.engine.weights_files import WeightsFiles
 from tokenglass.errors import InputError
 from tokenglass.progress import Report, unreported
 
@@ -60,7 +61,8 @@ def open_decoder(
     if isinstance(choice, Decoder):
         return choice
     graph, used = open_cpu_graph(path, context, threads=threads, dialect=dialect, kernels=kernels, library=library)
-    return Decoder(graph, Placement(note=choice), used, cache(partial(open_hooked_on_cpu, path, graph, threads)))
+    open_hooked = cache(partial(open_hooked_on_cpu, path, graph, threads))
+    return Decoder(graph, Placement(note=choice), used, open_hooked, files=WeightsFiles(path))
 
 
 def _on_named_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus, device: str) -> Decoder:

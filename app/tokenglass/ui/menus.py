@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from tokenglass.chat.conversation import Node
@@ -11,7 +11,6 @@ from tokenglass.ui.shell.about import show_about
 from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.shell.transfer import export_chat, import_chat
 from tokenglass.ui.tour.guide import Tour
-from tokenglass.ui.widgets.theme import SCHEMES
 
 Standard = QKeySequence.StandardKey
 _ZOOM_STEP = 0.1
@@ -28,7 +27,7 @@ def _file(menu: QMenu, window: WindowLayout) -> None:
     workspace, sidebar = window.workspace, window.sidebar
     _add(menu, "&New chat", partial(window.new_chat, False), Standard.New)
     _add(menu, "New &raw completion", partial(window.new_chat, True), "Ctrl+Shift+N")
-    _add(menu, "&Search chats", partial(window.with_sidebar, sidebar.focus_search), Standard.Find)
+    _add(menu, "&Search chats", partial(window.with_sidebar, sidebar.focus_search), "Ctrl+Shift+F")
     menu.addSeparator()
     _add(menu, "Rena&me chat", partial(window.with_sidebar, sidebar.rename_current))
     _add(menu, "&Delete chat", window.delete_chat)
@@ -38,6 +37,7 @@ def _file(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "&Export as Markdown…", partial(export_chat, window, workspace, "md"), "Ctrl+E")
     _add(menu, "Export as &JSON…", partial(export_chat, window, workspace, "json"), "Ctrl+Shift+E")
     menu.addSeparator()
+    _add(menu, "Se&ttings…", window.settings, "Ctrl+,").setMenuRole(QAction.MenuRole.PreferencesRole)
     _add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
 
@@ -53,19 +53,22 @@ def _chat(menu: QMenu, window: WindowLayout) -> None:
 
     _add(menu, "Go to the &message box", pane.composer.setFocus, "Ctrl+L")
     _add(menu, "&Attach a file…", pane.composer.choose_files, "Ctrl+Shift+A")
-    _add(menu, "S&ystem message and presets…", pane.edit_settings, "Ctrl+,")
+    _add(menu, "S&ystem message and presets…", pane.edit_system_message)
+    menu.addSeparator()
+    _add(menu, "&Find…", pane.finder.begin, Standard.Find)
+    _add(menu, "Find &next", partial(pane.finder.step, 1), "F3")
+    _add(menu, "Find pre&vious", partial(pane.finder.step, -1), "Shift+F3")
     menu.addSeparator()
     _add(menu, "&Edit the last message", with_last("user", pane.transcript.edit), "Ctrl+Up")
     _add(menu, "&Regenerate", with_last("assistant", session.regenerate), "Ctrl+R")
     _add(menu, "&Continue", with_last("assistant", session.extend), "Ctrl+G")
+    _add(menu, "&Undo deleting a message", window.workspace.deletions.undo)
     _add(menu, "C&ompare…", pane.compare_latest, "Ctrl+D")
     menu.addSeparator()
     _add(menu, "&Pause or resume", pane.header.pause.click, "F6")
     _add(menu, "Step one &token", session.step, "F7")
     _add(menu, "S&low motion on or off", pane.header.slow.click, "Shift+F7")
-    _add(
-        menu, "&Stop, or deselect", lambda: session.stop() if session.run else window.workspace.selection.clear(), "Esc"
-    )
+    _add(menu, "&Stop, or deselect", pane.escape, "Esc")
 
 
 def _model(menu: QMenu, window: WindowLayout) -> None:
@@ -100,17 +103,6 @@ def _view(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "Zoom &in", lambda: theme.choose(theme.scheme, theme.zoom + _ZOOM_STEP), Standard.ZoomIn, "Ctrl+=")
     _add(menu, "Zoom &out", lambda: theme.choose(theme.scheme, theme.zoom - _ZOOM_STEP), Standard.ZoomOut)
     _add(menu, "&Actual size", lambda: theme.choose(theme.scheme, 1), "Ctrl+0")
-    menu.addSeparator()
-
-    def use_scheme(name: str) -> None:
-        theme.choose(name, theme.zoom)
-
-    schemes = QActionGroup(menu)
-    for scheme in SCHEMES:
-        action = _add(menu, f"&{scheme.capitalize()} theme", partial(use_scheme, scheme))
-        action.setCheckable(True)
-        action.setChecked(scheme == theme.scheme)
-        schemes.addAction(action)
 
 
 def _help(menu: QMenu, window: WindowLayout, tour: Tour) -> None:

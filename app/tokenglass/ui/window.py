@@ -36,6 +36,7 @@ class MainWindow(WindowLayout):
         workspace, session = self.workspace, self.workspace.session
         self.sidebar.new_requested.connect(self.new_chat)
         self.sidebar.opened.connect(session.open)
+        self.sidebar.found.connect(self.pane.finder.find_in)
         self.sidebar.restored.connect(session.open)
         self.sidebar.renamed.connect(session.renamed)
         self.sidebar.deleted.connect(session.deleted)

@@ -46,7 +46,7 @@ def test_prompts_go_through_the_template_unless_they_are_raw(app):
     tab = dialog.prompts
     app.settle()
     assert tab.answer is None and not tab.model_query.pending
-    app.qtbot.keyClick(dialog.tabs, Qt.Key.Key_Right)
+    app.qtbot.keyClick(dialog.tabs.pills["&Prompts"], Qt.Key.Key_Space)
     assert "like I'm 5" in answered(app, tab, "Explain recursion")[1].title
 
     chat, completion = REFERENCE["chats"][0], REFERENCE["completions"][0]
@@ -68,7 +68,7 @@ def test_prompts_go_through_the_template_unless_they_are_raw(app):
 def test_continuations_are_scored_token_by_token_and_saved(app, tmp_path):
     dialog = app.pane.comparison()
     tab = dialog.continuations
-    dialog.tabs.setCurrentIndex(2)
+    dialog.tabs.choose(2)
     for column, case in zip(answered(app, tab), DEPTH["scores"], strict=True):
         expected = [math.exp(log_p) for log_p in case["log_p"][4:]]
         assert [line.p for line in column.lines] == pytest.approx(expected, abs=0.06)
@@ -97,10 +97,10 @@ def test_comparing_in_mid_reply_changes_no_number(app):
     app.until(lambda: app.session.run.waiting)
     app.session.step()
     dialog = app.pane.comparison()
-    dialog.tabs.setCurrentIndex(1)
+    dialog.tabs.choose(1)
     dialog.prompts.fill("Tell me a story.", "Tell me a joke.", raw=False)
     answered(app, dialog.prompts, "story")
-    dialog.tabs.setCurrentIndex(2)
+    dialog.tabs.choose(2)
     dialog.continuations.fill("Once upon a", "time", "mattress")
     answered(app, dialog.continuations, "time")
     app.session.set_pace(paused=False)

@@ -10,6 +10,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from tokenglass.errors import InputError
+
 _ATTENTION = ("GroupQueryAttention", "Attention")  # ONNX Runtime's operator, and our native one.
 
 
@@ -27,12 +29,17 @@ class Structure:
 
     def __init__(self, graph: onnx.GraphProto) -> None:
         self.makers = {output: node for node in graph.node for output in node.output if output}
-        # The output "states" gathers the residual stream at its start, and after each update.
-        _, *adders = (self.makers[self.makers[rows].input[0]] for rows in self.makers["states"].input)
-        attentions = (node for node in graph.node if node.op_type in _ATTENTION)
-        self.layers = [LayerNodes(*nodes) for nodes in zip(attentions, adders[::2], adders[1::2], strict=True)]
-        head_rows = next(node.output[0] for node in graph.node if "logit_rows" in node.input)
-        self.final_norm = next(node for node in graph.node if head_rows in node.input)
+        try:
+            # The output "states" gathers the residual stream at its start, and after each update.
+            _, *adders = (self.makers[self.makers[rows].input[0]] for rows in self.makers["states"].input)
+            attentions = (node for node in graph.node if node.op_type in _ATTENTION)
+            self.layers = [LayerNodes(*nodes) for nodes in zip(attentions, adders[::2], adders[1::2], strict=True)]
+            head_rows = next(node.output[0] for node in graph.node if "logit_rows" in node.input)
+            self.final_norm = next(node for node in graph.node if head_rows in node.input)
+        except (LookupError, ValueError, StopIteration) as error:
+            raise InputError(
+                "This model's graph was edited after its conversion, so its parts cannot be found."
+            ) from error
 
 
 def read_tensor(tensor: TensorProto, folder: Path) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """The Compare window. It is not modal, so the chat can go on beside it."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
 
 from tokenglass.chat.conversation import Node
 from tokenglass.ui.comparison.continuations import ContinuationsTab
@@ -9,6 +9,7 @@ from tokenglass.ui.comparison.prompts import PromptsTab
 from tokenglass.ui.comparison.replies import RepliesTab, with_partner
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, row
+from tokenglass.ui.widgets.sub_tabs import SubTabs
 
 _SIZE = (920, 640)
 
@@ -21,16 +22,14 @@ class CompareDialog(QDialog):
         self.setAccessibleName("Compare")
         self.replies, self.prompts = RepliesTab(workspace), PromptsTab(workspace)
         self.continuations = ContinuationsTab(workspace)
-        self.tabs, self._pages = QTabBar(drawBase=False, expanding=False), QStackedWidget()
-        self.tabs.setAccessibleName("What to compare")
         pages = {"&Replies": self.replies, "&Prompts": self.prompts, "&Continuations": self.continuations}
-        for name, page in pages.items():
-            self.tabs.addTab(name)
+        self.tabs, self._pages = SubTabs("What to compare", dict.fromkeys(pages, "")), QStackedWidget()
+        for page in pages.values():
             self._pages.addWidget(page)
         self._layout = column(row(self.tabs, STRETCH, button("Close", self.reject)), self._pages)
         self.setLayout(self._layout)
 
-        self.tabs.currentChanged.connect(self._pages.setCurrentIndex)
+        self.tabs.changed.connect(self._pages.setCurrentIndex)
         self._session.closing.connect(self.reject)
         self._theme.changed.connect(self._restyle)
         self._restyle()
@@ -53,7 +52,7 @@ class CompareDialog(QDialog):
         self._turn_to(self.replies)
 
     def _turn_to(self, page: QWidget) -> None:
-        self.tabs.setCurrentIndex(self._pages.indexOf(page))
+        self.tabs.choose(self._pages.indexOf(page))
         self.show()
 
     def _restyle(self) -> None:

@@ -18,7 +18,7 @@ from tokenglass.chat.difference import Mark, compare, describe_settings, explain
 from tokenglass.ui.richtext.view import MessageText
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 from tokenglass.ui.widgets.theme import Theme
-from tokenglass.ui.widgets.wording import precision_text
+from tokenglass.ui.widgets.wording import precision_text, reply_notes
 
 # A branch can hold a thousand messages, and each one shown is a widget.
 _PAGE = 12
@@ -133,8 +133,12 @@ class _Side(QFrame):
         self._scroll.setAccessibleName(f"{name} branch")
         self._scroll.setWidgetResizable(True)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._following = False
+        self._scroll.verticalScrollBar().rangeChanged.connect(self._reveal, Qt.ConnectionType.QueuedConnection)
+        self._scroll.verticalScrollBar().actionTriggered.connect(self._stop_following)
         self._messages = column()
         self.more = button("", self._add_page, "pill")
+        self.more.clicked.connect(self._stop_following)
         self._page = frame(column(self._messages, row(self.more, STRETCH), STRETCH), "surface")
         self._scroll.setWidget(self._page)
         self.settings = label(look="small", wrap=True)
@@ -199,13 +203,20 @@ class _Side(QFrame):
         view.set_plain(text)
         view.set_highlight(span)
         self.texts.append(view)
-        self._messages.addWidget(frame(column(ElidedLabel(role, "small"), view, spacing=self._theme.px(4))))
+        notes = [label(said, "changed", wrap=True)] if node.reply and (said := reply_notes(node.reply)) else []
+        self._messages.addWidget(frame(column(ElidedLabel(role, "small"), *notes, view, spacing=self._theme.px(4))))
 
     def _reveal_soon(self) -> None:
-        # The text knows its height only once it has been laid out, which takes a few rounds of events.
-        QTimer.singleShot(30, self, self._reveal)
+        # A long text's height grows over many rounds of events. The mark is followed until the reader scrolls.
+        self._following = True
+        QTimer.singleShot(0, self, self._reveal)
+
+    def _stop_following(self) -> None:
+        self._following = False
 
     def _reveal(self) -> None:
+        if not self._following:
+            return
         top = 0
         if self._mark and (rect := self.texts[self._marked].highlight_rect()):
             top = self.texts[self._marked].mapTo(self._page, QPoint(0, rect.top())).y()

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QHideEvent, QShowEvent
-from PySide6.QtWidgets import QDialog, QFileDialog, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QStackedWidget, QWidget
 
 from tokenglass.progress import size_text
 from tokenglass.ui.models.devices_page import DevicesPage
@@ -11,6 +11,7 @@ from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import RIGHT, ElidedLabel, button, column, plain_tooltip, row
 from tokenglass.ui.widgets.files import ask_which, local_files
 from tokenglass.ui.widgets.notice import Notice
+from tokenglass.ui.widgets.sub_tabs import SubTabs
 
 _SIZE = (920, 660)
 
@@ -26,10 +27,8 @@ class ModelsDialog(QDialog):
         self.setAcceptDrops(True)
         self.models = ModelsPage(workspace, self.add, self.choose_folder, self.choose_file)
         self.devices = DevicesPage(workspace)
-        self.tabs, self._pages = QTabBar(drawBase=False, expanding=False), QStackedWidget()
-        self.tabs.setAccessibleName("Models or device")
-        for name, page in {"&Models": self.models, "&Device": self.devices}.items():
-            self.tabs.addTab(name)
+        self.tabs, self._pages = SubTabs("Models or device", {"&Models": "", "&Device": ""}), QStackedWidget()
+        for page in (self.models, self.devices):
             self._pages.addWidget(page)
         self.disk, self.notice = ElidedLabel(look="small"), Notice(self._theme)
         self.disk.setAccessibleName("Disk use")
@@ -39,7 +38,7 @@ class ModelsDialog(QDialog):
         self._layout.setStretch(1, 1)
         self.setLayout(self._layout)
 
-        self.tabs.currentChanged.connect(self._turn_to)
+        self.tabs.changed.connect(self._turn_to)
         self._library.changed.connect(self._show_disk)
         self._library.problem.connect(self.notice.warn)
         self._library.notice.connect(self.notice.tell)
@@ -57,10 +56,10 @@ class ModelsDialog(QDialog):
         self.activateWindow()
 
     def show_models(self) -> None:
-        self.tabs.setCurrentIndex(self._pages.indexOf(self.models))
+        self.tabs.choose(self._pages.indexOf(self.models))
 
     def show_devices(self) -> None:
-        self.tabs.setCurrentIndex(self._pages.indexOf(self.devices))
+        self.tabs.choose(self._pages.indexOf(self.devices))
 
     def add(self, name: str) -> None:
         self.notice.hide()

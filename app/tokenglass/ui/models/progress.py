@@ -1,7 +1,7 @@
 """An installation's progress bar, and the sidebar's way to the model manager, which shows one too."""
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QFrame, QProgressBar
+from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 
 from tokenglass.service.installs import Install
 from tokenglass.ui.state.workspace import Workspace
@@ -27,13 +27,15 @@ class InstallBar(QProgressBar):
 class ModelsButton(QFrame):
     """The sidebar's button for the model manager, above the progress of any installation."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, beside: QWidget) -> None:
         super().__init__()
         self._theme, self._installs = workspace.theme, workspace.host.installs
         self.button = button("Models", workspace.models_wanted.emit, "quiet")
         self.status, self.bar = ElidedLabel(look="small"), InstallBar()
         self._install = frame(column(self.status, self.bar, spacing=4, margins=(8, 0, 8, 4)))
-        self.setLayout(column(frame(row(), "rule"), self.button, self._install, spacing=4))
+        line = row(self.button, beside, spacing=4)
+        line.setStretch(0, 1)
+        self.setLayout(column(frame(row(), "rule"), line, self._install, spacing=4))
         for signal in (self._installs.changed, self._installs.progressed):
             signal.connect(self._refresh)
         self._theme.changed.connect(self._restyle)

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication, QResizeEvent, QTextCursor
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QFrame, QMenu, QToolButton, QWidget
 
 from tokenglass.chat.conversation import Node
 from tokenglass.ui.pane.message_box import MessageBox
@@ -40,6 +40,14 @@ class Card(QWidget):
         self._switcher = frame(row(self.previous, self.branch, self.next, spacing=0))
         self.copy = self._tool("Copy", "copy", lambda: QGuiApplication.clipboard().setText(node.text))
         self.edit = self._tool("Edit, as a new branch", "edit", self.start_editing)
+        self.more = self._tool("More", "more", None)
+        self.more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.menu = QMenu(self.more)
+        self.more.setMenu(self.menu)
+        delete = workspace.deletions.delete
+        self.delete = self.menu.addAction("Delete this message", partial(delete, node, branch=False))
+        self.delete_branch = self.menu.addAction("Delete it and all that follows", partial(delete, node, branch=True))
+        self.menu.aboutToShow.connect(lambda: self.delete_branch.setVisible(bool(node.children)))
         self.tools = row(self._switcher, self.copy, self.edit, spacing=2)
         workspace.theme.changed.connect(self._restyle)
 
@@ -121,15 +129,20 @@ class QuestionCard(Card):
         self._bubble = frame(column(*self._files, self.text, spacing=4, margins=_BUBBLE_MARGINS), "bubble")
         self.shown = frame(row(STRETCH, self._bubble))
         self.answer = ToolButton(workspace.theme, "Get a reply", partial(self._session.regenerate, node))
+        self.turn = label("Waiting for the running reply to end", "small")
         self.tools.insertWidget(0, self.answer)
+        self.tools.insertWidget(0, self.turn)
         self.tools.insertStretch(0)
+        self.tools.addWidget(self.more)
         self.setLayout(column(self.shown, self.editor, self.tools, spacing=2))
         self.text.setHidden(not node.text)
         self.text.set_plain(node.text)
 
     def refresh(self) -> None:
         super().refresh()
-        self.answer.setVisible(self.node.role == "user" and not self.node.children)
+        waiting = self.node in self._session.waiting
+        self.answer.setVisible(self.node.role == "user" and not (self.node.children or waiting))
+        self.turn.setVisible(waiting)
         self._fit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -9,15 +9,17 @@ from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 from tokenglass.chat.conversation import Node
 from tokenglass.ui.pane.changes_banner import ChangesBanner
 from tokenglass.ui.pane.composer import Composer
+from tokenglass.ui.pane.find_bar import FindBar
 from tokenglass.ui.pane.header import Header
-from tokenglass.ui.pane.settings_dialog import SettingsDialog
 from tokenglass.ui.pane.setup import SetupCard
+from tokenglass.ui.pane.system_message import SystemMessageDialog
 from tokenglass.ui.pane.transcript import READING_WIDTH, Transcript, centred
 from tokenglass.ui.pane.welcome import Welcome
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column, frame, row, styled
 from tokenglass.ui.widgets.files import local_files
 from tokenglass.ui.widgets.notice import Notice
+from tokenglass.ui.widgets.wording import counted
 
 if TYPE_CHECKING:
     from tokenglass.ui.comparison.dialog import CompareDialog
@@ -33,7 +35,7 @@ class ChatPane(QWidget):
         self._workspace, session = workspace, workspace.session
         self._comparison: CompareDialog | None = None
         self.header, self.welcome, self.transcript = Header(workspace), Welcome(workspace), Transcript(workspace)
-        self.notice, self.composer = Notice(workspace.theme), Composer(workspace, self.edit_settings)
+        self.notice, self.composer = Notice(workspace.theme), Composer(workspace, self.edit_system_message)
         # An old chat can be open while the model is missing, and then the offer stands under its messages.
         self._setup = frame(row(SetupCard(workspace)))
         self._greeting = styled(QScrollArea(widgetResizable=True), "bare")
@@ -43,8 +45,8 @@ class ChatPane(QWidget):
         self._pages.addWidget(self._greeting)
         self._pages.addWidget(self.transcript)
         self._foot = frame(column(self._setup, self.notice, self.composer))
-        self.banner = ChangesBanner(session)
-        self._top = frame(column(self.header, frame(row(), "rule"), self.banner, spacing=0))
+        self.banner, self.finder = ChangesBanner(session), FindBar(workspace)
+        self._top = frame(column(self.header, frame(row(), "rule"), self.banner, self.finder, spacing=0))
         layout = column(self._top, self._pages, centred(self._foot, (16, 4, 16, 16)), spacing=0)
         layout.setStretch(1, 1)
         self.setLayout(layout)
@@ -54,6 +56,11 @@ class ChatPane(QWidget):
         session.starting.connect(self.notice.hide)
         workspace.host.leaving.connect(self.notice.hide)
         workspace.problem.connect(self.notice.warn)
+        workspace.problem_passed.connect(self.notice.end_warning)
+        workspace.deletions.deleted.connect(
+            lambda count: self.notice.offer_undo(f"Deleted {counted(count, 'message')}.")
+        )
+        self.notice.undo.clicked.connect(workspace.deletions.undo)
         workspace.notice.connect(self.notice.tell)
         self.transcript.edit_ended.connect(self.composer.setFocus)
         self.transcript.compare_requested.connect(self.compare)
@@ -61,8 +68,23 @@ class ChatPane(QWidget):
         workspace.news.connect(self.notice.inform)
         self._arrange()
 
-    def edit_settings(self) -> None:
-        SettingsDialog(self._workspace, self).open()
+    def edit_system_message(self) -> None:
+        SystemMessageDialog(self._workspace, self).open()
+
+    def show_only_download(self, only: bool) -> None:
+        for widget in (self._top, self.composer):
+            widget.setHidden(only)
+
+    def escape(self) -> None:
+        """Esc ends one thing at a time: Find while it has the keyboard, the running reply, the selection, Find."""
+        session, selection = self._workspace.session, self._workspace.selection
+        if not self.finder.isHidden() and (self.finder.box.hasFocus() or not (session.run or selection.selected)):
+            self.finder.hide()
+            self.composer.setFocus()
+        elif session.run:
+            session.stop()
+        else:
+            selection.clear()
 
     def comparison(self) -> "CompareDialog":
         """Open the Compare window, or raise it. There is only one."""

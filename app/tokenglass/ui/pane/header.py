@@ -1,11 +1,11 @@
-"""The bar above the transcript: the model in use, and the pace of its replies."""
+"""The bar above the transcript: the chat's title, the model in use, and the pace of a running reply."""
 
 from PySide6.QtWidgets import QFrame
 
 from tokenglass.ui.pane.model_menu import ModelMenu
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.widgets.controls import STRETCH, ElidedButton, ElidedLabel, ToolButton, column, row, styled
-from tokenglass.ui.widgets.wording import model_text, speed_text
+from tokenglass.ui.widgets.controls import ElidedButton, ElidedLabel, ToolButton, column, frame, row, styled
+from tokenglass.ui.widgets.wording import model_text
 
 
 class Header(QFrame):
@@ -15,6 +15,8 @@ class Header(QFrame):
         self._workspace = workspace
         theme, session = workspace.theme, workspace.session
         self.sidebar = ToolButton(theme, "Show or hide the chats", icon="sidebar")
+        self.title = ElidedLabel(look="heading")
+        self.title.setAccessibleName("Title of the chat")
         self.status = ElidedButton(theme)
         self.models = ModelMenu(workspace, workspace.library.use, self)
         self.status.setMenu(self.models)
@@ -34,15 +36,25 @@ class Header(QFrame):
         self.tokens.clicked.connect(workspace.show_tokens)
         self.slow.clicked.connect(lambda slow: session.set_pace(slow=slow))
         self.pause.clicked.connect(lambda paused: session.set_pace(paused=paused))
-        pace = row(self.slow, self.pause, self.step, spacing=2)
-        line = row(self.sidebar, self.status, STRETCH, self.tokens, pace, self.panels, spacing=4)
+        self._pace = frame(row(self.slow, self.pause, self.step, spacing=2))
+        line = row(self.sidebar, self.title, self._pace, self.status, self.tokens, self.panels, spacing=4)
         self.setLayout(column(line, self.note, spacing=2, margins=(8, 4, 8, 4)))
-        for signal in (workspace.host.changed, workspace.view_changed, session.run_changed):
+        for signal in (
+            workspace.host.changed,
+            workspace.view_changed,
+            session.run_changed,
+            session.path_changed,
+            session.retitled,
+        ):
             signal.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
         pace = self._workspace.session.pace
+        session = self._workspace.session
+        self.title.setText(" ".join(session.conversation.title.split()) or "New chat")
+        self._pace.setVisible(bool(session.run or pace.paused or pace.slow))
+        self.tokens.setVisible(bool(session.conversation.root.children))
         self.status.setText(self._status())
         self.note.setText(self._workspace.host.device_note)
         self.note.setVisible(bool(self.note.text()))
@@ -58,11 +70,8 @@ class Header(QFrame):
             title = host.choice.source.title
             return f"Loading {title}…" if host.state == "loading" else f"{title} is not ready"
         parts = [model_text(host.model.info, host.model.decoder.placement.title)]
-        last = next((node.reply for node in reversed(session.conversation.path()) if node.reply), None)
         if session.run and session.run.conversation is not session.conversation:
             parts.append("replying in another chat")
         elif session.pace.paused:
             parts.append("paused")
-        elif last and last.model == host.model.info and last.ending and last.ending.tokens_per_second:
-            parts.append(speed_text(last.ending.tokens_per_second))
         return " · ".join(parts)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QGuiApplication
-from PySide6.QtWidgets import QMenu, QToolButton
+from PySide6.QtGui import QAction, QColor, QGuiApplication
+from PySide6.QtWidgets import QMenu
 
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.positions import record_spans
@@ -40,15 +40,17 @@ class ReplyCard(Card):
         self.text.setAccessibleName("Reply")
         self.regenerate = self._tool("Regenerate", "regenerate", partial(session.regenerate, node))
         self.compare = self._tool("Compare with another reply", "compare", lambda: self.compare_requested.emit(node))
-        self.more = self._tool("More", "more", None)
-        self.more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        menu = QMenu(self.more)
-        menu.addAction("Regenerate with the same seed", partial(session.regenerate, node, same_seed=True))
+        menu = self.menu
+        same_seed = QAction("Regenerate with the same seed", menu)
+        same_seed.triggered.connect(lambda: session.regenerate(node, same_seed=True))
         self.others = ModelMenu(workspace, partial(workspace.regeneration.start, node), menu)
         self.others.setTitle("Regenerate with…")
-        menu.addMenu(self.others)
-        menu.addAction("Copy as command", self.copy_command)
-        self.more.setMenu(menu)
+        command = QAction("Copy as command", menu)
+        command.triggered.connect(lambda: self.copy_command())
+        for action in (same_seed, self.others.menuAction(), command):
+            action.setVisible(node.reply is not None)
+            menu.insertAction(self.delete, action)
+        menu.insertSeparator(self.delete)
         self.extend = ToolButton(
             workspace.theme, "Continue", partial(session.extend, node), icon="play", tip="Go on from where it ends"
         )
@@ -74,9 +76,8 @@ class ReplyCard(Card):
         super().refresh()
         node, reply, run = self.node, self.node.reply, self._session.running(self.node)
         self._show_text()
-        for tool in (self.copy, self.edit, self.regenerate, self.compare):
+        for tool in (self.copy, self.edit, self.regenerate, self.compare, self.more):
             tool.setVisible(run is None)
-        self.more.setVisible(run is None and reply is not None)
         self.loop.setVisible(bool(reply and reply.ending and reply.ending.reason == "loop"))
         self.extend.setVisible(self._session.can_extend(node))
         self.notes.setText(reply_notes(reply) if reply else "")

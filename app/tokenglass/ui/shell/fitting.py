@@ -1,6 +1,7 @@
 """Keeps the window usable when it is small for its zoom, as on a projector: what matters least gives way."""
 
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from tokenglass.ui.shell.views import Views
@@ -25,7 +26,7 @@ class Fitting(QObject):
     """Hides and shows parts of the window as its size or zoom changes.
 
     It acts only as a limit is crossed, so whatever the user shows or hides afterwards stays that way. While the window
-    is `guided`, the tour has put the sidebar away and chooses the panels itself.
+    is `guided`, the tour or the first download has put the sidebar away and chooses the panels itself.
     """
 
     zoomed = Signal()
@@ -45,8 +46,10 @@ class Fitting(QObject):
         self.fit()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
+        if isinstance(event, QResizeEvent):
             self.fit()
+            if not self.guided and event.oldSize().width() > 0:
+                self._views.keep_share(event.oldSize().width(), event.size().width())
         return False
 
     def _follow_zoom(self) -> None:

@@ -22,14 +22,16 @@ from tokenglass.ui.panels.why.ask_again import AskAgainPanel
 from tokenglass.ui.panels.why.contributions import ContributionsPanel
 from tokenglass.ui.panels.why.sources import SourcesPanel
 from tokenglass.ui.panels.why.steer import SteerPanel
+from tokenglass.ui.shell.first_run import FirstRun
 from tokenglass.ui.shell.fitting import Fitting
 from tokenglass.ui.shell.views import Views
 from tokenglass.ui.sidebar.sidebar import Sidebar
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.widgets.controls import STRETCH, frame, row
+from tokenglass.ui.widgets.controls import STRETCH, ToolButton, frame, row
 
 if TYPE_CHECKING:
     from tokenglass.ui.models.dialog import ModelsDialog
+    from tokenglass.ui.shell.settings_dialog import SettingsDialog
 
 SIZE = (1280, 800)
 _SIDEBAR_WIDTH, _PANEL_WIDTH, _PANEL_SHARE = 200, 500, 0.54
@@ -45,7 +47,8 @@ class WindowLayout(QMainWindow):
         workspace = self.workspace
         theme = workspace.theme
         self.sidebar, self.pane = Sidebar(theme, workspace.store), ChatPane(workspace)
-        self.models_button = ModelsButton(workspace)
+        self.settings_button = ToolButton(theme, "Settings", self.settings, icon="settings")
+        self.models_button = ModelsButton(workspace, self.settings_button)
         self.sidebar.add_footer(self.models_button)
         self._models: ModelsDialog | None = None
         self.next_token, self.sampler = NextTokenPanel(workspace), SamplerPanel(workspace)
@@ -85,10 +88,13 @@ class WindowLayout(QMainWindow):
         self.reset_layout()
         self.restoreState(QByteArray.fromBase64(workspace.preferences.layout.encode()))
         self.views.match_docks()
+        parts = (self.sidebar, self.views, self.pipeline_bar, *self.views.docks)
+        self._first_run = FirstRun(self, workspace, parts, self._show_only_download)
 
     def store_layout(self) -> None:
         preferences = self.workspace.preferences
-        preferences.geometry, preferences.layout = _base64(self.saveGeometry()), _base64(self.saveState())
+        state = self._first_run.layout or self.saveState()
+        preferences.geometry, preferences.layout = _base64(self.saveGeometry()), _base64(state)
 
     def new_chat(self, raw: bool) -> None:
         self.workspace.new_chat(raw)
@@ -109,6 +115,13 @@ class WindowLayout(QMainWindow):
 
         self._models = dialog = self._models or ModelsDialog(self.workspace, self)
         dialog.come_forward()
+        return dialog
+
+    def settings(self) -> "SettingsDialog":
+        from tokenglass.ui.shell.settings_dialog import SettingsDialog  # Launch does not wait for it.
+
+        dialog = SettingsDialog(self.workspace, self)
+        dialog.open()
         return dialog
 
     def with_sidebar(self, action: Callable[[], object]) -> None:
@@ -135,8 +148,18 @@ class WindowLayout(QMainWindow):
 
     def reset_widths(self) -> None:
         px = self.workspace.theme.px
-        self.views.set_width(min(px(_PANEL_WIDTH), int(self.width() * _PANEL_SHARE)))
+        self.views.set_width(
+            min(max(px(_PANEL_WIDTH), self.width() * _PANEL_WIDTH // SIZE[0]), int(self.width() * _PANEL_SHARE))
+        )
         self.split.setSizes([px(_SIDEBAR_WIDTH), 1])
+
+    def _show_only_download(self, only: bool) -> None:
+        self.pane.show_only_download(only)
+        self.fitting.guided = only
+        if not only:
+            self.fitting.refit()
+            self.reset_widths()
+            self.pane.composer.setFocus()
 
     def _note_panels(self) -> None:
         self.workspace.note_panels(not all(dock.isHidden() for dock in self.views.docks))

@@ -24,6 +24,7 @@ class Views(QTabBar):
         self._window, self._views, self._default_heights = window, list(views.values()), list(heights)
         self._heights = list(heights)
         self._short = False
+        self._share = 0.0
         self._tabs_of: dict[Panel, SubTabs] = {}
         self.docks = [dock for docks in self._views for dock in docks]
         for name in views:
@@ -61,6 +62,14 @@ class Views(QTabBar):
     def set_width(self, width: int) -> None:
         in_column = [dock for dock in self.docks if self._at_home(dock) and not dock.isHidden()]
         self._window.resizeDocks(in_column, [width] * len(in_column), Qt.Orientation.Horizontal)
+
+    def keep_share(self, before: int, now: int) -> None:
+        """The window's width has changed, and the panels keep their share of it."""
+        if in_column := [dock for dock in self.docks if self._at_home(dock) and not dock.isHidden()]:
+            # A drag is many small steps, whose roundings must not add up.
+            if abs(in_column[0].width() - self._share * before) > 2:
+                self._share = in_column[0].width() / before
+            self.set_width(round(self._share * now))
 
     def toggle(self) -> None:
         if all(dock.isHidden() for dock in self.docks):

@@ -7,13 +7,15 @@ from typing import Generic, TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from tokenglass.engine.interrupt import Interrupt
-from tokenglass.errors import Cancelled, explain
+from tokenglass.errors import Cancelled, TokenglassError, explain
 from tokenglass.model.access import ModelAccess, ModelBusy
 from tokenglass.model.loaded import ModelInfo, other_author
 from tokenglass.progress import Progress
 from tokenglass.ui.state.session import Session
 
 T = TypeVar("T")
+
+_REMOVED = "This needs the model’s files, which were removed after it was loaded. Install it again under Models."
 
 
 class ModelQuery(QObject, Generic[T]):
@@ -82,7 +84,7 @@ class ModelQuery(QObject, Generic[T]):
             except Cancelled:
                 raise
             except Exception as error:  # It is shown in the panel that asked.
-                return None, error
+                return None, error if access.model.graph_file.exists() else TokenglassError(_REMOVED)
 
         worker.ask(self, attempt, lambda outcome: self._take(interrupt, *outcome))
 

@@ -16,6 +16,7 @@ from tokenglass.errors import TokenglassError, explain
 from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.service.run import Run
 from tokenglass.service.service import Service
+from tokenglass.text.tokenizer import well_formed
 from tokenglass.ui.state.chat_store import ChatStore
 
 
@@ -29,6 +30,7 @@ class Session(QObject):
     opened = Signal()
     """Another conversation is open."""
     not_opened = Signal()
+    retitled = Signal()
     path_changed = Signal()
     """The transcript's messages are not the same ones as before."""
     starting = Signal()
@@ -58,6 +60,8 @@ class Session(QObject):
         """The open chat, or while an example is open, the one to return to."""
         self.changes = UNCHANGED
         """How the model is changed for new replies. That lasts until a reset, another model or the window's end."""
+        self.waiting: dict[Node, Conversation] = {}
+        """Messages that were sent during a reply, in order."""
         self._fresh_settings = fresh_settings
         self._opening: str | None = None
         self._raw_only = False  # The model that last loaded has no template.
@@ -69,6 +73,8 @@ class Session(QObject):
         service.started.connect(self._started)
         service.advanced.connect(self._advanced)
         service.finished.connect(self._finished)
+        service.finished.connect(lambda _: self._answer_waiting())
+        service.host.leaving.connect(self.waiting.clear)
         service.failed.connect(self._failed)
 
     @property
@@ -76,6 +82,7 @@ class Session(QObject):
         return self.service.run
 
     def close(self) -> None:
+        self.waiting.clear()
         self.stop()
         self.closing.emit()
 
@@ -109,10 +116,13 @@ class Session(QObject):
     def renamed(self, chat_id: str, title: str) -> None:
         if live := self._live(chat_id):
             live.title = title
+            self.retitled.emit()
 
     def deleted(self, chat_id: str) -> None:
         if self._opening == chat_id:
             self._opening = None
+        for question in [node for node, chat in self.waiting.items() if chat.id == chat_id]:
+            del self.waiting[question]
         if self.run and self.run.conversation.id == chat_id:
             self.stop()
         if self.conversation.id == chat_id:
@@ -148,22 +158,28 @@ class Session(QObject):
     # Messages
 
     def send(self, instead: str | None = None) -> None:
-        """Send the draft, or a text `instead` of it. The draft stays where it is until the model has accepted it."""
+        """Send the draft, or a text `instead` of it. The draft stays where it is until the model has accepted it.
+
+        During a reply it joins the chat at once, where it is saved, and is answered in its turn.
+        """
         chat = self.conversation
         text, attachments = (chat.draft, chat.draft_attachments) if instead is None else (instead, ())
         if not (text.strip() or attachments):
-            return
-        if self.run:
-            if self.pace.paused or self.run.conversation is not chat:
-                self.problem.emit("Another reply has not ended yet. Let it finish, or stop it with Esc.")
             return
 
         def clear_draft() -> None:
             added_since = tuple(file for file in chat.draft_attachments if file not in attachments)
             self.set_draft("" if chat.draft == text else chat.draft, added_since, chat)
 
-        run = self.start(plans.send(chat, text, attachments))
-        if run and instead is None:
+        if self.run:
+            if (
+                self._wait_turn(
+                    chat, Node("user", well_formed(text if chat.raw else text.strip("\n").rstrip()), attachments)
+                )
+                and instead is None
+            ):
+                clear_draft()
+        elif (run := self.start(plans.send(chat, text, attachments))) and instead is None:
             run.started.connect(clear_draft)
 
     def edit(self, node: Node, text: str) -> None:
@@ -192,9 +208,7 @@ class Session(QObject):
         return self.start(plans.branch(self.conversation, node, keep, tokens, sampling))
 
     def show_branch(self, node: Node) -> None:
-        assert node.parent
-        node.parent.shown = node
-        self._save(self.conversation, node)
+        self._save(self.conversation, node, *self.conversation.show(node))
         self.path_changed.emit()
 
     def step(self) -> None:
@@ -207,6 +221,26 @@ class Session(QObject):
             self.send()
         if not self.run and (path := self.conversation.path()):
             self.extend(path[-1])
+
+    def _wait_turn(self, chat: Conversation, question: Node) -> bool:
+        last = (chat.path() or [chat.root])[-1]
+        if any(run.conversation is chat and not run.node for run in self.service.runs):
+            return False  # The draft is the very message that the model is yet to accept.
+        if last in self.waiting:
+            self.problem.emit("A message is already waiting in this chat. Send this one when that has its reply.")
+            return False
+        self.waiting[chat.add(last, question)] = chat
+        self._save(chat, question)
+        self.path_changed.emit()
+        return True
+
+    def _answer_waiting(self) -> None:
+        while self.waiting and not self.service.runs:
+            question = next(iter(self.waiting))
+            chat = self.waiting.pop(question)
+            if not question.children and question in chat.nodes() and (plan := plans.regenerate(chat, question)):
+                self.start(plan)
+            self.path_changed.emit()
 
     def _suit_model(self) -> None:
         """A model with no template opens in raw completion mode, and the next one with a template leaves it."""
@@ -265,7 +299,12 @@ class Session(QObject):
 
     def _live(self, chat_id: str) -> Conversation | None:
         """The copy in memory, which is newer than the saved one."""
-        chats = [self.conversation, self.own_chat, *(run.conversation for run in self.service.runs)]
+        chats = [
+            self.conversation,
+            self.own_chat,
+            *(run.conversation for run in self.service.runs),
+            *self.waiting.values(),
+        ]
         return next((chat for chat in chats if chat.id == chat_id), None)
 
     def _show(self, conversation: Conversation) -> None:

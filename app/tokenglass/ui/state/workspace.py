@@ -19,6 +19,7 @@ from tokenglass.service.worker import Worker
 from tokenglass.storage.preferences import Preferences, save_preferences
 from tokenglass.ui.state.bridge import Bridge
 from tokenglass.ui.state.chat_store import ChatStore
+from tokenglass.ui.state.deletions import Deletions
 from tokenglass.ui.state.draft import DraftMeter
 from tokenglass.ui.state.library import ModelLibrary
 from tokenglass.ui.state.marks import Marks
@@ -40,6 +41,8 @@ class Workspace(QObject):
 
     problem = Signal(str)
     notice = Signal(str)
+    problem_passed = Signal()
+    """The last problem's cause has gone, or it was about a chat that the user has left."""
     news = Signal(str)
     """Something that is said only once."""
     view_changed = Signal()
@@ -62,6 +65,7 @@ class Workspace(QObject):
         self._recommended: Sampling | None = None  # Of the model that last loaded.
         self.session = Session(Service(self.host), self.store, self._starting_settings)
         self.selection = Selection(self.session)
+        self.deletions = Deletions(self.session)
         self.marks = Marks(self)
         self.odds = OddsSource(self.session, self.selection)
         self.regeneration = Regeneration(self.session, self.library)
@@ -77,6 +81,10 @@ class Workspace(QObject):
             signal.connect(self.problem.emit)
         for signal in (self.theme.changed, self.session.opened, self.session.starting):
             signal.connect(self.remember)
+        self._restoring, self._unsaved = preferences.last_chat, False
+        self.session.opened.connect(self._leave_problem)
+        self.store.failed.connect(self._note_saving)
+        self.store.changed.connect(self._note_saving)
         self.session.configured.connect(self._adopt_settings)
         self.host.changed.connect(self._adopt_model)
         self.library.removed.connect(self._forget_model)
@@ -94,6 +102,11 @@ class Workspace(QObject):
     def show_tokens(self, shown: bool) -> None:
         self.preferences.token_view = shown
         self.view_changed.emit()
+        self.remember()
+
+    def set_default_system(self, message: str) -> None:
+        """The system message that new chats start with."""
+        self.preferences.defaults = replace(self.preferences.defaults, system=message)
         self.remember()
 
     def note_panels(self, shown: bool) -> None:
@@ -115,6 +128,17 @@ class Workspace(QObject):
         self.background.close()
         self.store.close()
         self._saving.stop()
+
+    def _leave_problem(self) -> None:
+        """What went wrong at launch outlasts the reopening of the last chat, and a failure to save outlasts any."""
+        if self.session.conversation.id != self._restoring and not self.store.unsaved:
+            self.problem_passed.emit()
+        self._restoring = None
+
+    def _note_saving(self) -> None:
+        was, self._unsaved = self._unsaved, self.store.unsaved
+        if was and not self._unsaved:
+            self.problem_passed.emit()
 
     def _starting_settings(self) -> ChatSettings:
         """A new chat's: those that were last chosen, with the model's own sampler settings if it has any."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QTabBar, QWidget
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.tour.lesson_panels import settle_layouts
@@ -55,8 +55,7 @@ def _entries(panel: QWidget) -> Iterator[Callable[[], object]]:
     for box in panel.findChildren(QPlainTextEdit):
         if not box.isReadOnly():
             yield partial(box.setPlainText, box.toPlainText())
-    choosers: list[QTabBar | QComboBox] = [*panel.findChildren(QTabBar), *panel.findChildren(QComboBox)]
-    for chooser in choosers:
+    for chooser in panel.findChildren(QComboBox):
         yield partial(chooser.setCurrentIndex, chooser.currentIndex())
     for switch in panel.findChildren(QAbstractButton):
         if switch.isCheckable():

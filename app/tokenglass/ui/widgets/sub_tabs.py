@@ -23,7 +23,8 @@ class SubTabs(QWidget):
             pill.setChecked(index == 0)
             pill.setToolTip(tips[title])
             self._group.addButton(pill, index)
-        self._group.idToggled.connect(lambda index, on: self.changed.emit(index) if on else None)
+        self._group.idToggled.connect(self._toggled)
+        self.setFocusProxy(self._group.button(0))
         self.setLayout(row(*self.pills.values(), spacing=4))
 
     @property
@@ -32,3 +33,8 @@ class SubTabs(QWidget):
 
     def choose(self, index: int) -> None:
         self._group.button(index).setChecked(True)
+
+    def _toggled(self, index: int, on: bool) -> None:
+        if on:
+            self.setFocusProxy(self._group.button(index))
+            self.changed.emit(index)

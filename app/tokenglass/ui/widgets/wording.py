@@ -119,7 +119,7 @@ def reply_notes(reply: Reply) -> str:
     notes = [f"Changed model: {describe(reply.changes)}."] if reply.changes else []
     notes += [f"Written without «{textwrap.shorten(text, 120, placeholder='…')}»" for text in reply.prompt.left_out]
     if forced := len(reply.forced()):
-        notes.append(f"You chose {counted(forced, 'token')} of this reply, tinted above.")
+        notes.append(f"You chose {counted(forced, 'token')} of this reply.")
     return "\n".join(notes)
 
 

@@ -56,8 +56,8 @@ def _grow(focus: Focus, access: ModelAccess) -> Iterator[tuple[Continuation, ...
 
 def _entry(tokenizer: Tokenizer, ends: frozenset[int], one: Continuation, own: int) -> Entry:
     ids, fork = tuple(token.id for token in one.tokens), one.tokens[one.shared]
-    shown = b"".join(tokenizer.pieces(token for token in ids[max(one.shared - 1, 0) :] if token not in ends))
-    text = "…" * (one.shared > 1) + shown.decode(errors="replace") + (" (the reply ends)" if ids[-1] in ends else "…")
+    shown = b"".join(tokenizer.pieces(token for token in ids if token not in ends))
+    text = shown.decode(errors="replace") + (" (the reply ends)" if ids[-1] in ends else "…")
     detail = "the end token" if fork.id in ends else quoted(tokenizer.piece(fork.id))
     detail += ", which was chosen" * (not one.shared and fork.id == own)
     return Entry(ids, text, percent(fork.p), fork.p, "model", detail, indented=bool(one.shared))

@@ -45,9 +45,10 @@ class SourcesPanel(WhyPanel):
         self.refine = button("Look closer", self._refine, "pill")
         self.refine.setToolTip("Leave out its sentences or words one at a time")
         self.without = button("Regenerate without it", self._regenerate, "pill")
+        self.without.setToolTip("Pick a part below, and see what the model says when it is missing")
         legend = Swatches(workspace.theme, {"supports": "+ made it likelier", "opposes": "− worked against it"})
         self.arrange(
-            column(self.odds, legend, self.ranking, row(self.refine, self.without, STRETCH, spacing=4)),
+            column(self.odds, row(self.refine, self.without, STRETCH, spacing=4), self.ranking, legend),
             "A figure is the fall in log-probability without that part. Where two parts say the same, either can go, "
             "so neither shows. A source can be wrong too.",
         )
@@ -121,6 +122,8 @@ class SourcesPanel(WhyPanel):
             colour.setAlphaF(0.03 + 0.42 * abs(finding.effect) / top)
             for node, span in filter(None, map(phrase.place, finding.group)):
                 tints[node].append((*span, colour))
+        start = len(phrase.claim.texts[-1])  # A selected token is explained together with the rest of its word.
+        tints[phrase.node].append((start, start + len(phrase.text), self.theme.colour("highlight")))
         self.workspace.marks.paint("sources", dict(tints))
 
     def _take_drag(self, node: Node, start: int, end: int) -> None:

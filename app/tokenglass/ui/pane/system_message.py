@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QLineEdit, QWidget
 
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.text.tokenizer import well_formed
@@ -13,7 +13,7 @@ from tokenglass.ui.widgets.text_box import TextBox
 from tokenglass.ui.widgets.wording import sampling_text
 
 
-class SettingsDialog(QDialog):
+class SystemMessageDialog(QDialog):
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("System message and presets")
@@ -24,6 +24,7 @@ class SettingsDialog(QDialog):
         self.system.setAccessibleName("System message")
         self.system.setTabChangesFocus(True)
         self.system.refused.connect(workspace.problem)
+        self.default = QCheckBox("Start new chats with it too")
         self.sampler = label(look="small", wrap=True)
         self.presets = QComboBox(placeholderText="Load a preset")
         self.presets.setAccessibleName("Saved presets")
@@ -43,6 +44,7 @@ class SettingsDialog(QDialog):
             column(
                 column(label("System message", "heading"), label(about, "small", wrap=True), spacing=2),
                 self.system,
+                self.default,
                 column(label("Presets", "heading"), self.sampler, spacing=2, margins=(0, 8, 0, 0)),
                 presets,
                 row(self.name, self.save),
@@ -56,9 +58,14 @@ class SettingsDialog(QDialog):
         self.presets.currentIndexChanged.connect(self._enable)
         self.name.textChanged.connect(self._enable)
         self.name.returnPressed.connect(self.save.click)
-        self.accepted.connect(lambda: workspace.session.configure(self._edited()))
+        self.accepted.connect(self._apply)
         self._show(self._settings)
         self._list(None)
+
+    def _apply(self) -> None:
+        self._workspace.session.configure(edited := self._edited())
+        if self.default.isChecked():
+            self._workspace.set_default_system(edited.system)
 
     def _edited(self) -> ChatSettings:
         return replace(self._settings, system=well_formed(self.system.text()))
