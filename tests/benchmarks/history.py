@@ -1,5 +1,6 @@
 """`python -m tests.benchmarks.history [CHATS]`: importing and exporting a long history, with and without the window."""
 
+import gc
 import json
 import os
 import random
@@ -67,10 +68,11 @@ def command(name, home, *arguments, target=""):
     report("  of the processor", [sum(os.times()[2:4]) - sum(before[2:4])], "s")
 
 
-def in_the_window(path):
+def in_the_window(path, exported):
     start_qt()
     window = make_window(ModelChoice(resolve("smollm2-135m")))  # It is not installed there, so nothing loads.
     window.show()
+    gc.freeze()  # As the application does once its window is built.
     loop, ticks = QEventLoop(), []
     QTimer.singleShot(1000, loop.quit)
     loop.exec()
@@ -81,6 +83,8 @@ def in_the_window(path):
     window.workspace.store.failed.connect(print)
     report("Import in the window", [seconds(loop.exec)], "s", "60")
     report("  its longest pause", [1000 * max(map(float.__sub__, ticks[1:], ticks))], "ms", "150")
+    window.workspace.store.export_chats(None, exported, lambda _: loop.quit())
+    report("Export all in the window", [seconds(loop.exec)], "s")
     window.close()
     QApplication.processEvents()
 
@@ -92,7 +96,8 @@ def main(count="5000"):
         command("Import", root / "first", "import", history, target="60")
         command("Import again", root / "first", "import", history)
         os.environ["TOKENGLASS_HOME"] = str(root / "window")
-        in_the_window(history)
+        in_the_window(history, root / "all.zip")
+        command("Import our own export", root / "second", "import", root / "all.zip", target="60")
         for marks in (90_000, 900_000):
             (root / "marks.json").write_text(
                 json.dumps([{"role": "user", "content": "a" + "\u0301\u0316" * (marks // 2)}])

@@ -69,8 +69,10 @@ class Tables:
         self._revised = False
 
     def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
-        # SQLite takes UTF-8, which cannot hold a lone surrogate.
-        return self._connection.execute(statement, [well_formed(v) if isinstance(v, str) else v for v in values])
+        try:
+            return self._connection.execute(statement, values)
+        except UnicodeEncodeError:  # SQLite takes UTF-8, which cannot hold a lone surrogate.
+            return self._connection.execute(statement, [well_formed(v) if isinstance(v, str) else v for v in values])
 
     def _value(self, statement: str, *values: object) -> Any:
         rows = self._execute(statement, *values).fetchall()
