@@ -1,6 +1,6 @@
 """The strips that appear under the list of chats: for a selection, and for an import or an export."""
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFrame, QProgressBar
 
 from tokenglass.ui.sidebar.chat_list import ChatList
@@ -53,6 +53,8 @@ class SelectionBar(_Bar):
 class TransferBar(_Bar):
     """The progress of the running import or export, and a button that stops it."""
 
+    appeared = Signal()
+
     def __init__(self, theme: Theme, transfers: Transfers) -> None:
         super().__init__(theme)
         self.bar = QProgressBar(textVisible=False)
@@ -61,6 +63,7 @@ class TransferBar(_Bar):
         self.setLayout(column(row(self.text, self.stop_button), self.bar, spacing=4))
         self._delay = QTimer(self, singleShot=True, interval=_QUICK_MS)
         self._delay.timeout.connect(self.show)
+        self._delay.timeout.connect(self.appeared)
         transfers.progressed.connect(self._refresh)
 
     def _refresh(self, progress: TransferProgress | None) -> None:
