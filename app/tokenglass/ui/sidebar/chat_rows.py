@@ -139,6 +139,7 @@ class ChatPainter(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         theme, px, row = self._theme, self._theme.px, self._rows.rows[index.row()]
         painter.save()
+        painter.fillRect(option.rect, theme.colour("window"))  # Over the highlight that Qt gives a selected row.
         if isinstance(row, str):
             rect = option.rect.adjusted(px(8), option.rect.height() - px(22), 0, 0)
             self._text(painter, rect, row, theme.font("small", bold=True), "muted")
