@@ -12,12 +12,12 @@ _LEFT_OUT = {"image": IMAGE, "image_url": IMAGE, "pdf": FILE, "tool_call": TOOL_
 
 
 class Text(Struct):
-    value: str = ""
+    value: str
 
 
 class Part(Struct):
     type: str = "text"
-    text: Text = field(default_factory=Text)
+    text: Text = field(default_factory=lambda: Text(""))
 
 
 class Links(Struct, rename="camel"):
