@@ -49,7 +49,7 @@ def careful_escape(state: StateInline, silent: bool) -> bool:
         return False
     before = text[max(0, start - _LONGEST_WORD) : start]
     line = before.rpartition("\n")[2]
-    word = re.split(r"\s", line)[-1]
+    word = line.rpartition(" ")[2]
     escapes = _LINE_ESCAPE.fullmatch(line + text[start : start + 2]) or (
         _ESCAPE.match(text, start) and not _PATH.search(word)
     )

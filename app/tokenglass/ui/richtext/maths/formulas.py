@@ -17,6 +17,8 @@ _NUMBERS = re.compile(r"[-\d.,\s]+")
 # A formula does not break off like this, but the text between two prices or variables does.
 _DANGLING = re.compile(r"(?<![\^\\])[-+*/=(\[{,;:<>&\"]$|^[,;:.)\]\"?]|\*\*|^\{\w+\}\W|^\([A-Z_]{2,}\)")
 _AFTER_A_DOLLAR = re.compile(r"(?!(?:th|st|nd|rd|s)\b)[A-Za-z0-9{($]|_[A-Za-z]")
+# How many characters at either side of an opening decide what it is. A line may hold a thousand openings.
+_CONTEXT = 80
 
 
 class Formula(NamedTuple):
@@ -71,7 +73,8 @@ def is_unfinished(text: str, start: int) -> bool:
     opening = _OPENING.match(text, start)
     if not opening or opening[0] in ("$", r"\(") or text.find(_closing(opening[0]), opening.end()) >= 0:
         return False
-    before, after = text[:start].rpartition("\n")[2], text[opening.end() :].partition("\n")[0]
+    before = text[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
+    after = text[opening.end() : opening.end() + _CONTEXT].partition("\n")[0]
     if opening[0] not in _CLOSINGS:
         return not before.strip() or not _is_prose(after)
     # Dollar signs also rate restaurants.
