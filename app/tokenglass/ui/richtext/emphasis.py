@@ -11,7 +11,7 @@ from markdown_it.rules_inline import StateInline, emphasis
 
 # Scripts that put no spaces around a word: Chinese, Japanese, Korean, Thai, and their punctuation.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
-_SPECIAL_NAME = re.compile(r"__\w+?__(?![^\W_])")
+_SPECIAL_NAME = re.compile(r"__\w{1,80}?__(?![^\W_])")
 _POWERS = re.compile(r"\*\*\d[^*]{0,80}\*\*\d")
 _WILDCARD = re.compile(r"\*(?:[/\\,)\]]|\.[\w*])|\*\*(?:/\*|[,)\]])")
 _NAME_GOES_ON = re.compile(r"\.\w|[(\\]")
