@@ -81,3 +81,13 @@ def test_a_closed_pipe_ends_a_reply_quietly(int8_folder):
 def test_output_is_utf8_whatever_the_code_page(tiny):
     with start("template", "🦙 李", "--model", tiny, env=os.environ | {"PYTHONIOENCODING": "cp1252"}) as process:
         assert "🦙 李" in process.communicate()[0]
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "said"),
+    [("chats list --json >&-", 0, ""), ("tokenize - --model nowhere <&-", 2, "nowhere"), ("chats export none 2>&-", 2, "")],
+)
+def test_a_closed_stream_is_an_empty_one(command, status, said):
+    result = subprocess.run(f'"{sys.executable}" -m tokenglass {command}', shell=True, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (status, "")
+    assert said in result.stderr and "Error" not in result.stderr

@@ -31,6 +31,9 @@ CHANGES = {
     "steered_last": {"steer": STEER | {"layer": 2, "strength": -0.5}},
     "both": {"off": ["2.0", "1.ff"], "steer": STEER},
 }
+# Without its second layer the real 135M is so ill-conditioned that PyTorch's fp32 is 0.002 off its own fp64.
+REAL_CHANGES = CHANGES | {"off": {"off": ["0.1", "2.3", "14.ff", "27.ff"]}, "skipped": {"off": ["14"]}}
+REAL_CHANGES["both"] = {"off": ["2.0", "14.ff"], "steer": STEER | {"layer": 14}}
 FIELDS = ("logit", "embedding", "heads", "feed_forward", "biases")
 
 
@@ -45,7 +48,7 @@ def written(tmp_path_factory, checkpoint):
     folder, text_files = tmp_path_factory.mktemp("why"), write_short_tokenizer(tmp_path_factory.mktemp("t"), checkpoint)
     (text_files / "chat_template.jinja").write_text(TURNS)
     asked = {"token": TOKEN, "messages": MESSAGES, "parts": PARTS, "changes": CHANGES}
-    cases = {name: asked | {"folder": str(published(name)), "text": TEXT} for name in REAL}
+    cases = {name: asked | {"folder": str(published(name)), "text": TEXT, "changes": REAL_CHANGES} for name in REAL}
     for name, config in CONFIGS.items():
         cases[name] = asked | {"config": with_vocabulary(config), "text_files": str(text_files)}
         cases[name]["text"] = TEXT[-200:]  # The shortest context is 96.
@@ -62,7 +65,7 @@ def case(request, written, tmp_path_factory):
         patch.setenv("TOKENGLASS_HOME", str(home))
         model = tokenglass.load(source, precision="fp32", device="cpu")
     with model:
-        yield SimpleNamespace(model=model, source=source, text=given["text"], truth=np.load(folder / "truth.npz"))
+        yield SimpleNamespace(model=model, text=given["text"], changes=given["changes"], truth=np.load(folder / "truth.npz"))
 
 
 def close(ours, theirs):
@@ -71,7 +74,7 @@ def close(ours, theirs):
 
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_changed_model_has_the_logits_of_hooks_at_every_position(case, name):
-    scores = case.model.score(case.text, logits=True, **CHANGES[name])
+    scores = case.model.score(case.text, logits=True, **case.changes[name])
     assert scores.ids == case.truth["ids"].tolist() and len(scores.ids) > 64
     close(scores.logits, case.truth[name])
     assert np.abs(case.truth[name] - case.model.score(case.text, logits=True).logits).max() > 0.05
@@ -85,7 +88,7 @@ def test_contributions_match(case):
 
 def test_the_contributions_of_a_changed_model_match(case):
     """The hooks' own sum leaves out the steering, which ours counts among the biases."""
-    found = case.model.contributions(case.text, TOKEN, **CHANGES["both"])
+    found = case.model.contributions(case.text, TOKEN, **case.changes["both"])
     for field in FIELDS[:-1]:
         close(getattr(found, field), case.truth[f"changed_{field}"])
     assert found.heads[2, 0] == 0

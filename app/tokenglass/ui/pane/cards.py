@@ -136,7 +136,7 @@ class QuestionCard(Card):
         self.tools.addWidget(self.more)
         self.setLayout(column(self.shown, self.editor, self.tools, spacing=2))
         self.text.setHidden(not node.text)
-        self.text.set_plain(node.text)
+        self.text.set_typed(node.text)
 
     def refresh(self) -> None:
         super().refresh()
