@@ -14,13 +14,20 @@ from pathlib import Path
 from PySide6.QtGui import QImage
 
 from tests.benchmarks.figures import installed
-from tests.benchmarks.window import ask, opened, wait
+from tests.benchmarks.window import ask, opened, until, wait
+from tokenglass.chat.settings import ChatSettings
+from tokenglass.engine.sampler import Sampling
 from tokenglass.library import catalogue
 from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import start_qt
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
+BRIDGE = (
+    "The old bridge opened in 1971. The first survey was done by Karlsvik Engineering. The repair starts in May and "
+    "costs four million. The contract went to a firm from Luleå, whose name is not yet public. "
+    "Who is repairing the bridge?"
+)
 
 
 def save(window, name):
@@ -46,6 +53,15 @@ def main():
         workspace.selection.select(node, node.reply.by_uncertainty()[0])
         window.pane.composer.box.setFocus()
         save(window, "generation")
+        workspace.selection.clear()
+
+        workspace.session.new_chat(ChatSettings(sampling=Sampling(0)))
+        workspace.session.send(BRIDGE)
+        until(lambda: workspace.session.run is None)
+        node = workspace.session.conversation.path()[-1]
+        workspace.selection.select_character(node, node.text.index("Karlsvik"))
+        window.show_view("Sources")
+        save(window, "sources")
         workspace.selection.clear()
 
         window.show_view("Attention")

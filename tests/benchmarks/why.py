@@ -24,7 +24,11 @@ from tokenglass.ui.application import start_qt
 
 # Each kind: a sentence with a place for the subject and the answer, its question, and answers to choose from.
 FACTS = [
-    ("The {} is looked after by {}.", "Who looks after the {}?", ["Ilse Varga", "Tom Okafor", "Mira Lund", "Paul Reyes"]),
+    (
+        "The {} is looked after by {}.",
+        "Who looks after the {}?",
+        ["Ilse Varga", "Tom Okafor", "Mira Lund", "Paul Reyes"],
+    ),
     ("The {} was finished in {}.", "In which year was the {} finished?", ["1874", "1931", "1968", "2003", "1759"]),
     ("The {} is painted {}.", "What colour is the {}?", ["green", "yellow", "red", "blue", "white"]),
     ("The {} is closed every {}.", "On which day is the {} closed?", ["Monday", "Thursday", "Sunday", "Friday"]),
@@ -74,7 +78,12 @@ def timed(action, *stages):
 
 
 def one_round(window, number):
-    session, selection, sources, shares = window.workspace.session, window.workspace.selection, window.sources, window.contributions
+    session, selection, sources, shares = (
+        window.workspace.session,
+        window.workspace.selection,
+        window.sources,
+        window.contributions,
+    )
     text, _, question, _ = planted_text(number)
     session.change_model(UNCHANGED)
     session.new_chat(ChatSettings(sampling=Sampling(0), max_tokens=16))

@@ -85,7 +85,11 @@ def test_output_is_utf8_whatever_the_code_page(tiny):
 
 @pytest.mark.parametrize(
     ("command", "status", "said"),
-    [("chats list --json >&-", 0, ""), ("tokenize - --model nowhere <&-", 2, "nowhere"), ("chats export none 2>&-", 2, "")],
+    [
+        ("chats list --json >&-", 0, ""),
+        ("tokenize - --model nowhere <&-", 2, "nowhere"),
+        ("chats export none 2>&-", 2, ""),
+    ],
 )
 def test_a_closed_stream_is_an_empty_one(command, status, said):
     result = subprocess.run(f'"{sys.executable}" -m tokenglass {command}', shell=True, capture_output=True, text=True)

@@ -65,7 +65,9 @@ def case(request, written, tmp_path_factory):
         patch.setenv("TOKENGLASS_HOME", str(home))
         model = tokenglass.load(source, precision="fp32", device="cpu")
     with model:
-        yield SimpleNamespace(model=model, text=given["text"], changes=given["changes"], truth=np.load(folder / "truth.npz"))
+        yield SimpleNamespace(
+            model=model, text=given["text"], changes=given["changes"], truth=np.load(folder / "truth.npz")
+        )
 
 
 def close(ours, theirs):

@@ -193,7 +193,9 @@ def test_the_panels_keep_their_share_of_a_wider_window_and_sub_tabs_switch_them(
     assert list(map(window.views.tabText, range(window.views.count()))) == ["Generation", "Why", "Inside", "Words"]
     window.show_view("Inside")
     app.settle()
-    app.click(next(pill for pill in window.attention.findChildren(type(window.sources.cancel)) if pill.text() == "Layers"))
+    app.click(
+        next(pill for pill in window.attention.findChildren(type(window.sources.cancel)) if pill.text() == "Layers")
+    )
     assert [dock for dock in window.views.docks if dock.isVisible()] == [window.layers]
 
 
