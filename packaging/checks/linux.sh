@@ -98,6 +98,13 @@ use() {
     cp "$root/tmp/portable.png" "$pictures/linux-portable.png"
     "${as_user[@]}" "$portable/Tokenglass/tokenglass" devices | grep native- > /dev/null || fail "no native operators"
     pass "the portable build passes selftest from a read-only folder named Zoë 李"
+
+    cp tests/data/documents/attach_invoice.pdf tests/benchmarks/documents/handbook.txt "$root/tmp"
+    "${as_user[@]}" "$portable/Tokenglass/tokenglass" template "How heavy can my suitcase be?" \
+        --attach /tmp/attach_invoice.pdf --attach /tmp/handbook.txt > "$said"
+    grep -q "two chairs" "$said" || fail "a PDF was not read"
+    grep -q "32 kilograms" "$said" || fail "a passage was not found by its meaning"
+    pass "a PDF is read in a process of its own, and the bundled embedding model finds a paraphrase"
     finish
 }
 

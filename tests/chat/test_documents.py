@@ -43,7 +43,9 @@ def test_a_short_file_stays_whole_while_each_question_gets_its_own_passages_of_a
     assert "Marit Eide" in first.reading.read[0].passage.text
     second = prompt_of(int8_model, chat, "When may a boat leave the station?")
     assert NOTE.block in second.text and "Marit Eide" not in second.text
-    assert (len(second.reading.read), len(second.reading.missed), second.reading.searched) == (6, 4, 39)
+    read, missed = second.reading.read, second.reading.missed
+    assert (len(missed), second.reading.searched) == (4, 39)
+    assert len(read) <= 6 and read[-1].score >= max(read[0].score / 2, missed[0].score)
     assert all(passage.text in second.text for passage in second.reading.passages)
     assert not any(match.passage.text in second.text for match in second.reading.missed)
 
@@ -102,12 +104,14 @@ def test_a_summary_takes_notes_on_every_part_once_and_can_be_stopped(int8_folder
     assert again.reply.prompt == node.reply.prompt
 
 
-def test_sources_names_the_file_and_page_that_an_answer_rests_on(int8_model):
+@pytest.mark.parametrize("read_whole", [None, 1], ids=["whole", "in passages"])
+def test_sources_names_the_file_and_page_that_an_answer_rests_on(int8_model, read_whole):
     pages = ["The bridge was built in 1931.\n\n", "The contractor is Norrland Steel.\n\n", "The bridge is red."]
     file = Attachment("notes.pdf", "".join(pages), (0, len(pages[0]), len(pages[0] + pages[1])), searchable=True)
-    chat = Conversation(ChatSettings(read_whole=1))
-    node = planned(int8_model, plans.send(chat, "Who is the contractor for the bridge?", (file,)))
-    assert len(node.reply.prompt.reading.read) == 3
+    node = planned(
+        int8_model,
+        plans.send(Conversation(ChatSettings(read_whole=read_whole)), "Who is the contractor for the bridge?", (file,)),
+    )
     for event in reply_to(int8_model, Request(node.reply.prompt, ReplyOptions(1, 16)), steady(GREEDY), Interrupt()):
         node.apply(event)
 

@@ -17,6 +17,7 @@ WHOLE_TOKENS = 2000
 PASSAGES_READ, NEAR_MISSES = 6, 4
 
 _EXCERPT_TOKENS = 2000
+_LEAST_SHARE = 0.5  # Of the best score. Weaker passages cost time, and lead a small model astray.
 _LONGEST_TOKEN = 16  # Characters, on average, even in a file that is mostly indents.
 _FOLLOW_UP_WORDS = 8
 _REFERS_BACK = re.compile(
@@ -88,7 +89,7 @@ def retrieve(nodes: Sequence[Node], allowance: Allowance) -> Reading:
     read, room = list[Match](), allowance.excerpts
     for match in (matches or ranked)[:PASSAGES_READ]:  # With nothing to go by, the model gets the opening.
         room -= len(allowance.tokenizer.encode(fenced(match.passage.place, match.passage.text)))
-        if read and room < 0:
+        if read and (room < 0 or match.score < _LEAST_SHARE * read[0].score):
             break
         read.append(match)
     return Reading(

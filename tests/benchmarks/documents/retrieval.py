@@ -4,13 +4,16 @@ import tempfile
 import tomllib
 from pathlib import Path
 
+from tests.benchmarks.figures import installed
 from tests.document_files import HANDBOOK, pdf
-from tokenglass.chat.documents import PASSAGES_READ
+from tokenglass.chat.attachment import read_attachment
+from tokenglass.chat.conversation import Node
+from tokenglass.chat.documents import Allowance, retrieve
 from tokenglass.documents.passages import cut
-from tokenglass.documents.reading import read_document
-from tokenglass.documents.retriever import Retriever
+from tokenglass.documents.retriever import shared_retriever
 from tokenglass.library import embedding_model
 from tokenglass.progress import unreported
+from tokenglass.text.tokenizer import Tokenizer
 
 _PAGE = 3000  # Characters
 
@@ -25,31 +28,28 @@ def write_pdf(folder, pages):
     return path
 
 
-def missed(retriever, document, questions):
-    def read(question):
-        return [" ".join(match.passage.text.split()) for match in retriever.search([document], question, PASSAGES_READ)]
-
-    assert all(answer in " ".join(document.text.split()) for _, answer in questions)
-    return [question for question, answer in questions if not any(answer in text for text in read(question))]
+def is_read(file, room, question, answer):
+    assert answer in " ".join(file.text.split())
+    reading = retrieve([Node("user", question, (file,))], room)
+    return any(answer in " ".join(passage.text.split()) for passage in reading.excerpts)
 
 
-def count(retriever, document, label):
+def count(file, room, label):
     for name, kinds in tomllib.loads(HANDBOOK.with_name("questions.toml").read_text(encoding="utf-8")).items():
-        right = {kind: len(asked) - len(missed(retriever, document, asked)) for kind, asked in kinds.items()}
+        right = {kind: sum(is_read(file, room, *pair) for pair in pairs) for kind, pairs in kinds.items()}
         print(f"  {label}, {name} questions: {sum(right.values())} of 30 {right}", flush=True)
 
 
 def main():
     embedding_model.install(unreported)
+    room, retriever = Allowance(Tokenizer(installed("smollm2-135m").folder), 8192), shared_retriever()
     with tempfile.TemporaryDirectory() as folder:
-        for path in (HANDBOOK, write_pdf(folder, 100)):
-            document, retriever = read_document(path), Retriever()
-            passages = len(retriever.indexes([document])[0].passages)
-            print(f"{path.name}, {PASSAGES_READ} of {passages} passages   target: 27")
-            count(retriever, document, "Words alone")
-            while retriever.embed_next([document]):
+        for file in map(read_attachment, (HANDBOOK, write_pdf(folder, 100))):
+            print(f"{file.name}, {len(retriever.indexes([file])[0].passages)} passages   target: 27")
+            count(file, room, "Words alone")
+            while retriever.embed_next([file]):
                 pass
-            count(retriever, document, "Words and meaning")
+            count(file, room, "Words and meaning")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from tokenglass.ui.widgets.text_box import TextBox
 _SHEET = 30_000
 _WHOLE = "The model reads all of this text."
 _LONG = "This is too long to read whole, so each question gets the passages that fit it best."
+_GUESSED = "The file does not say. If letters look wrong, choose another."
 _BY_WORDS = " They are found by their words alone."
 
 
@@ -46,18 +47,20 @@ class AttachmentDialog(QDialog):
         self._unit = label(look="muted")
         self._previous = ToolButton(theme, "Previous page", self.sheet.stepDown, icon="previous")
         self._next = ToolButton(theme, "Next page", self.sheet.stepUp, icon="next")
-        self._pager = frame(row(self._previous, self._unit, self.sheet, self._count, self._next, spacing=4))
+        self._pager = frame(
+            row(STRETCH, self._previous, self._unit, self.sheet, self._count, self._next, STRETCH, spacing=4)
+        )
         self.encoding = self._encoding_box()
-        self._guess = frame(row(label("Guessed encoding"), self.encoding, STRETCH))
+        advice = _GUESSED if self._unsent else "To change it, attach the file again."
+        self._guess = frame(row(label("Encoding"), self.encoding, ElidedLabel(advice, "small")))
         self._guess.setVisible(file.encoding is not None)
         self.limit = WholeLimit(self._session)
-        self.limit.setVisible(file.searchable and not self._chat.raw)
-        self.by_meaning = button("Search by meaning too", self._download)
+        self.by_meaning = button("Search by meaning", self._download)
         self.by_meaning.setToolTip("Downloads a small model from huggingface.co, once")
         self.summarise = button("Summarise", self._summarise)
-        actions = row(self._pager, STRETCH, self.by_meaning, self.summarise, button("Close", self.accept, "primary"))
+        actions = row(self.limit, STRETCH, self.by_meaning, self.summarise, button("Close", self.accept, "primary"))
         heading = column(ElidedLabel(file.name, "heading"), self.about, spacing=2)
-        self.setLayout(column(heading, self._guess, self.problem, self.text, self.limit, actions, margins=(16,) * 4))
+        self.setLayout(column(heading, self._guess, self.problem, self.text, self._pager, actions, margins=(16,) * 4))
         self.resize(theme.px(640), min(theme.px(560), self.screen().availableSize().height() - 80))
 
         self.sheet.valueChanged.connect(self._show_sheet)
@@ -69,9 +72,6 @@ class AttachmentDialog(QDialog):
         box = QComboBox()
         box.setEnabled(self._unsent)
         box.setAccessibleName("Encoding")
-        box.setToolTip(
-            "If letters look wrong, choose another" if self._unsent else "Attach the file again to change it"
-        )
         for codec in dict.fromkeys(filter(None, [*charsets.LEGACY, self._file.encoding])):
             box.addItem(charsets.title(codec), codec)
         return box
@@ -103,6 +103,7 @@ class AttachmentDialog(QDialog):
         by_words = long and documents.lacks_model and not documents.downloading
         how = (_LONG + _BY_WORDS * by_words if long else _WHOLE) if self._workspace.host.model else ""
         self.about.setText(f"{how} {self._file.note}".strip())
+        self.limit.setVisible(self._file.searchable and (long or self._chat.settings.read_whole is not None))
         self.by_meaning.setVisible(by_words)
         self.summarise.setVisible(long and not self._unsent and not self._session.run)
 

@@ -81,7 +81,7 @@ class WholeLimit(QFrame):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self.box = session, QComboBox()
-        self.box.setAccessibleName("Read documents whole up to")
+        self.box.setAccessibleName("Read whole up to")
         self.setToolTip(
             "For all of a chat's files together, and at most half of the context. More takes longer to read."
         )
@@ -90,7 +90,7 @@ class WholeLimit(QFrame):
             self.box.addItem(f"{limit:,} tokens", limit)
         self.box.setCurrentIndex(self.box.findData(chosen))
         self.box.activated.connect(self._choose)
-        self.setLayout(row(label("Read documents whole up to"), self.box, STRETCH))
+        self.setLayout(row(label("Read whole up to"), self.box, STRETCH))
 
     def _choose(self) -> None:
         limit = self.box.currentData()
