@@ -66,7 +66,7 @@ def test_markdown_holds_the_shown_branch(tmp_path):
     assert (tmp_path / "chat.MD").read_text("utf-8") == (
         "# Why is the sky blue?\n\n## System\n\nBe brief.\n\n"
         "## User\n\na.py:\n```\nprint('李')\n```\n\nWhy is the sky blue?\n\n"
-        "## Assistant (Tiny)\n\n🦙\n\n## User\n\nGo on\n\n## Assistant (Tiny)\n\nCut sho\n"
+        "## Assistant (Tiny; “🦙” chosen by the user)\n\n🦙\n\n## User\n\nGo on\n\n## Assistant (Tiny)\n\nCut sho\n"
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from tokenglass.atomic import write_whole
 from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.chat.positions import record_spans
 from tokenglass.chat.reply import Reply
 from tokenglass.chat.turn import Begun
 from tokenglass.engine.kernels.choice import STOCK
@@ -68,8 +69,10 @@ def _markdown(conversation: Conversation) -> Iterator[str]:
 def _author(reply: Reply) -> str:
     """The model, and whatever in the reply was not the real model's own doing."""
     records = vars(reply).get("records") or reply.unpack_records()
-    runs = groupby(records, key=lambda record: record.forced)
-    forced = ["".join(record.text for record in run) for by_user, run in runs if by_user]
+    # By their spans, since a token that is half a character has no text of its own.
+    runs = groupby(zip(records, record_spans(records), strict=True), key=lambda pair: pair[0].forced)
+    whole, spans = "".join(record.text for record in records), [[s for _, s in run] for by_user, run in runs if by_user]
+    forced = [whole[run[0][0] : run[-1][1]] for run in spans]
     notes = [f"changed model: {describe(reply.changes)}"] if reply.changes else []
     notes += [f"without “{text}”" for text in reply.prompt.left_out]
     notes += [f"“{text.strip()}” chosen by the user" for text in forced]
