@@ -18,7 +18,7 @@ class Attachment(Document):
 
     searchable: bool = False
 
-    @property
+    @cached_property
     def block(self) -> str:
         """The whole file as the model gets it."""
         return fenced(self.name, self.text)
@@ -31,7 +31,7 @@ class Attachment(Document):
 
 def fenced(heading: str, text: str) -> str:
     """A heading, then the text in a fence that nothing inside can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
     body = text.removesuffix("\n")
     return f"{heading}:\n{fence}\n{body}\n{fence}"
 
