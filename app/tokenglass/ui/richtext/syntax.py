@@ -37,6 +37,8 @@ _SELF_CLOSING = ('"""', "'''", "`")
 _PAIRS = (("/*", "*/"), ("<!--", "-->"), ("<script", "</script"), ("<style", "</style"))
 # Some lexers backtrack badly on minified code.
 _LONGEST_COLOURED_LINE = 500
+# Colour makes eight runs of a line. Past this far into a message, the garbage collector's walks over them are pauses.
+_COLOURED_CHARACTERS = 50_000
 
 
 def window_is_full(window: Sequence[Line], following: Line) -> bool:
@@ -60,7 +62,7 @@ def window_is_full(window: Sequence[Line], following: Line) -> bool:
 
 def colour(window: Sequence[Line], language: str) -> list[Runs]:
     """The runs of each line."""
-    lexer = _lexer(language.lower()) if window and language else None
+    lexer = _lexer(language.lower()) if language and window and window[0].start < _COLOURED_CHARACTERS else None
     if lexer is not None and all(len(line.text) <= _LONGEST_COLOURED_LINE for line in window):
         text = "".join(line.text + "\n" for line in window)
         tokens = [(_role(kind), value) for _, kind, value in lexer.get_tokens_unprocessed(text)]

@@ -1,5 +1,7 @@
 """Takes a message's source text, and writes it on the canvas a slice at a time."""
 
+import re
+import time
 from collections.abc import Sequence
 from operator import itemgetter
 
@@ -16,6 +18,8 @@ from tokenglass.ui.richtext.typed import TypedStream
 # A long text is written a slice at a time, between the window's other work. Markdown costs far more than plain text.
 _MARKDOWN_SLICE, _PLAIN_SLICE = 1500, 9000
 _SLICES_AT_ONCE = 4
+_REST_SECONDS = 0.002
+_FENCE_LINE = re.compile(r"(?:```|~~~).*\n")
 # Holds the first line's room, so that nothing jumps when the first token comes.
 _EMPTY_LINE = Block(Kind.TEXT, ((),))
 
@@ -23,12 +27,15 @@ _EMPTY_LINE = Block(Kind.TEXT, ((),))
 class TextWriter(BlockCanvas):
     """A canvas that shows a text as Markdown, as it was typed, or verbatim."""
 
+    # When any message last finished a slice. They take turns, or else their slices would add up to one pause.
+    _slice_ended = 0.0
+
     def __init__(self, style: TextStyle, parent: QWidget | None = None) -> None:
         super().__init__(style, parent)
         self._text = ""
         self._written = 0
         self._writing = QTimer(self, singleShot=True, interval=1)
-        self._writing.timeout.connect(lambda: self._write(self._written + self._slice))
+        self._writing.timeout.connect(self._write_next)
         self._thinking, self._figures, self._ended = False, "", False
         self._stream: PlainStream | TypedStream | ReplyStream = PlainStream()
 
@@ -90,8 +97,19 @@ class TextWriter(BlockCanvas):
         catching_up, self._text = kept and self._written < len(self._text), text
         if catching_up:
             self._write(kept)
+        elif len(text) - kept <= self._slice * _SLICES_AT_ONCE:
+            self._write(len(text))
         else:
-            self._write(len(text) if len(text) - kept <= self._slice * _SLICES_AT_ONCE else kept + self._slice)
+            # Loading a language's lexer takes a tenth of a second, which opening a chat cannot spare.
+            fence = _FENCE_LINE.search(text, kept, kept + self._slice)
+            self._write(fence.end() if fence else kept + self._slice)
+
+    def _write_next(self) -> None:
+        if time.perf_counter() - TextWriter._slice_ended < _REST_SECONDS:
+            self._writing.start()
+            return
+        self._write(self._written + self._slice)
+        TextWriter._slice_ended = time.perf_counter()
 
     def _write(self, end: int) -> None:
         """Show the text up to `end`, and come back for the rest."""
