@@ -1,6 +1,6 @@
 """The strips that appear under the list of chats: for a selection, and for an import or an export."""
 
-from PySide6.QtCore import QTimer, Signal, Signal
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFrame, QProgressBar
 
 from tokenglass.ui.sidebar.chat_list import ChatList
@@ -55,8 +55,6 @@ class TransferBar(_Bar):
 
     appeared = Signal()
 
-    appeared = Signal()
-
     def __init__(self, theme: Theme, transfers: Transfers) -> None:
         super().__init__(theme)
         self.bar = QProgressBar(textVisible=False)
@@ -65,7 +63,6 @@ class TransferBar(_Bar):
         self.setLayout(column(row(self.text, self.stop_button), self.bar, spacing=4))
         self._delay = QTimer(self, singleShot=True, interval=_QUICK_MS)
         self._delay.timeout.connect(self.show)
-        self._delay.timeout.connect(self.appeared)
         self._delay.timeout.connect(self.appeared)
         transfers.progressed.connect(self._refresh)
 
