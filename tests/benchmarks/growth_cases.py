@@ -143,7 +143,7 @@ def visit(window, path):
     """Import a chat, resize the window, send a message, select an early token, search, and export."""
     workspace = window.workspace
     session, exported = workspace.session, []
-    workspace.store.import_file(Path(path), session.open)
+    workspace.store.import_files([Path(path)], lambda report: session.open(report.chats[0].id))
     until(lambda: session.conversation.root.children)
     window.resize(1400, 800)
     until(lambda: True)

@@ -81,3 +81,14 @@ def test_messages_from_an_export_are_its_shown_branch_whole(cli, tiny):
     assert "Be brief." in theirs and "Seven minutes" in theirs and "About an hour" not in theirs
     unlabelled = json.dumps(json.loads((HISTORIES / "branched-export.json").read_bytes())["messages"]).encode()
     cli("template", "--messages", "-", "--model", tiny, stdin=unlabelled).assert_failed(2, "has branches")
+
+
+def test_all_chats_go_to_one_file_that_imports_elsewhere(cli, tmp_path, monkeypatch):
+    cli("chats", "export-all", tmp_path / "all.zip").assert_failed(2, "no saved chats")
+    cli("chats", "import", HISTORIES)
+    listed = cli("chats", "list", "--json").json
+    assert cli("chats", "export-all", tmp_path / "all.zip", "--json").json == {"chats": len(listed)}
+    monkeypatch.setenv("TOKENGLASS_HOME", str(tmp_path / "elsewhere"))
+    assert cli("chats", "import", "-", stdin=(tmp_path / "all.zip").read_bytes()).out == "Imported 7 chats.\n"
+    again = cli("chats", "list", "--json").json
+    assert {chat["id"]: chat for chat in again} == {chat["id"]: chat for chat in listed}

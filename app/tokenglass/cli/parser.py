@@ -78,8 +78,11 @@ def build() -> argparse.ArgumentParser:
     export.add_argument("id", metavar="ID", help="as `chats list` shows it")
     export.add_argument("--markdown", action="store_true", help="the shown branch as Markdown, instead")
     export.add_argument("--output", type=Path, metavar="F", help="write to a file")
-    add(actions, "import", "chats:import_chat", "add a chat from a file").add_argument(
-        "file", type=Path, metavar="F", help='an export or a JSON list of {"role", "content"}, or - for standard input'
+    add(actions, "export-all", "chats:export_all", "write every chat to one zip, which imports whole").add_argument(
+        "file", type=Path, metavar="F", help="the zip to write"
+    )
+    add(actions, "import", "chats:import_chat", "add chats from Tokenglass or another program").add_argument(
+        "file", type=Path, metavar="F", help="a JSON file, a zip or a folder of them, or - for standard input"
     )
     actions = add(commands, "models", "models:list_models", "list, install or remove models").add_subparsers(
         metavar="ACTION"

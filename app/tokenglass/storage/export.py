@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -46,12 +46,17 @@ def write_export(
             yield part.encode()
             between()
 
+    write_file(path, parts())
+
+
+def write_file(path: Path, parts: Iterable[bytes]) -> None:
+    """Write an export whole or not at all, and word any fault."""
     try:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             with path.open("wb") as stream:
-                stream.writelines(parts())
+                stream.writelines(parts)
         else:
-            write_whole(path.resolve(), parts())
+            write_whole(path.resolve(), parts)
     except OSError as error:
         wrong_name = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
         raise (InputError if wrong_name else TokenglassError)(f"Cannot write {path}: {error.strerror}.") from error

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu
 from tokenglass.chat.conversation import Node
 from tokenglass.ui.shell.about import show_about
 from tokenglass.ui.shell.layout import WindowLayout
-from tokenglass.ui.shell.transfer import export_chat, import_chat
+from tokenglass.ui.shell.transfer import export_chat, export_chats, import_chat
 from tokenglass.ui.tour.guide import Tour
 
 Standard = QKeySequence.StandardKey
@@ -34,8 +34,10 @@ def _file(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "&Undo delete", sidebar.undo_delete, "Ctrl+Shift+T")
     menu.addSeparator()
     _add(menu, "&Import…", partial(import_chat, window, workspace), Standard.Open)
+    _add(menu, "Import a &folder…", partial(import_chat, window, workspace, folder=True))
     _add(menu, "&Export as Markdown…", partial(export_chat, window, workspace, "md"), "Ctrl+E")
     _add(menu, "Export as &JSON…", partial(export_chat, window, workspace, "json"), "Ctrl+Shift+E")
+    _add(menu, "Export &all chats…", partial(export_chats, window, workspace))
     menu.addSeparator()
     _add(menu, "Se&ttings…", window.settings, "Ctrl+,").setMenuRole(QAction.MenuRole.PreferencesRole)
     _add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)

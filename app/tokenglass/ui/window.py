@@ -6,6 +6,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from tokenglass.ui.menus import build_menus
 from tokenglass.ui.shell.closing import confirm_loss, report_last_writes
 from tokenglass.ui.shell.layout import WindowLayout
+from tokenglass.ui.shell.transfer import export_chats
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.tour.guide import Tour
 from tokenglass.ui.widgets.controls import frame, row
@@ -40,6 +41,9 @@ class MainWindow(WindowLayout):
         self.sidebar.restored.connect(session.open)
         self.sidebar.renamed.connect(session.renamed)
         self.sidebar.deleted.connect(session.deleted)
+        self.sidebar.export_requested.connect(lambda ids: export_chats(self, workspace, ids))
+        self.sidebar.transfer_bar.appeared.connect(self.sidebar.show)
+        session.run_changed.connect(self._show_replying_chat)
         session.opened.connect(self._show_current_chat)
         session.not_opened.connect(self._show_current_chat)
         self.pane.header.sidebar.clicked.connect(self.toggle_sidebar)
@@ -81,6 +85,10 @@ class MainWindow(WindowLayout):
 
     def _add_model(self, path: str) -> None:
         self.models().add(path)
+
+    def _show_replying_chat(self) -> None:
+        run = self.workspace.session.run
+        self.sidebar.set_replying(run.conversation.id if run else None)
 
     def _show_current_chat(self) -> None:
         self.sidebar.set_current(self.workspace.session.conversation.id)

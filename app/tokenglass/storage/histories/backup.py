@@ -12,14 +12,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from tokenglass.atomic import write_whole
 from tokenglass.chat.conversation import Conversation
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.files import check_shape
 from tokenglass.progress import size_text
 from tokenglass.storage import importing
 from tokenglass.storage.archive import ChatSummary
-from tokenglass.storage.export import export_text
+from tokenglass.storage.export import export_text, write_file
 from tokenglass.storage.histories.sources import MANIFEST, printable
 from tokenglass.validation import convert
 
@@ -74,15 +73,7 @@ def write_backup(
             raise TokenglassError(report.problems[0] if report.problems else "Those chats are no longer saved.")
         yield sink.take()
 
-    try:
-        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-            with path.open("wb") as stream:
-                stream.writelines(parts())
-        else:
-            write_whole(path.resolve(), parts())
-    except OSError as error:
-        wrong_name = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
-        raise (InputError if wrong_name else TokenglassError)(f"Cannot write {path}: {error.strerror}.") from error
+    write_file(path, parts())
     return report
 
 

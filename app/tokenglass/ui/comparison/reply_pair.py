@@ -15,10 +15,11 @@ from PySide6.QtWidgets import (
 
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.difference import Mark, compare, describe_settings, explain_difference, labelled_replies
+from tokenglass.model.changes import describe
 from tokenglass.ui.richtext.view import MessageText
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 from tokenglass.ui.widgets.theme import Theme
-from tokenglass.ui.widgets.wording import precision_text, reply_notes
+from tokenglass.ui.widgets.wording import precision_text
 
 # A branch can hold a thousand messages, and each one shown is a widget.
 _PAGE = 12
@@ -203,7 +204,8 @@ class _Side(QFrame):
         view.set_plain(text)
         view.set_highlight(span)
         self.texts.append(view)
-        notes = [label(said, "changed", wrap=True)] if node.reply and (said := reply_notes(node.reply)) else []
+        changes = node.reply.changes if node.reply else ()
+        notes = [label(f"Changed model: {describe(changes)}.", "changed", wrap=True)] if changes else []
         self._messages.addWidget(frame(column(ElidedLabel(role, "small"), *notes, view, spacing=self._theme.px(4))))
 
     def _reveal_soon(self) -> None:
