@@ -53,7 +53,9 @@ class Reflow(QObject):
     def _set_visible(self, start: int, end: int, visible: bool) -> int:
         """Returns the position after the last paragraph that was changed."""
         block = self._document.findBlock(start)
-        while block.isValid() and block.position() < end:
+        last = self._document.findBlock(min(end, self._document.characterCount()) - 1)
+        # Counted beforehand, since each call into Qt is paid for ten thousand times over.
+        for _ in range(last.blockNumber() + 1 - block.blockNumber()):
             block.setVisible(visible)
             block = block.next()
         return block.position() if block.isValid() else self._document.characterCount()
