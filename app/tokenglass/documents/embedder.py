@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import psutil
 import tokenizers
 from numpy.typing import NDArray
 
@@ -26,7 +27,7 @@ class Embedder:
         editable.padding = editable.truncation = None  # The file pads and cuts to 128, which is half of a passage.
         self._tokenizer = editable.compile()
         self._session = open_session(folder / embedding_model.GRAPH, threads=1)
-        self._threads = threads or default_threads(fast_cores()) or None
+        self._threads = threads or default_threads(fast_cores()) or psutil.cpu_count(logical=False) or 1
 
     def tokenize(self, text: str) -> list[int]:
         """The tokens that count. Past `MAX_TOKENS` the text is cut, and keeps its closing token."""
