@@ -1,11 +1,15 @@
 """Documents in the window: attaching, looking at their text, searching and summarising."""
 
+import subprocess
+import sys
+
 import pytest
 from PySide6.QtCore import Qt
 
 from tests.document_files import HANDBOOK, PICTURE, SAMPLES, handbook_opening, pdf, published_embedding_model
 from tests.mock_hub import MockHub
 from tokenglass.ui.pane.attachment_dialog import AttachmentDialog
+from tokenglass.ui.pane.attachments import AttachmentButton
 
 
 @pytest.fixture
@@ -83,6 +87,34 @@ def test_the_embedding_model_is_offered_once_and_then_finds_a_paraphrase(app, co
     app.send("How heavy can my suitcase be?")
     app.until(lambda: app.path)
     assert "32 kilograms" in app.path[-1].reply.prompt.reading.read[0].passage.text
+
+
+def test_a_reply_lists_its_passages_on_demand_and_a_sent_file_still_opens(app, composer):
+    attached(app, HANDBOOK)
+    node = app.ask("Who is the ombudsman?")
+    passages = app.card(node).passages
+    assert (passages.toggle.text(), passages.rows) == ("handbook.txt, 1 of 39 passages read", [])
+    app.click(passages.toggle)
+    app.click(passages.rows[0].title)
+    assert passages.rows[0].text.isVisible() and "Marit Eide" in passages.rows[0].text.text()
+    assert node.parent.brief.startswith("handbook.txt (18,")
+    dialog = opened(app, app.card(node.parent).findChild(AttachmentButton))
+    assert dialog.text.text().startswith("The Skarvik") and dialog.summarise.isVisible()
+
+
+def test_a_launch_imports_no_library_for_documents(int8_folder):
+    program = """if True:
+        import sys
+        from tests.benchmarks.window import opened, start_qt
+        from tokenglass.library.source import resolve
+        from tokenglass.model.loading import ModelChoice
+
+        start_qt()
+        opened(ModelChoice(resolve(sys.argv[1]))).close()
+        print(sorted({"chardet", "justhtml", "mammoth", "pypdfium2"} & set(sys.modules)))
+    """
+    launched = subprocess.run([sys.executable, "-c", program, int8_folder], capture_output=True, text=True)
+    assert launched.stdout == "[]\n", launched.stderr
 
 
 def test_a_summary_shows_its_progress_and_stop_leaves_the_draft(app, composer):

@@ -16,6 +16,7 @@ from tokenglass.text.reasoning import CLOSING, OPENING
 from tokenglass.text.tokenizer import well_formed
 
 _TITLE_LENGTH = 60
+_LONGEST_SHOWN = 10_000
 
 
 def _new_id() -> str:
@@ -45,6 +46,15 @@ class Node:
     def content(self) -> str:
         """What the model reads: the attached files, then the text."""
         return "\n\n".join(filter(None, [*(attachment.block for attachment in self.attachments), self.text]))
+
+    @property
+    def brief(self) -> str:
+        """`content` for the eye: a long file, which would take seconds to lay out, is only named."""
+        files = (
+            file.block if len(file.text) <= _LONGEST_SHOWN else f"{file.name} ({len(file.text):,} characters)"
+            for file in self.attachments
+        )
+        return "\n\n".join(filter(None, [*files, self.text]))
 
     def add(self, child: "Node") -> "Node":
         child.parent, self.shown = self, child

@@ -16,7 +16,7 @@ _OFF = {"top_k": 0, "min_p": 0, "repeat_penalty": 1}
 
 @dataclass(frozen=True)
 class Mark:
-    """One side of a difference. `span` counts characters of the message's `content`, and is empty where it ends."""
+    """One side of a difference. `span` counts characters of the message's `brief`, and is empty where it ends."""
 
     span: tuple[int, int]
     text: str = ""
@@ -70,15 +70,15 @@ def _first_difference(left: list[Node], right: list[Node]) -> Difference | None:
         if ours.reply and theirs.reply and ours.reply.ids and theirs.reply.ids:
             if (index := _first_other_token(ours.reply, theirs.reply)) is not None:
                 return Difference(number, index, True, _token_mark(ours.reply, index), _token_mark(theirs.reply, index))
-        elif ours.content != theirs.content:
-            index = _shared(ours.content, theirs.content)
-            while index and (_combines(ours.content, index) or _combines(theirs.content, index)):
+        elif ours.brief != theirs.brief:
+            index = _shared(ours.brief, theirs.brief)
+            while index and (_combines(ours.brief, index) or _combines(theirs.brief, index)):
                 index -= 1
-            return Difference(number, index, False, _text_mark(ours.content, index), _text_mark(theirs.content, index))
+            return Difference(number, index, False, _text_mark(ours.brief, index), _text_mark(theirs.brief, index))
     if len(left) == len(right):
         return None
     number = min(len(left), len(right))
-    marks = [_text_mark(branch[number].content, 0) if number < len(branch) else None for branch in (left, right)]
+    marks = [_text_mark(branch[number].brief, 0) if number < len(branch) else None for branch in (left, right)]
     return Difference(number, 0, False, *marks)
 
 

@@ -13,7 +13,7 @@ import tokenizers
 from numpy.typing import NDArray
 
 from tokenglass.convert.writer import GraphWriter
-from tokenglass.files import read_text
+from tokenglass.files import read_unicode
 from tokenglass.folders import bundled
 
 Array = NDArray[Any]
@@ -26,7 +26,7 @@ _ANY_TOKENS = 64
 def calibration_ids(folder: Path, vocabulary: int, most: int) -> list[int]:
     """The start of the sample text. With no tokenizer to read it, any tokens will do."""
     tokenizer = folder / "tokenizer.json"
-    ids = _encoded(read_text(tokenizer)) if tokenizer.exists() else []
+    ids = _encoded(read_unicode(tokenizer)) if tokenizer.exists() else []
     return [token % vocabulary for token in (ids or range(_ANY_TOKENS))[:most]]
 
 
@@ -34,7 +34,7 @@ def calibration_ids(folder: Path, vocabulary: int, most: int) -> list[int]:
 def _encoded(tokenizer_json: str) -> list[int]:
     tokenizer = tokenizers.Tokenizer.from_str(tokenizer_json)
     tokenizer.padding = tokenizer.truncation = None
-    return tokenizer.compile().encode(read_text(bundled("models/calibration.txt"))).ids
+    return tokenizer.compile().encode(read_unicode(bundled("models/calibration.txt"))).ids
 
 
 class CalibratingWriter(GraphWriter):

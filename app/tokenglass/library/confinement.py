@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from tokenglass.errors import InputError
-from tokenglass.files import read_text
+from tokenglass.files import read_unicode
 
 
 def relative(name: object, named_by: str) -> str:
@@ -43,7 +43,7 @@ def cached_snapshot(folder: Path) -> Path:
         return folder
     found = {path.name: path for path in sorted((repository / "snapshots").iterdir()) if path.is_dir()}
     main = repository / "refs" / "main"
-    if main.is_file() and (commit := read_text(main).strip()) in found:
+    if main.is_file() and (commit := read_unicode(main).strip()) in found:
         return found[commit]
     if len(found) > 1:
         raise InputError(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokenglass.errors import InputError, TokenglassError, explain
-from tokenglass.files import read_json_object, read_text
+from tokenglass.files import read_json_object, read_unicode
 from tokenglass.library import ollama
 from tokenglass.library.appraisal import Appraisal, appraise, is_language_model
 from tokenglass.library.confinement import folder_title
@@ -150,7 +150,7 @@ def _named(variable: str) -> Path | None:
 def _first_line(path: Path) -> str:
     with contextlib.suppress(InputError, OSError):
         if path.is_file():
-            return read_text(path, 2**12).strip().partition("\n")[0]
+            return read_unicode(path, 2**12).strip().partition("\n")[0]
     return ""
 
 

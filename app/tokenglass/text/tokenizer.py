@@ -8,7 +8,7 @@ from pathlib import Path
 import tokenizers
 
 from tokenglass.errors import InputError
-from tokenglass.files import read_text
+from tokenglass.files import read_unicode
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -44,7 +44,7 @@ class Tokenizer:
     def __init__(self, folder: Path) -> None:
         path = folder / "tokenizer.json"
         try:
-            editable = tokenizers.Tokenizer.from_str(read_text(path))
+            editable = tokenizers.Tokenizer.from_str(read_unicode(path))
             editable.padding = editable.truncation = None
             plain = editable.compile()
         except ValueError as error:

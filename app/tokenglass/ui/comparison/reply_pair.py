@@ -193,7 +193,7 @@ class _Side(QFrame):
         self.more.setVisible(waiting > 0)
 
     def _add_message(self, node: Node, mark: Mark | None) -> None:
-        role, text, span = _ROLES.get(node.role, node.role), node.content, mark.span if mark else None
+        role, text, span = _ROLES.get(node.role, node.role), node.brief, mark.span if mark else None
         if node.reply:
             role = f"{role} from {node.reply.model.title}"
         if span and span[0] == span[1]:  # An ending has no text to mark.

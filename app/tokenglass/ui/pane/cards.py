@@ -8,6 +8,7 @@ from PySide6.QtGui import QGuiApplication, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QFrame, QMenu, QToolButton, QWidget
 
 from tokenglass.chat.conversation import Node
+from tokenglass.ui.pane.attachments import AttachmentButton
 from tokenglass.ui.pane.message_box import MessageBox
 from tokenglass.ui.richtext.view import MessageText
 from tokenglass.ui.state.marks import Tint
@@ -125,7 +126,7 @@ class QuestionCard(Card):
     def __init__(self, workspace: Workspace, node: Node) -> None:
         super().__init__(workspace, node, "Send")
         self.text.setAccessibleName("Your message" if node.role == "user" else "System message")
-        self._files = [label(f"{file.name} · attached", "small", wrap=True) for file in node.attachments]
+        self._files = [AttachmentButton(workspace, file) for file in node.attachments]
         self._bubble = frame(column(*self._files, self.text, spacing=4, margins=_BUBBLE_MARGINS), "bubble")
         self.shown = frame(row(STRETCH, self._bubble))
         self.answer = ToolButton(workspace.theme, "Get a reply", partial(self._session.regenerate, node))
@@ -150,6 +151,6 @@ class QuestionCard(Card):
 
     def _fit(self) -> None:
         self.text.ensurePolished()
-        names = (file.fontMetrics().horizontalAdvance(file.text()) for file in self._files)
+        names = (file.sizeHint().width() for file in self._files)
         wanted = max([self.text.ideal_width(), *names]) + _BUBBLE_MARGINS[0] + _BUBBLE_MARGINS[2] + 2
         self._bubble.setFixedWidth(min(wanted, int(self.width() * _BUBBLE_SHARE)))

@@ -12,6 +12,7 @@ from tokenglass.chat.positions import record_spans
 from tokenglass.storage.replay_command import save_replay
 from tokenglass.ui.pane.cards import Card
 from tokenglass.ui.pane.model_menu import ModelMenu
+from tokenglass.ui.pane.passage_list import PassageList
 from tokenglass.ui.state.marks import Tint
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import (
@@ -70,7 +71,10 @@ class ReplyCard(Card):
         self.text.menu_opening.connect(self._offer_why)
         self._tints: list[tuple[int, int, QColor]] = []
         self.loop = frame(row(label(_LOOPED, wrap=True), margins=(12, 6, 12, 6)), "notice")
-        self.setLayout(column(self.text, self.editor, self.loop, self.notes, self.tools, self.figures, spacing=4))
+        self.passages = PassageList(workspace.theme, node)
+        self.setLayout(
+            column(self.passages, self.text, self.editor, self.loop, self.notes, self.tools, self.figures, spacing=4)
+        )
 
     def refresh(self) -> None:
         super().refresh()

@@ -212,7 +212,7 @@ def _inputs(focus: Focus) -> list[str]:
     reply, position, question = focus.reply, focus.position, focus.node.parent
     read = f"{piece_label(reply.piece_at(position - 1))}  {reply.id_at(position - 1)}" if position else "none yet"
     return [
-        " ".join(question.content[:80].split()) if question else _UNKNOWN,
+        " ".join(question.brief[:80].split()) if question else _UNKNOWN,
         "none: raw text" if reply.prompt.raw else counted(len(reply.prompt.text), "character"),
         read,
     ]

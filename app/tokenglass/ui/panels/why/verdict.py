@@ -19,7 +19,9 @@ def verdict(phrase: Phrase, found: Findings) -> str:
     # The words just before a phrase nearly always matter, for its grammar. That tells less than any other source.
     leader = next((one for one in mattering if not _leads_in(phrase, one)), mattering[0])
     rank = "most" if leader is mattering[0] else "on the words just before it, and then"
-    origin = phrase.origin(leader.group[0]).lower()
+    origin = phrase.origin(leader.group[0])
+    if not any(origin.startswith(passage.file) for passage in phrase.reply.prompt.reading.passages):
+        origin = origin[0].lower() + origin[1:]  # A file's name keeps its case.
     sentence = f"{subject} rests {rank} on {excerpt(_text(leader), _QUOTED)}, in {origin}."
     if is_new:
         sentence += " No earlier text has these words, so the model supplied them from its training."
