@@ -63,7 +63,7 @@ def test_clicking_a_word_selects_its_token_everywhere(sky, token_view):
     sky.press(Key.Key_Left)
     assert marked_in_template(sky) == " blue"
     sky.press(Key.Key_Escape)
-    assert (sky.selection.selected, text.highlight_rect()) == (None, None)
+    assert sky.selection.selected is None and sky.selection.focus.why == "least certain"
 
 
 def test_a_prompt_token_is_marked_as_given_and_has_the_models_odds_for_it(launch, fp32_folder):
@@ -140,7 +140,7 @@ def test_a_paused_reply_steps_takes_a_chosen_token_and_resumes(app):
     header, panel = app.pane.header, app.window.next_token
     app.window.new_chat(raw=True)
     app.box.setPlainText("The cat sat on the")
-    app.click(header.step)
+    app.press(Key.Key_F7)
     app.until(lambda: panel.why.text() == "paused" and app.bars())
     reply = app.path[-1].reply
     assert (reply.ids, panel.heading.text()) == ([], "What comes after «The cat sat on the»?")

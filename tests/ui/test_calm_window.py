@@ -32,6 +32,7 @@ def test_before_there_is_a_model_only_the_download_shows_and_then_generation_doe
     window.close()
     app = launch(tmp_path / "tiny")
     window = app.window
+    window.resize(1280, 800)  # The screen of these tests is smaller, and a saved size is cut down to it.
     app.click(app.pane.welcome.setup.start)
     app.until(lambda: app.host.state == "ready")
     parts = (window.sidebar, window.views, window.pipeline_bar, app.pane.header, app.pane.composer)
@@ -80,6 +81,7 @@ def test_a_message_sent_during_a_reply_is_saved_at_once_and_answered_in_its_turn
     first = app.start_long_reply()
     app.session.set_pace(paused=True)
     app.send("And then?")
+    app.settle()
     question = app.path[-1]
     assert (question.text, question.parent, app.box.text()) == ("And then?", first, "")
     assert app.card(question).turn.isVisible() and app.session.run.node is first
@@ -112,6 +114,7 @@ def test_a_system_message_stays_in_its_chat_unless_it_is_made_the_default(app):
 
 def test_continue_goes_on_from_an_edited_reply(app):
     app.session.edit(app.ask("Name a fruit."), "My favourite is the")
+    app.settle()
     app.click(app.card(app.path[-1]).extend)
     node = app.finish()
     assert node.text.startswith("My favourite is the ") and node.reply.forced() == [0, 1, 2, 3]

@@ -8,9 +8,10 @@ import pytest
 
 from tests.storage.samples import Disk, begin_reply, branched_chat, chat_of, contents, finish, query, record, stream
 from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.files import read_json
 from tokenglass.storage import export
 from tokenglass.storage.archive import Archive
-from tokenglass.storage.importing import read_import
+from tokenglass.storage.importing import parse_import
 from tokenglass.ui.state.chat_store import ChatStore
 
 PATIENCE = 20_000
@@ -230,7 +231,7 @@ def test_with_a_newer_database_a_chat_can_still_be_exported(open_store, home, tm
     assert ["newer Tokenglass" in message for message in store.failures] == [True]
     assert store.unsaved
     assert (home / "chats.db").read_bytes() == before
-    assert contents(read_import(tmp_path / "chat.json")) == contents(chat)
+    assert contents(parse_import(read_json(tmp_path / "chat.json"), "chat.json")) == contents(chat)
 
 
 def test_a_damaged_database_is_reported(open_store, home):

@@ -88,8 +88,8 @@ def test_stop_ends_the_reply_and_keeps_its_text(app, how):
 
 def test_a_long_prompt_shows_its_progress_and_can_be_stopped(app):
     app.send("word " * 3000)
-    app.until(lambda: app.path and app.card(app.path[-1]).figures.text().startswith("Reading"))
-    assert f"of {len(app.path[-1].reply.prompt.ids):,} tokens" in app.card(app.path[-1]).figures.text()
+    app.until(lambda: app.path and app.card(app.path[-1]).summary.text().startswith("Reading"))
+    assert f"of {len(app.path[-1].reply.prompt.ids):,} tokens" in app.card(app.path[-1]).summary.text()
     app.press(Key.Key_Escape)
     reply = app.finish().reply
     assert (reply.ending.reason, reply.ids) == ("stopped", [])

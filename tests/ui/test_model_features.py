@@ -9,12 +9,13 @@ from tests.scripted_model import THINKING, write_scripted
 from tokenglass.cli.inputs import window_model
 from tokenglass.cli.parser import parse
 from tokenglass.engine.sampler import Sampling
+from tokenglass.files import read_json
 from tokenglass.library import store
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import write_export
-from tokenglass.storage.importing import read_import
+from tokenglass.storage.importing import parse_import
 from tokenglass.storage.preferences import Preferences, save_preferences
 from tokenglass.ui.comparison.dialog import CompareDialog
 from tokenglass.ui.panels.sampler import OWN
@@ -67,7 +68,7 @@ def test_reasoning_is_folded_with_its_time_and_tokens_and_can_be_questioned(laun
     write_export(chat, tmp_path / "chat.json")
     app.window.close()
     with Archive() as archive:
-        for again in (archive.load(chat.id), read_import(tmp_path / "chat.json")):
+        for again in (archive.load(chat.id), parse_import(read_json(tmp_path / "chat.json"), "chat.json")):
             assert again.path()[-1].reply.reasoning_seconds == node.reply.reasoning_seconds > 0
 
 

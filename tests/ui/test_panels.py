@@ -256,7 +256,7 @@ def test_the_pipeline_shows_the_tokens_value_at_each_stage(launch, fp32_folder, 
 
 def test_slow_motion_walks_through_the_pipeline(app):
     app.configure(max_tokens=3)
-    app.click(app.pane.header.slow)
+    app.press(Qt.Key.Key_F7, Qt.KeyboardModifier.ShiftModifier)
     app.send("Hi")
     lit = set()
 

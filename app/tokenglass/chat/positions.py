@@ -6,14 +6,7 @@ from functools import cached_property
 from itertools import accumulate, groupby
 
 from tokenglass.chat.conversation import Node
-from tokenglass.engine.records import TokenRecord
 from tokenglass.text.alignment import Span, token_spans
-
-
-def record_spans(records: Sequence[TokenRecord]) -> list[Span]:
-    """Each token's characters in the reply. Half a character covers the character that it starts."""
-    ends = accumulate(len(record.text) for record in records)
-    return [(end - len(r.text), end + (not r.text)) for r, end in zip(records, ends, strict=True)]
 
 
 def token_at(spans: Sequence[Span], character: int) -> int:
@@ -36,8 +29,7 @@ class Positions:
         """The message that holds this token, and where. None for what the template added."""
         given = len(self._reply.prompt.ids)
         if position >= given:
-            spans = record_spans(self._reply.records[: position - given + 1])
-            return (self._node, spans[-1]) if position < self._reply.length else None
+            return (self._node, self._reply.spans()[position - given]) if position < self._reply.length else None
         return self.place(self.prompt_spans[position])
 
     def place(self, span: Span) -> tuple[Node, Span] | None:
@@ -51,7 +43,7 @@ class Positions:
     def position_of(self, node: Node, character: int) -> int | None:
         """The token at a character of this reply or of a message in its prompt."""
         if node is self._node:
-            spans = record_spans(self._reply.records)
+            spans = self._reply.spans()
             return len(self._reply.prompt.ids) + token_at(spans, character) if spans else None
         return token_at(self.prompt_spans, self._places[node][0] + character) if node in self._places else None
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions, Request
 from tokenglass.engine.records import TokenRecord
 from tokenglass.model.changes import Changes, History, changes_at, followed_by
 from tokenglass.model.loaded import ModelInfo
+from tokenglass.text.alignment import Span
 from tokenglass.text.prompt import Prompt
 from tokenglass.text.reasoning import Reasoning, find_reasoning
 
@@ -35,6 +37,7 @@ class Reply:
     """How long the model took over its reasoning, or None if that is not known."""
     changes: History = ()
     """How the model was changed, token by token. It is empty for a reply of the real model."""
+    _spans: list[Span] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     def start(
@@ -98,6 +101,13 @@ class Reply:
         record = self.record_at(position)
         return record.chosen.piece if record else self.prompt.pieces[position]
 
+    def spans(self) -> Sequence[Span]:
+        """Each token's characters in the reply. A growing reply pays only for its new tokens."""
+        done = len(self._spans)
+        start = self._spans[-1][0] + len(self.records[done - 1].text) if done else 0
+        self._spans += record_spans(self.records[done:], start)
+        return self._spans
+
     def forced(self) -> list[int]:
         """The indices of the tokens that the user chose."""
         return [index for index, record in enumerate(self.records) if record.forced]
@@ -106,3 +116,9 @@ class Reply:
         """The positions of the reply's tokens, starting where the model's entropy was highest."""
         order = sorted(range(len(self.records)), key=lambda index: -self.records[index].odds.entropy)
         return [len(self.prompt.ids) + index for index in order]
+
+
+def record_spans(records: Sequence[TokenRecord], start: int = 0) -> list[Span]:
+    """Each token's characters, counted from `start`. Half a character covers the character that it starts."""
+    starts = accumulate((len(record.text) for record in records), initial=start)
+    return [(at, at + (len(record.text) or 1)) for record, at in zip(records, starts, strict=False)]

@@ -11,8 +11,7 @@ from typing import Any
 
 from tokenglass.atomic import write_whole
 from tokenglass.chat.conversation import Conversation, Node
-from tokenglass.chat.positions import record_spans
-from tokenglass.chat.reply import Reply
+from tokenglass.chat.reply import Reply, record_spans
 from tokenglass.chat.turn import Begun
 from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.records import Candidate, TokenRecord

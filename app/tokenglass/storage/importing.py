@@ -1,24 +1,17 @@
 """Reads a chat from an export, or from a plain list of messages."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from tokenglass.chat.conversation import Conversation, Node, automatic_title
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import InputError
-from tokenglass.files import read_json
 from tokenglass.storage.export import FORMAT
 from tokenglass.text.messages import parse_messages
 from tokenglass.text.tokenizer import well_formed
 from tokenglass.validation import Fault
 
 MAX_BYTES = 256 * 2**20
-
-
-def read_import(path: Path, between: Callable[[], None] = lambda: None) -> Conversation:
-    """`between` runs after each message of an export is checked."""
-    return parse_import(read_json(path, MAX_BYTES, lines=True), path.name, between)
 
 
 def is_export(value: Any) -> bool:

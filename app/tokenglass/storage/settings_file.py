@@ -1,5 +1,6 @@
 """settings.json in the data folder. This module keeps the file safe; preferences.py knows what it means."""
 
+import io
 import json
 import threading
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from typing import Any
 
 from tokenglass.atomic import write_private
 from tokenglass.errors import InputError, TokenglassError
-from tokenglass.files import MAX_BYTES, parse_json, read_limited, unicode_text
+from tokenglass.files import MAX_BYTES, parse_json, read_limited, read_stream, unicode_text
 from tokenglass.folders import data_folder
 from tokenglass.validation import Fault, convert
 
@@ -49,7 +50,10 @@ def write_settings(values: Mapping[str, Any]) -> None:
 def _read(path: Path) -> tuple[dict[str, Any], str | None]:
     try:
         with path.open("rb") as file:
-            values = parse_json(unicode_text(read_limited(file, path.name, MAX_BYTES), path.name), path.name)
+            data = read_limited(file, path.name, MAX_BYTES)
+        # We write ASCII, so only a file that was edited by hand makes a launch wait for chardet.
+        text = unicode_text(data, path.name) if data.isascii() else read_stream(io.BytesIO(data), path.name)
+        values = parse_json(text, path.name)
     except (FileNotFoundError, NotADirectoryError):
         return {}, None
     except InputError as error:

@@ -17,6 +17,7 @@ from tokenglass.library.source import resolve
 from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import make_window, start_qt
 from tokenglass.ui.panels.odds_chart import Bar
+from tokenglass.ui.richtext.maths.pictures import typeset
 from tokenglass.ui.window import MainWindow
 
 _QUESTION = "Why is the sky blue?"
@@ -70,6 +71,8 @@ def _checks(window: MainWindow) -> Iterator[str]:
     record = reply.record_at(reply.by_uncertainty()[0])
     before = bars()
     yield check("the bars are the least certain token's", record and before[0].candidate == record.odds.top[0])
+
+    yield check("a formula is typeset", typeset("x^2", display=False))
 
     for _ in range(5):
         _press(window.sampler.sliders["temperature"], Qt.Key.Key_PageUp)

@@ -25,8 +25,8 @@ Key = Qt.Key
 def test_the_catalogue_can_be_read_by_keyboard_from_the_first_launch_and_nothing_is_fetched(launch, checkpoints):
     with MockHub(checkpoints / "first") as hub:
         app = launch("smollm2-360m")
-        buttons = app.pane.welcome.setup.other, app.window.models_button.button
-        for way_in in (*(partial(app.click, each) for each in buttons), app.pane.header.models.manage.trigger):
+        others = app.window.models_button.button.click, app.pane.header.models.manage.trigger
+        for way_in in (partial(app.click, app.pane.welcome.setup.other), *others):
             way_in()
             assert app.window._models.isVisible()
             app.window._models.reject()

@@ -93,7 +93,7 @@ class User:
     def regenerate(self):
         if self.random.random() < 0.3:
             self._menu("Regenerate")
-        elif card := self._card_with("more"):
+        elif card := self._card_with("regenerate"):
             self.random.choice((card.regenerate.click, card.more.menu().actions()[0].trigger))()
 
     def go_on(self):

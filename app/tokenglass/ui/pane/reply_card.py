@@ -8,7 +8,6 @@ from PySide6.QtGui import QAction, QColor, QGuiApplication
 from PySide6.QtWidgets import QMenu
 
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.positions import record_spans
 from tokenglass.storage.replay_command import save_replay
 from tokenglass.ui.pane.cards import Card
 from tokenglass.ui.pane.model_menu import ModelMenu
@@ -105,7 +104,7 @@ class ReplyCard(Card):
         reply = self.node.reply
         if not (reply and (forced := reply.forced())) or self._workspace.preferences.token_view:
             return ()
-        spans, colour = record_spans(reply.records), self._workspace.theme.colour("changed_fill")
+        spans, colour = reply.spans(), self._workspace.theme.colour("changed_fill")
         return [(*spans[index], colour) for index in forced if reply.records[index].text]
 
     def _offer_why(self, menu: QMenu, character: int) -> None:
@@ -133,7 +132,7 @@ class ReplyCard(Card):
         node, reply = self.node, self.node.reply
         self.text.setHidden(not node.text or not self.editor.isHidden())
         if reply and self._workspace.preferences.token_view:
-            spans = record_spans(reply.records)
+            spans = reply.spans()
             for index in range(len(self._tints), len(spans)):
                 self._tints.append((*spans[index], self._tint(index, reply.records[index].chosen.p_model)))
             self.text.set_plain(

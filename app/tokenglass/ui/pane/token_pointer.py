@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from tokenglass.chat.positions import record_spans, token_at
+from tokenglass.chat.positions import token_at
 from tokenglass.ui.pane.cards import Card
 from tokenglass.ui.panels.odds_chart import OddsChart
 from tokenglass.ui.state.workspace import Workspace
@@ -45,7 +45,7 @@ class TokenPointer(QObject):
             card.text.set_hover(None)
             self.put_away()
             return
-        spans = record_spans(reply.records)
+        spans = reply.spans()
         index = token_at(spans, character)
         record = reply.records[index]
         card.text.set_hover(spans[index])

@@ -215,9 +215,10 @@ class Transcript(QScrollArea):
             self._next_page.start()
             return
         self._sought, content = None, self.widget()
-        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         if node in self.cards and content:
             text = self.cards[node].text
+            text.reveal(span)
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
             rect = text.span_rect(span) or QRect(0, 0, 1, 1)
             self.ensureVisible(0, text.mapTo(content, rect.center()).y(), 0, min(2 * rect.height(), self.height() // 2))
             self._below = None  # A growing reply must not carry it out of sight.

@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QFont, QMouseEvent, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QTextEdit
 
-from tokenglass.chat.positions import record_spans, token_at
+from tokenglass.chat.positions import token_at
 from tokenglass.chat.reply import Reply
 from tokenglass.text.alignment import Span
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
@@ -194,7 +194,7 @@ class TemplatePanel(Panel):
     def _spans(self, reply: Reply) -> list[Span]:
         assert self._selection.positions
         start = len(reply.prompt.text)
-        spans = [(start + first, start + last) for first, last in record_spans(reply.records)]
+        spans = [(start + first, start + last) for first, last in reply.spans()]
         if spans and not reply.records[-1].text:  # The end token, which is written out here.
             spans[-1] = (spans[-1][0], len(self.text.content))
         return self._selection.positions.prompt_spans + spans

@@ -80,13 +80,18 @@ class TextWriter(BlockCanvas):
         if span == self._highlight:
             return  # Repeating it must not undo the reader's folding.
         self._highlight = span
-        if span and span[1] > self._written:
+        if span:
+            self.reveal(span)
+        self.viewport().update()
+
+    def reveal(self, span: tuple[int, int]) -> None:
+        """Make sure that a source range is written and not folded away."""
+        if span[1] > self._written:
             self._write(span[1] + self._slice)
-        if span and isinstance(self._stream, ReplyStream) and not self._unfolded:
+        if isinstance(self._stream, ReplyStream) and not self._unfolded:
             reasoning = self._stream.reasoning
             if span[0] < reasoning.stop and span[1] > reasoning.start:
                 self._toggle_reasoning()
-        self.viewport().update()
 
     @property
     def _slice(self) -> int:

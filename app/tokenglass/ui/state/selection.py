@@ -7,7 +7,7 @@ from typing import Literal
 from PySide6.QtCore import QObject, Signal
 
 from tokenglass.chat.conversation import Node
-from tokenglass.chat.positions import Positions, record_spans
+from tokenglass.chat.positions import Positions
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
 from tokenglass.model.changes import Changes
@@ -184,6 +184,6 @@ class Selection(QObject):
             return Focus(node, reply, reply.length - 1, "newest")
         order, reasoning = reply.by_uncertainty(), reply.reasoning(node.text)
         if reasoning:  # It is folded away, where a mark would not be seen.
-            spans, given = record_spans(reply.records), len(reply.prompt.ids)
+            spans, given = reply.spans(), len(reply.prompt.ids)
             order = [position for position in order if spans[position - given][0] > reasoning.end] or order
         return Focus(node, reply, order[0], "least certain")

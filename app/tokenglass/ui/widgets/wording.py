@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Sequence
 
-from tokenglass.chat.positions import record_spans
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
@@ -100,7 +99,7 @@ def reasoning_figures(reply: Reply, text: str) -> str:
     """The time and the tokens that a reply's reasoning has taken so far, without its tags."""
     if not (found := reply.reasoning(text)):
         return ""
-    tokens = counted(sum(found.start <= start < found.end for start, _ in record_spans(reply.records)), "token")
+    tokens = counted(sum(found.start <= start < found.end for start, _ in reply.spans()), "token")
     seconds = reply.reasoning_seconds
     return f"{seconds:,.{int(seconds < 10)}f} s · {tokens}" if seconds else tokens
 
