@@ -11,10 +11,21 @@ from tokenglass.model.loading import ModelChoice
 from tokenglass.ui.application import make_window, start_qt
 
 
+def _destroy_leftovers():
+    """Left to chance, a worker thread could be the one that destroys an earlier test's widgets.
+
+    One that outlives the building of a window, which takes the style sheet away, also stays in Qt's cache of styles.
+    """
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
+
+
 @pytest.fixture
 def launch(qtbot, int8_folder):
     """Opens real windows, on the 8-bit 135M unless told otherwise. A thread that outlives them fails the test."""
     windows = []
+    if QApplication.topLevelWidgets():
+        _destroy_leftovers()
 
     def open_window(model=int8_folder, **choice):
         if not QApplication.instance().styleSheet():
@@ -32,10 +43,8 @@ def launch(qtbot, int8_folder):
     for window in windows:
         window.close()
         window.deleteLater()
-    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    # Left to chance, the next test's worker thread could be the one that destroys these Qt objects.
     windows.clear()
-    gc.collect()
+    _destroy_leftovers()
     owned = {f"tokenglass-{name}" for name in ("model", "background", "install", "search", "library")}
     assert not [thread for thread in threading.enumerate() if thread.name in owned]
 
