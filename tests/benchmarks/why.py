@@ -35,6 +35,14 @@ FACTS = [
     ("The stone for the {} came from {}.", "Where did the {}'s stone come from?", ["Norway", "Italy", "Wales", "Peru"]),
 ]
 SUBJECTS = ["library", "old mill", "town hall", "lighthouse", "school", "museum", "station", "chapel", "theatre", "inn"]
+NAMED = [
+    ("The cat that lives at the {} is called {}.", "What is the cat at the {} called?"),
+    ("The password for the {} is {}.", "What is the password for the {}?"),
+    ("The {} was designed by an architect named {}.", "Who designed the {}?"),
+    ("The {} stands beside the river {}.", "Beside which river does the {} stand?"),
+    ("The clock of the {} was made in the village of {}.", "In which village was the clock of the {} made?"),
+]
+SYLLABLES = ["zor", "mi", "tal", "ven", "ko", "ru", "bel", "dra", "sin", "lo", "gar", "pe"]
 PADDING = ", as the guide told us on the long walk that we took through the town in the rain last spring."
 
 
@@ -51,20 +59,28 @@ def planted_text(number):
     return [sentence for sentence, _, _ in told], *planted
 
 
-def planted_facts(folder):
+def invented_fact(number):
+    """One fact with an invented name, somewhere among nine sentences on other things."""
+    chance = random.Random(number)
+    place, name = chance.choice(SUBJECTS), "".join(chance.choices(SYLLABLES, k=3)).capitalize()
+    planted, question = (form.format(place, name) for form in NAMED[number % len(NAMED)])
+    text = [sentence for sentence in planted_text(number)[0] if place not in sentence][:9]
+    text.insert(chance.randrange(10), planted)
+    return text, planted, question, name
+
+
+def planted_facts(model, make, title, target=""):
+    """The answer is the bare name or word, which the model would never write unasked. So the question matters too."""
     among_all = in_text = 0
-    with tokenglass.load(folder, device="cpu") as model:
-        for number in range(30):
-            text, planted, question, answer = planted_text(number)
-            messages = [
-                {"role": "user", "content": f"{' '.join(text)}\n\n{question}"},
-                {"role": "assistant", "content": answer},
-            ]
-            ranked = [part.text.strip() for part in sorted(model.sources(messages).parts, key=lambda one: -one.effect)]
-            among_all += ranked[0] == planted
-            in_text += next(part for part in ranked if part != question) == planted
-    report("Of 30 planted sentences, those that lead the text's ten", [in_text], "", "27")
-    report("Of 30 planted sentences, those that lead with the question counted too", [among_all])
+    for number in range(30):
+        text, planted, question, answer = make(number)
+        asked = {"role": "user", "content": f"{' '.join(text)}\n\n{question}"}
+        parts = model.sources([asked, {"role": "assistant", "content": answer}]).parts
+        ranked = [part.text.strip() for part in sorted(parts, key=lambda part: -part.effect)]
+        among_all += ranked[0] == planted
+        in_text += next(part for part in ranked if part != question) == planted
+    report(f"{title}: of 30, those that lead all the parts", [among_all], "", target)
+    report("  those that lead the text's ten, with the question left aside", [in_text])
 
 
 def timed(action, *stages):
@@ -106,7 +122,7 @@ def one_round(window, number):
     return len(node.reply.prompt.ids), first, whole, added, odds
 
 
-def plain_chat(model):
+def changed_speed(model):
     """Steps of the real model and of a changed one, in turns. Plain chat runs the graph that has no hook points."""
     stop, changes = Interrupt(), Changes.of(["5.5"])
     decoders = [model.decoder.twin(512), model.under(changes, stop).decoder.twin(512)]
@@ -127,9 +143,11 @@ def main():
         for index, (name, target) in enumerate(zip(names, ("300", "1", "5", "0.5", "1"), strict=True)):
             report(name, [one[index] for one in warm], "s" if index else "tokens", target)
             report(f"{name}, the first time after launch", [cold[index]])
-        plain_chat(window.workspace.host.model)
+        changed_speed(window.workspace.host.model)
         window.close()
-        planted_facts(choice.folder)
+        with tokenglass.load(choice.folder, device="cpu") as model:
+            planted_facts(model, invented_fact, "An invented name", "27")
+            planted_facts(model, planted_text, "A guessable fact with a look-alike")
 
 
 if __name__ == "__main__":

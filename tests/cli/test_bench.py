@@ -31,7 +31,7 @@ def test_bench_says_why_an_fp32_model_runs_on_the_stock_kernels(cli, model):
 
 def test_devices_names_the_kernels_of_the_cpu(cli):
     kernels = cli("devices", "--json").json[0]["kernels"]
-    assert kernels["instruction_set"] in ("AVX2", "AVX-512 VNNI", "NEON")
+    assert kernels["instruction_set"] in ("AVX2", "AVX-512", "AVX-512 VNNI", "NEON")
     assert f"native-1 ({kernels['instruction_set']})" in cli("devices").out
 
 

@@ -46,8 +46,12 @@ def expected(*instruction_sets):
 
 
 def on_this_processor():
-    has_vnni = "avx512_vnni" in Path("/proc/cpuinfo").read_text().split()
-    return ["AVX2", "AVX-512 VNNI"] if has_vnni else ["AVX2"]
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return [
+        name
+        for name, flag in (("AVX2", "avx2"), ("AVX-512", "avx512bw"), ("AVX-512 VNNI", "avx512_vnni"))
+        if flag in flags
+    ]
 
 
 def build_driver(folder, target):
@@ -73,6 +77,7 @@ def test_avx_512_emulated_by_simde_gives_the_same_bits(tmp_path, provide):
         HOST,
         "-DEMULATED=avx512_kernels",
         "-Davx2_kernels=avx512_kernels",
+        "-Davx512bw_kernels=avx512_kernels",
         *DRIVER,
         tmp_path / "kernels.o",
         "-o",

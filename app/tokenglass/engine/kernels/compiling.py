@@ -29,6 +29,7 @@ FLAGS = (
 INSTRUCTION_SETS = {
     "x86_64": {
         "avx2": "x86_64+avx2+fma+f16c",
+        "avx512bw": "x86_64+avx2+fma+f16c+avx512f+avx512bw+avx512dq+avx512vl",
         "avx512": "x86_64+avx2+fma+f16c+avx512f+avx512bw+avx512dq+avx512vl+avx512vnni",
     },
     "aarch64": {"neon": "generic+dotprod"},

@@ -26,6 +26,28 @@ INLINE Ints dot_nibbles(Ints sums, Ints weights, Ints inputs) {
 
 INLINE Ints widen(Ints sums) { return sums; }
 
+#elif defined(TARGET_AVX512BW)
+#include <immintrin.h>
+
+// AVX2's arithmetic, which is explained below, in the wide registers of the processors from before VNNI.
+#define INSTRUCTION_SET "AVX-512"
+enum { INPUT_ZERO = 128, ROW_TOKENS_AT_ONCE = 8, BLOCK_TOKENS_AT_ONCE = 8, QUERIES_AT_ONCE = 8, WHOLE_BYTES = 0 };
+
+INLINE Ints settled(__m512i sum) {
+    __asm__("" : "+v"(sum));
+    return (Ints)sum;
+}
+
+INLINE Ints widen(Ints sums) { return (Ints)_mm512_madd_epi16((__m512i)sums, _mm512_set1_epi16(1)); }
+
+INLINE Ints dot_rows(Ints sums, Ints weights, Ints inputs) {
+    return settled((__m512i)(sums + widen((Ints)_mm512_maddubs_epi16((__m512i)inputs, (__m512i)weights))));
+}
+
+INLINE Ints dot_nibbles(Ints sums, Ints weights, Ints inputs) {
+    return settled(_mm512_add_epi16((__m512i)sums, _mm512_maddubs_epi16((__m512i)weights, (__m512i)inputs)));
+}
+
 #elif defined(TARGET_AVX2)
 #include <immintrin.h>
 

@@ -4,7 +4,7 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-extern const Kernels avx2_kernels, avx512_kernels;
+extern const Kernels avx2_kernels, avx512bw_kernels, avx512_kernels;
 
 static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
@@ -17,11 +17,10 @@ const Kernels *supported_kernels(int rank) {
     __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if (!has_all(saved, YMM_STATE) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has_all(b, bit_AVX2))
         return NULL;
-    bool wide = has_all(saved, ZMM_STATE) && has_all(c, bit_AVX512VNNI) &&
-                has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
-    if (wide && rank == 0)
-        return &avx512_kernels;
-    return rank == wide ? &avx2_kernels : NULL;
+    bool wide = has_all(saved, ZMM_STATE) && has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+    const Kernels *best_first[] = {&avx512_kernels, &avx512bw_kernels, &avx2_kernels};
+    int index = rank + (!wide ? 2 : !has_all(c, bit_AVX512VNNI));
+    return rank >= 0 && index < 3 ? best_first[index] : NULL;
 }
 
 #elif defined(__aarch64__)
