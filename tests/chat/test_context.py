@@ -5,6 +5,7 @@ import pytest
 from tests.replies import answer, ask
 from tokenglass.chat.context import fit_chat, fit_conversation, fit_raw
 from tokenglass.chat.conversation import Conversation, Node
+from tokenglass.chat.positions import Positions
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.errors import InputError
 from tokenglass.library.source import resolve
@@ -94,3 +95,23 @@ def test_a_model_with_no_template_is_sent_to_raw_completion(model):
     with pytest.raises(InputError, match="raw=True") as refusal:
         fit_chat(replace(model, template=None), history(0))
     assert "--raw" in refusal.value.with_flag()
+
+
+def test_deleting_messages_that_had_left_the_prompt_costs_it_no_others(int8_model):
+    model = replace(int8_model, decoder=int8_model.decoder.twin(160))
+    chat = Conversation()
+    for number in range(8):
+        reply = answer(model, *ask(f"Question {number}, with some more words to fill the context.", chat), tokens=1)
+    _, question = ask("And?", chat)
+
+    def prompt():
+        return fit_conversation(model, question.lineage(), chat.settings, raw=False)
+
+    before = prompt()
+    assert before.dropped == reply.reply.prompt.dropped >= 4
+    for node in chat.path()[:4]:
+        chat.delete(node, branch=False)
+    assert (prompt().text, prompt().dropped) == (before.text, before.dropped - 4)
+    asked = reply.parent.parent.parent
+    chat.delete(asked.shown, branch=False)
+    assert Positions(reply).position_of(asked, 0) is not None

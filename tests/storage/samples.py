@@ -14,7 +14,9 @@ from tokenglass.chat.turn import Begun, Ending, ReplyOptions, Request, Step
 from tokenglass.engine.cache import PassSplit
 from tokenglass.engine.records import Candidate, Odds, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED, Sampling
+from tokenglass.files import read_json
 from tokenglass.model.loaded import ModelInfo
+from tokenglass.storage.importing import MAX_BYTES, parse_import
 from tokenglass.text.prompt import Prompt, Segment
 
 DATA = Path(__file__).parent.parent / "data"
@@ -116,3 +118,8 @@ class Disk:
                 return super().execute(statement, *values)
 
         monkeypatch.setattr(sqlite3, "connect", lambda *given, **named: connect(*given, **named, factory=Connection))
+
+
+def read_import(path):
+    """One chat's file, read as an import reads it."""
+    return parse_import(read_json(path, MAX_BYTES, lines=True), path.name)

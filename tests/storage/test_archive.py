@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.storage.samples import DATA, begin_reply, branched_chat, chat_of, contents, finish, query, stream
+from tests.storage.samples import (
+    DATA,
+    begin_reply,
+    branched_chat,
+    chat_of,
+    contents,
+    finish,
+    query,
+    read_import,
+    stream,
+)
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.settings import ChatSettings
@@ -15,7 +25,6 @@ from tokenglass.chat.turn import Begun, ReplyOptions
 from tokenglass.engine.cache import PassSplit
 from tokenglass.storage import packing
 from tokenglass.storage.archive import Archive, ChatSummary
-from tokenglass.storage.importing import read_import
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ import re
 
 import pytest
 
-from tests.storage.samples import DATA, branched_chat, chat_of, contents
+from tests.storage.samples import DATA, branched_chat, chat_of, contents, read_import
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.storage import importing
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import export_text, write_export
-from tokenglass.storage.importing import parse_import, read_import
+from tokenglass.storage.importing import parse_import
 
 MISSING = ...  # Unlike a bare object, it has the same name in every process.
 

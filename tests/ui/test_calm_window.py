@@ -87,10 +87,14 @@ def test_a_message_sent_during_a_reply_is_saved_at_once_and_answered_in_its_turn
     assert app.card(question).turn.isVisible() and app.session.run.node is first
     app.send("And a third?")
     assert "already waiting" in app.notice and app.box.text() == "And a third?"
+    app.session.edit(question, "And after that?")
+    question = app.path[-1]
+    assert question.text == "And after that?" and app.session.run.node is first
     app.configure(max_tokens=3)
     app.session.stop()
     app.session.set_pace(paused=False)
     app.until(lambda: question.children and not app.session.run)
+    assert not first.children[0].children
     assert first.text.strip() in app.path[-1].reply.prompt.text and not app.card(question).turn.isVisible()
 
 

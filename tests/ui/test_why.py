@@ -239,3 +239,16 @@ def test_another_models_reply_is_refused_in_every_panel(app, asked, fp32_folder)
     assert not app.session.changes
     for title in ("Sources", "Contributions", "Alternatives"):
         assert "which is not loaded" in opened(app, title, lambda panel: panel.empty.isVisible()).empty.text()
+
+
+def test_a_word_that_was_forced_or_steered_is_not_put_down_to_training_alone(app, asked):
+    app.session.change_model(Changes.of(["20.1"]))
+    app.selection.overrule(tuple(app.host.model.tokenizer.encode(" Quux.")))
+    node = app.finish()
+    app.selection.select_character(node, node.text.index("Quux"))
+    panel = opened(app, "Sources", finished)
+    assert panel.verdict.text().startswith("You chose «Quux»")
+    app.session.change_model(UNCHANGED)
+    click_row(app, panel.ranking, "rainy")
+    app.click(panel.without)
+    assert app.finish().reply.changes == ((0, Changes.of(["20.1"])),)

@@ -95,19 +95,17 @@ class Phrase:
 
     def origin(self, part: Part) -> str:
         if place := self.place(part):
-            return (
-                "This reply"
-                if self.in_reply(part)
-                else "Your message"
-                if place[0].role == "user"
-                else "An earlier reply"
-            )
+            if self.in_reply(part):
+                return "This reply"
+            return "Your message" if place[0].role == "user" else "An earlier reply"
         start, end = self._in_prompt(part)
         if named := next((name for (first, last), name in self._documents if start < last and end > first), None):
             return named
         before = self._prompt.segments[: self._written[part.message]]
         role = next((segment.text for segment in reversed(before) if segment.origin == "role"), "")
-        return {"system": "The system message", "user": "Attached text"}.get(role, "The prompt")
+        return {"system": "The system message", "user": "Your message", "assistant": "An earlier reply"}.get(
+            role, "The prompt"
+        )
 
     @cached_property
     def _documents(self) -> list[tuple[Span, str]]:

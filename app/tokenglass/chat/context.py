@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import groupby
 
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.documents import Allowance, attached, messages_of, with_whole
@@ -48,14 +49,23 @@ def fit_conversation(
     if raw:
         prompt = fit_raw(model, "".join(node.content for node in nodes))
         return replace(prompt, reading=with_whole(Reading(), nodes, ()))
-    earlier = next((node.reply for node in reversed(nodes) if node.reply), None)
-    dropped = earlier.prompt.dropped if earlier and earlier.model == model.info else 0
+    dropped = _dropped_before(model, nodes, has_system=bool(settings.system.strip()))
     long, reading = allowance(model, settings).long(attached(nodes)), reading or Reading()
     messages = [Message("system", settings.system)] if settings.system.strip() else []
     messages += messages_of(nodes, long, reading)
     prompt = fit_chat(model, messages, dropped, Variables(settings.think, now or datetime.now()))
     history = nodes[1:] if nodes and messages[0].role == nodes[0].role == "system" else nodes
     return replace(prompt, reading=with_whole(reading, history[prompt.dropped :], long))
+
+
+def _dropped_before(model: Model, nodes: Sequence[Node], *, has_system: bool) -> int:
+    """How many of `nodes` had left the last reply's prompt. Some of those that it counted may be deleted by now."""
+    index, earlier = next(((i, nodes[i].reply) for i in reversed(range(len(nodes))) if nodes[i].reply), (0, None))
+    if not (earlier and earlier.model == model.info and earlier.prompt.dropped):
+        return 0
+    origins = (segment.origin for segment in earlier.prompt.segments if segment.origin != "control")
+    held = sum(origin in ("message", "reply") for origin, _ in groupby(origins)) - has_system
+    return max(min(earlier.prompt.dropped, index - held), 0)
 
 
 def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0, variables: Variables | None = None) -> Prompt:

@@ -157,6 +157,11 @@ class Conversation:
             nodes.append(node)
         return nodes
 
+    @property
+    def last(self) -> Node:
+        """Where the shown branch ends, which in an empty chat is the root."""
+        return (self.path() or [self.root])[-1]
+
     def nodes(self) -> Iterator[Node]:
         """Every message, each after its parent and its earlier siblings."""
         return self.root.descendants()

@@ -47,8 +47,12 @@ class Plan:
 
 def send(conversation: Conversation, text: str, attachments: tuple[Attachment, ...] = ()) -> Plan:
     """A new message at the end of the shown branch, and a reply to it."""
-    question = Node("user", well_formed(text if conversation.raw else text.strip("\n").rstrip()), attachments)
-    return _answer(conversation, (conversation.path() or [conversation.root])[-1], question)
+    return _answer(conversation, conversation.last, typed(conversation, text, attachments))
+
+
+def typed(conversation: Conversation, text: str, attachments: tuple[Attachment, ...]) -> Node:
+    """The user's message, which is not in the chat yet."""
+    return Node("user", well_formed(text if conversation.raw else text.strip("\n").rstrip()), attachments)
 
 
 def edit_question(conversation: Conversation, node: Node, text: str) -> Plan:
@@ -79,10 +83,9 @@ def respond(
     """A reply to messages that a program gives whole. They become a conversation of their own."""
     conversation = Conversation.of(messages, settings, raw=raw)
     attach_to_last(conversation.path(), attachments)
-    last = (conversation.path() or [conversation.root])[-1]
     # A chat's blank system message is none, so the template adds its own. A program sends one to prevent just that.
     blank = [Node("system", m.content) for m in messages[:1] if m.role == "system" and not m.content.strip()]
-    return _answer(conversation, last, options=options, opening=blank)
+    return _answer(conversation, conversation.last, options=options, opening=blank)
 
 
 def _answer(
@@ -113,8 +116,7 @@ def _answer(
         # A seed repeats its reply only with the same passages, and the notes of a summary would come out the same.
         for reply in (child.reply for child in (siblings if files else earlier) if child.reply):
             same_files = reply.prompt.reading.files == tuple(file.name for file in files or long)
-            by_another = other_author(reply.model, model) or (files and reply.changes)
-            if same_files and not by_another:
+            if same_files and not other_author(reply.model, model):
                 reading = reply.prompt.reading
                 return
         reading = take_notes(model, files, room, stop, report) if files else retrieve(nodes, room)

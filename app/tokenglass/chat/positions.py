@@ -50,23 +50,29 @@ class Positions:
     @cached_property
     def _places(self) -> dict[Node, tuple[int, Span]]:
         """For each earlier message: where its text would start in the prompt, and the stretch that is really there."""
-        prompt, nodes = self._reply.prompt, self._node.lineage()[self._reply.prompt.dropped : -1]
+        prompt, nodes = self._reply.prompt, self._node.lineage()[:-1]
+        text, places = prompt.text, {}
         if prompt.raw:
-            ends = zip(nodes, accumulate(len(node.content) for node in nodes), strict=True)
-            return {node: (end - len(node.text), (end - len(node.text), end)) for node, end in ends}
-        text, stretches, start = prompt.text, [], 0
-        for written, segments in groupby(prompt.segments, key=lambda s: s.origin in ("message", "reply")):
+            for node, end in zip(nodes, accumulate(len(node.content) for node in nodes), strict=True):
+                if text.startswith(node.text, start := end - len(node.text)):
+                    places[node] = start, (start, end)
+            return places
+        stretches, start = list[tuple[bool, int, int]](), 0  # Whether each is a reply's, and where it is.
+        for origin, segments in groupby(prompt.segments, key=lambda segment: segment.origin):
             end = start + sum(len(segment.text) for segment in segments)
-            if written:
-                stretches.append((start, end))
+            if origin in ("message", "reply"):
+                stretches.append((origin == "reply", start, end))
             start = end
-        # From the end, since a system message or dropped turns can only upset the order at the start.
-        places = {}
+        # From the end, since a system message or dropped turns can only upset the order at the start. A stretch of the
+        # other role is passed over: its message has been deleted.
         for node in reversed(nodes):
-            body = node.text.strip()
-            found = text.rfind(body, *stretches[-1]) if body and stretches else -1
-            if found >= 0:
-                places[node] = found - node.text.index(body), (found, found + len(body))
-            if stretches and (node.attachments or node.text.strip()):
+            if not (node.attachments or node.text.strip()):
+                continue
+            while stretches and stretches[-1][0] != (node.role == "assistant"):
                 stretches.pop()
+            if not stretches:
+                break
+            body = node.text.strip()
+            if (found := text.rfind(body, *stretches.pop()[1:])) >= 0 and body:
+                places[node] = found - node.text.index(body), (found, found + len(body))
         return places

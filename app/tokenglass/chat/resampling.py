@@ -12,8 +12,9 @@ from tokenglass.engine.sampler import Sampling
 from tokenglass.model.access import ModelAccess
 from tokenglass.text.alignment import Span
 from tokenglass.text.prompt import Prompt
+from tokenglass.text.reasoning import CLOSING, find_reasoning
 
-ANSWERS, LONGEST = 5, 120
+ANSWERS, LONGEST, LONGEST_REASONING = 5, 120, 1000
 
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")
 _SHOWN_EVERY = 6  # Tokens
@@ -21,7 +22,7 @@ _SHOWN_EVERY = 6  # Tokens
 
 @dataclass(frozen=True)
 class Answer:
-    """One sampled answer. It has no `reason` while it is being written."""
+    """One sampled answer, without its reasoning. It has no `reason` while it is being written."""
 
     seed: int
     text: str = ""
@@ -32,19 +33,25 @@ def ask_again(
     access: ModelAccess, prompt: Prompt, sampling: Sampling, seeds: Sequence[int], longest: int = LONGEST
 ) -> Iterator[tuple[Answer, ...]]:
     """The answers so far, every few tokens. They are made in a cache of their own."""
-    model = replace(access.model, decoder=access.aside(prompt.ids, longest))
+    limit = longest + LONGEST_REASONING
+    model = replace(access.model, decoder=access.aside(prompt.ids, limit))
     done: tuple[Answer, ...] = ()
     for seed in seeds:
-        answer, request = Answer(seed), Request(prompt, ReplyOptions(seed, longest, listed=0))
+        answer, written, length = Answer(seed), "", 0
+        request = Request(prompt, ReplyOptions(seed, limit, listed=0))
         events = reply_to(model, request, lambda *_: Decision(sampling), access.interrupt, access.report)
         for count, event in enumerate(events):
             if isinstance(event, Step):
-                answer = replace(answer, text=answer.text + event.record.text)
-                if count % _SHOWN_EVERY == 0:
-                    yield (*done, answer)
-            elif isinstance(event, Ending):
+                written += event.record.text
+                reasons = find_reasoning(written, opened=prompt.opens_reasoning)
+                answer = replace(answer, text=written.partition(CLOSING)[2].lstrip() if reasons else written)
+                length = length + 1 if answer.text else 0
+            if isinstance(event, Ending) or length == longest:
                 access.interrupt.check()
-                yield (done := (*done, replace(answer, reason=event.reason)))
+                yield (done := (*done, replace(answer, reason=event.reason if isinstance(event, Ending) else "length")))
+                break
+            if count and count % _SHOWN_EVERY == 0:
+                yield (*done, answer)
 
 
 def shared_start(texts: Sequence[str]) -> str:

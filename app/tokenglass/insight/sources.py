@@ -109,12 +109,12 @@ def search(scorer: Scorer, parts: Group, known: Findings | None = None) -> Itera
     state = known or Findings(scorer.log_p())
     others = tuple(one for one in state.found if not _overlap(one.group, parts))
     groups = _divide(parts, len(parts) if len(parts) <= _MOST_SINGLY else _FIRST_GROUPS)
-    state = replace(state, done=0, planned=len(groups) + (state.bare_log_p is None))
+    state = replace(state, done=0, planned=len(groups) + (known is None))
     own: tuple[Finding, ...] = ()
     for group in reversed(groups):  # From the end, where little is read again and each cut keeps the next one's rows.
         own += (Finding(group, state.log_p - scorer.log_p(group)),)
         yield (state := replace(state, found=others + own, done=state.done + 1))
-    if state.bare_log_p is None:
+    if known is None:
         state = replace(state, bare_log_p=scorer.log_p(parts), done=state.done + 1)
     waiting = _worth_dividing(own)
     while waiting and state.done < _MOST_TRIALS:

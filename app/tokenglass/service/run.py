@@ -60,7 +60,8 @@ class Run:
             # Changes that do not fit this model are refused here, before the message joins the chat.
             changed = model.under(self.plan.changes, controls.interrupt, for_reply=True)
             if self.plan.read:
-                self.plan.read(changed, controls.interrupt, self._report_reading)
+                # The real model takes any notes, since later replies reuse them.
+                self.plan.read(model, controls.interrupt, self._report_reading)
             request = replace(self.plan.prepare(changed), changes=self.plan.changes)
             controls.force_first(request.forced)
             post(partial(self._start, model.info, request))

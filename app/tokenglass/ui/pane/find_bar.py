@@ -107,8 +107,8 @@ class FindBar(QFrame):
         for tool in (self.previous, self.next):
             tool.setEnabled(len(matches) > 1)
         strong, faint, tints = theme.colour("sampled"), theme.colour("sampled"), defaultdict[Node, list[Tint]](list)
-        strong.setAlphaF(0.55)
-        faint.setAlphaF(0.18)
+        strong.setAlphaF(0.42)
+        faint.setAlphaF(0.15)
         for one in matches:
             if one.attachment is None:
                 tints[one.node].append((one.start, one.end, strong if one is match else faint))

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QSignalBlocker, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QComboBox, QDialog, QLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QLayout, QScrollArea, QSizePolicy, QWidget
 
 from tokenglass.folders import data_folder
 from tokenglass.text.tokenizer import well_formed
@@ -13,7 +13,7 @@ from tokenglass.ui.widgets.text_box import TextBox
 from tokenglass.ui.widgets.theme import MAX_ZOOM, MIN_ZOOM, SCHEMES
 
 _ZOOMS = range(round(100 * MIN_ZOOM), round(100 * MAX_ZOOM) + 1, 10)
-_SIZE = (520, 520)
+_SIZE = (520, 400)
 
 
 class SettingsDialog(QDialog):
@@ -29,6 +29,8 @@ class SettingsDialog(QDialog):
         self.system = styled(TextBox(placeholderText="None: the model’s template may add one of its own"), "field")
         self.system.setAccessibleName("System message for new chats")
         self.system.setTabChangesFocus(True)
+        self.system.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.system.setMinimumHeight(theme.px(64))
         self.system.setPlainText(workspace.preferences.defaults.system)
         folder, self.models = data_folder(), button("Models and devices…", self.accept)
         self.models.clicked.connect(workspace.models_wanted)

@@ -12,12 +12,12 @@ from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.plans import Plan
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.engine.sampler import Sampling
-from tokenglass.errors import TokenglassError, explain
+from tokenglass.errors import InputError, TokenglassError, explain
 from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.service.run import Run
 from tokenglass.service.service import Service
-from tokenglass.text.tokenizer import well_formed
 from tokenglass.ui.state.chat_store import ChatStore
+from tokenglass.ui.state.waiting import WaitingMessages
 
 
 class ExampleChat(Conversation):
@@ -60,8 +60,8 @@ class Session(QObject):
         """The open chat, or while an example is open, the one to return to."""
         self.changes = UNCHANGED
         """How the model is changed for new replies. That lasts until a reset, another model or the window's end."""
-        self.waiting: dict[Node, Conversation] = {}
-        """Messages that were sent during a reply, in order."""
+        self.waiting = WaitingMessages()
+        self._sending: Plan | None = None  # The latest that sends a draft.
         self._fresh_settings = fresh_settings
         self._opening: str | None = None
         self._raw_only = False  # The model that last loaded has no template.
@@ -74,7 +74,7 @@ class Session(QObject):
         service.advanced.connect(self._advanced)
         service.finished.connect(self._finished)
         service.finished.connect(lambda _: self._answer_waiting())
-        service.host.leaving.connect(self.waiting.clear)
+        service.host.leaving.connect(self.waiting.drop)
         service.failed.connect(self._failed)
 
     @property
@@ -82,7 +82,7 @@ class Session(QObject):
         return self.service.run
 
     def close(self) -> None:
-        self.waiting.clear()
+        self.waiting.drop()
         self.stop()
         self.closing.emit()
 
@@ -121,8 +121,7 @@ class Session(QObject):
     def deleted(self, chat_id: str) -> None:
         if self._opening == chat_id:
             self._opening = None
-        for question in [node for node, chat in self.waiting.items() if chat.id == chat_id]:
-            del self.waiting[question]
+        self.waiting.drop(chat_id)
         if self.run and self.run.conversation.id == chat_id:
             self.stop()
         if self.conversation.id == chat_id:
@@ -142,7 +141,9 @@ class Session(QObject):
 
     def change_model(self, changes: Changes) -> None:
         """They count from the next token of a running reply."""
-        if changes != self.changes:
+        if changes and isinstance(self.conversation, ExampleChat):
+            self.problem.emit("The lessons are about the real model. Close the tour to change it.")
+        elif changes != self.changes:
             self.changes = changes
             if self.run and not isinstance(self.run.conversation, ExampleChat):
                 self.run.controls.change(changes)
@@ -172,14 +173,10 @@ class Session(QObject):
             self.set_draft("" if chat.draft == text else chat.draft, added_since, chat)
 
         if self.run:
-            if (
-                self._wait_turn(
-                    chat, Node("user", well_formed(text if chat.raw else text.strip("\n").rstrip()), attachments)
-                )
-                and instead is None
-            ):
+            if self._wait_turn(chat, plans.typed(chat, text, attachments)) and instead is None:
                 clear_draft()
         elif (run := self.start(plans.send(chat, text, attachments))) and instead is None:
+            self._sending = run.plan
             run.started.connect(clear_draft)
 
     def edit(self, node: Node, text: str) -> None:
@@ -188,7 +185,9 @@ class Session(QObject):
         edited = node.edited(text)
         if not edited.content.strip():
             return
-        if node.role == "user":
+        if node in self.waiting:
+            self.waiting.replace(node, edited)
+        if node.role == "user" and edited not in self.waiting:
             self.start(plans.edit_question(self.conversation, node, text))
         else:
             self.show_branch(self.conversation.add(node.parent, edited))
@@ -223,22 +222,24 @@ class Session(QObject):
             self.extend(path[-1])
 
     def _wait_turn(self, chat: Conversation, question: Node) -> bool:
-        last = (chat.path() or [chat.root])[-1]
-        if any(run.conversation is chat and not run.node for run in self.service.runs):
-            return False  # The draft is the very message that the model is yet to accept.
-        if last in self.waiting:
-            self.problem.emit("A message is already waiting in this chat. Send this one when that has its reply.")
+        # Until the model has accepted a run, the chat has no place for what follows it.
+        if reading := next((run for run in self.service.runs if run.conversation is chat and not run.node), None):
+            if reading.plan is not self._sending or reading.prefill:  # Otherwise Enter was only pressed twice.
+                self.problem.emit("The model is still reading. Send this when its reply has begun.")
             return False
-        self.waiting[chat.add(last, question)] = chat
-        self._save(chat, question)
-        self.path_changed.emit()
+        try:
+            self.waiting.add(chat, question)
+        except InputError as error:
+            self._failed(error)
+            return False
+        self.show_branch(question)
         return True
 
     def _answer_waiting(self) -> None:
-        while self.waiting and not self.service.runs:
-            question = next(iter(self.waiting))
-            chat = self.waiting.pop(question)
-            if not question.children and question in chat.nodes() and (plan := plans.regenerate(chat, question)):
+        while not self.service.runs and (taken := self.waiting.take()):
+            chat, question = taken
+            self._save(chat, *chat.show(question))  # The user may have gone to another branch.
+            if plan := plans.regenerate(chat, question):
                 self.start(plan)
             self.path_changed.emit()
 
@@ -258,13 +259,15 @@ class Session(QObject):
         elif self._raw_only:
             self.new_chat(chat.settings)
 
-    def start(self, plan: Plan) -> Run | None:
-        """A lesson's claims are about the real model, so its replies never get the changes."""
+    def start(self, plan: Plan, changes: Changes | None = None) -> Run | None:
+        """With the session's `changes`, unless others are given. A lesson's claims are about the real model."""
         if plan.sampling is None and plan.conversation is self.conversation:
             self.planning.emit()
         try:
             example = isinstance(plan.conversation, ExampleChat)
-            return self.service.start(plan if example else replace(plan, changes=self.changes))
+            return self.service.start(
+                plan if example else replace(plan, changes=self.changes if changes is None else changes)
+            )
         except TokenglassError as error:
             self._failed(error)
             return None

@@ -57,12 +57,15 @@ class AskAgainPanel(WhyPanel):
             return
         sampling = asked[1] if asked else self._sampling()
         changed = ", by the changed model" * bool(focus.changes)
-        self.settings.setText(f"Drawn with {sampling_text(sampling)}{changed}, up to {LONGEST} tokens each.")
+        self.settings.setText(
+            f"Drawn with {sampling_text(sampling)}{changed}, up to {LONGEST} tokens each. Any reasoning is left out."
+        )
         self._legend.setVisible(len(answers) > 1)
         self.ask.setVisible(not self.query.pending)
         self._show_answers(answers)
         done = [answer.text for answer in answers if answer.reason]
-        self.show_result(_verdict(done), len(done), ANSWERS, f"Writing answer {len(done) + 1} of {ANSWERS}")
+        cut = any(answer.reason not in (None, "eos") for answer in answers)
+        self.show_result(_verdict(done, cut=cut), len(done), ANSWERS, f"Writing answer {len(done) + 1} of {ANSWERS}")
 
     def _sampling(self) -> Sampling:
         """Greedy answers would all be the same."""
@@ -91,7 +94,7 @@ class AskAgainPanel(WhyPanel):
     def _keep(self, card: "AnswerCard") -> None:
         if self._asked:
             (focus, sampling, _), session = self._asked, self.workspace.session
-            session.start(branch(session.conversation, focus.node, 0, sampling=sampling, seed=card.seed))
+            session.start(branch(session.conversation, focus.node, 0, sampling=sampling, seed=card.seed), focus.changes)
 
 
 class AnswerCard(QFrame):
@@ -117,11 +120,11 @@ def _sample(question: Question, access: ModelAccess) -> Iterator[tuple[Answer, .
     return ask_again(access.under(focus.changes), focus.reply.prompt, sampling, seeds)
 
 
-def _verdict(texts: list[str]) -> str:
+def _verdict(texts: list[str], *, cut: bool) -> str:
     if len(texts) < 2:
         return "Would the model say the same again?"
     if len(set(texts)) == 1:
-        return f"All {len(texts)} answers are the same."
+        return f"All {len(texts)} answers are the same{', as far as they were written' * cut}."
     if start := shared_start(texts).strip():
         return f"All {len(texts)} answers start with {excerpt(start, 80)}, and then they part."
     return f"The {len(texts)} answers part at their first word."

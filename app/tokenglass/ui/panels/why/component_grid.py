@@ -11,6 +11,7 @@ from tokenglass.ui.widgets.controls import CENTRE, RIGHT
 from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import with_sign
 
+_TALLEST = 380
 _TICK, _LABELS, _TOP, _WIDE_ROW, _GAP = 5, 84, 16, 14, 3
 
 
@@ -30,6 +31,7 @@ class ComponentGrid(Chart):
         self._found, self._current, self._off = found, current, off
         self._layers, heads = found.heads.shape
         self._parts = [*range(heads), "ff", None]
+        self.setMaximumHeight(self.theme.px(_TALLEST))
         self.setAccessibleDescription(self._describe(current))
         self.update()
 

@@ -64,7 +64,8 @@ class ContributionsPanel(WhyPanel):
             self.odds,
             spacing=6,
         )
-        results.setStretchFactor(self.grid, 1)
+        results.setStretchFactor(self.grid, 100)
+        results.addStretch(1)
         self.arrange(
             results, "A share is not a cause: the rest of the model often makes up for a part that is switched off."
         )
@@ -126,7 +127,9 @@ class ContributionsPanel(WhyPanel):
             self.looks.setText(f"Its attention went to {', '.join(keys)}.")
         else:
             self.looks.setText(
-                "It works on this position alone." if picked.part else "Its heads and its feed-forward part."
+                "It reworks one position’s state, and looks at no other."
+                if picked.part
+                else "Its heads and its feed-forward part."
             )
 
     def _switch(self) -> None:

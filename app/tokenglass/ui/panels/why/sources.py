@@ -109,7 +109,7 @@ class SourcesPanel(WhyPanel):
         if dropped := phrase.reply.prompt.dropped:
             notes.append(f"The oldest {counted(dropped, 'message')} had left the context, and played no part.")
         self.odds.setText(" ".join(notes))
-        settled = not (self.query.pending or self.query.stopped) or self._refining
+        settled = not (self.query.pending or self.query.stopped or self.query.failed)
         sentence = verdict(phrase, found) if settled else f"What does {excerpt(phrase.text)} rest on?"
         self.show_result(sentence, found.done, found.planned, f"Left out {found.done} of {found.planned}")
 
@@ -144,7 +144,8 @@ class SourcesPanel(WhyPanel):
     def _regenerate(self) -> None:
         session = self.workspace.session
         if self._phrase and self._picked:
-            session.start(self._phrase.plan_without(session.conversation, self._picked))
+            changes = self._phrase.reply.changes_at(self._phrase.positions.start)  # Only the prompt may differ.
+            session.start(self._phrase.plan_without(session.conversation, self._picked), changes)
 
 
 def _search(phrase: Phrase, refining: tuple[Group, Findings] | None, access: ModelAccess) -> Iterator[Findings]:

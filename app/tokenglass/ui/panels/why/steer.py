@@ -52,14 +52,14 @@ class SteerPanel(Panel):
         body = column(
             label("Pick a direction, or write your own examples.", "heading", wrap=True),
             row(*self.presets.values(), STRETCH, spacing=4),
-            *(
-                column(label(f"{box.accessibleName()}, one on each line", "small"), box, spacing=2)
-                for box in (self.towards, self.away)
-            ),
             sliders,
             row(self.regenerate, STRETCH),
             self.status,
             self.odds,
+            *(
+                column(label(f"{box.accessibleName()}, one on each line", "small"), box, spacing=2)
+                for box in (self.towards, self.away)
+            ),
             STRETCH,
             label(_HOW, "small", wrap=True),
             margins=MARGINS,
