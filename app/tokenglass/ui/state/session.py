@@ -306,7 +306,7 @@ class Session(QObject):
             self.conversation,
             self.own_chat,
             *(run.conversation for run in self.service.runs),
-            *self.waiting.values(),
+            *self.waiting.chats,
         ]
         return next((chat for chat in chats if chat.id == chat_id), None)
 
