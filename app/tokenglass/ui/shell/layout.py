@@ -157,6 +157,7 @@ class WindowLayout(QMainWindow):
         self.pane.show_only_download(only)
         self.fitting.guided = only
         if not only:
+            self.sidebar.show()  # Fitting puts it away again if there is no room.
             self.fitting.refit()
             self.reset_widths()
             self.pane.composer.setFocus()
