@@ -23,8 +23,12 @@ from tokenglass.engine.opening import open_decoder
 from tokenglass.engine.runtime import heavy_nodes_on_cpu
 from tokenglass.errors import Cancelled
 from tokenglass.insight.attention import attention_row, read_architecture
+from tokenglass.insight.contributions import contributions
+from tokenglass.library import store
 from tokenglass.library.fit import GPU_LOAD_PEAK
 from tokenglass.library.source import resolve
+from tokenglass.model.access import ModelAccess
+from tokenglass.model.changes import Changes, Steering
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 
@@ -160,3 +164,22 @@ def test_a_missing_driver_is_explained():
     (webgpu,) = (device for device in listed if device["name"] == "webgpu")
     assert not webgpu["available"]
     assert "Vulkan driver" in webgpu["reason"]
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("int8", 0.15)])
+def test_a_changed_model_and_its_contributions_are_the_cpus(tmp_path, checkpoint, gpus, precision, tolerance):
+    """The text takes several passes, of which only the first leaves a position unsteered."""
+    source = resolve(str(write_tiny_llama(tmp_path / "tiny", checkpoint)))
+    store.install(source, precision, unreported)
+    changes = Changes.of(["0.1", "1.ff"], Steering(0, 2, ("The sea is deep.",), ("The road is long.",)))
+    found = []
+    for device in ("cpu", "webgpu"):
+        access = ModelAccess(load_model(ModelChoice(source, precision, device), unreported, gpus), Interrupt())
+        changed = access.under(changes)
+        logits = changed.model.decoder.prefill(IDS, access.interrupt)
+        borrowed = changed.aside(IDS)
+        assert borrowed.ids == list(IDS)
+        found.append((logits, borrowed.prefill(IDS, access.interrupt), contributions(changed, IDS, 7).heads))
+    assert_on_the_device(changed.model.decoder)
+    for ours, theirs in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)

@@ -82,7 +82,7 @@ class Phrase:
         """Sentences, or words if there are few."""
         if sum(map(len, self.claim.texts)) < 40 * _SHORT_WORDS and len(few := self.claim.parts(words)) <= _SHORT_WORDS:
             return few
-        return self.claim.parts(sentences)
+        return tuple(part for part in self.claim.parts(sentences) if part.text.strip("` "))  # A fence says nothing.
 
     def in_reply(self, part: Part) -> bool:
         return part.message == len(self._written)
