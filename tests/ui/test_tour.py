@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from itertools import count
 from unittest.mock import patch
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ Key = Qt.Key
 LESSONS = {lesson.figures[0]: index for index, lesson in enumerate(load_lessons())}
 # From the model's config.json: 30 layers, keys and values, 3 heads of 64 numbers, 2 bytes each.
 CACHE_BYTES = 30 * 2 * 3 * 64 * 2
+REPLY_START = b"<|im_start|>assistant\n"
 
 
 def plain(html):
@@ -66,10 +68,13 @@ def saved_chats(app):
 
 
 def cached(app):
-    """Read in the model's thread, where no panel is halfway through borrowing a row."""
+    """Read in the model's thread, where no panel is halfway through borrowing a row.
+
+    The rows come as a digest, since pytest takes many minutes to show how two long byte strings differ.
+    """
     decoder, found = app.host.model.decoder, []
     buffer = decoder.graph.buffers[-1]
-    app.host.worker.fetch(lambda: (list(decoder.ids), buffer[:, :, : len(decoder.ids)].tobytes()), found.append)
+    app.host.worker.fetch(lambda: (list(decoder.ids), crc32(buffer[:, :, : len(decoder.ids)].tobytes())), found.append)
     app.until(lambda: found)
     return found[0]
 
@@ -188,6 +193,11 @@ def test_closing_gives_back_everything_that_the_user_had(app):
     app.configure(sampling=Sampling(0.4), system="Be brief.", max_tokens=3)
     reply = app.ask("Name a colour.")
     app.box.setPlainText("Half a thought")
+    # A draft is read into the cache after a pause in typing, which must not fall between the two looks below.
+    model = app.host.model
+    app.until(
+        lambda: b"".join(model.tokenizer.pieces(model.decoder.ids)).endswith(b"thought<|im_end|>\n" + REPLY_START)
+    )
     app.selection.select(reply, reply.reply.length - 2)
     app.selection.set_sampling(Sampling(1.5))
     session.set_pace(paused=True, slow=True)
