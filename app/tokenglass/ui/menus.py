@@ -11,6 +11,7 @@ from tokenglass.ui.shell.about import show_about
 from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.shell.transfer import export_chat, export_chats, import_chat
 from tokenglass.ui.tour.guide import Tour
+from tokenglass.ui.widgets.terms import TermRequests
 
 Standard = QKeySequence.StandardKey
 _ZOOM_STEP = 0.1
@@ -117,9 +118,18 @@ def _help(menu: QMenu, window: WindowLayout, tour: Tour) -> None:
         action.setEnabled(False)
         tour.running.connect(action.setEnabled)
     menu.addSeparator()
+    _add(menu, "&Glossary", partial(_show_glossary, window, ""), "Ctrl+Shift+G")
+    TermRequests(window).opened.connect(partial(_show_glossary, window))
+    menu.addSeparator()
     _add(menu, "&About Tokenglass", partial(show_about, window, window.workspace)).setMenuRole(
         QAction.MenuRole.AboutRole
     )
+
+
+def _show_glossary(window: WindowLayout, term: str) -> None:
+    from tokenglass.ui.shell.glossary_dialog import GlossaryDialog  # Launch does not wait for it.
+
+    (window.findChild(GlossaryDialog) or GlossaryDialog(window.workspace.theme, window)).show_term(term)
 
 
 def _add(menu: QMenu, text: str, call: Callable[[], object], *keys: QKeySequence.StandardKey | str) -> QAction:

@@ -1,4 +1,4 @@
-"""What every panel has: a dock, a title, one sentence on what it shows, and no cost while it is hidden."""
+"""What every panel has: a dock, a title, one sentence, links to the glossary, and no cost while it is hidden."""
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QShortcut, QShowEvent
@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QDockWidget, QLabel, QLayout, QScrollArea, QWidget
 
 from tokenglass.ui.state.selection import Selection
 from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, frame, label, row, styled
+from tokenglass.ui.widgets.terms import underline_terms_in
 from tokenglass.ui.widgets.theme import Theme
 
 MARGINS = (12, 0, 12, 8)
@@ -20,6 +21,7 @@ class Panel(QDockWidget):
         self.setObjectName(title)
         self.setAccessibleName(title)
         self.setAccessibleDescription(sentence)
+        underline_terms_in(self)
         close = ToolButton(theme, f"Close {title}", self.close, icon="close")
         self._heading, self._sentence = label(title, "heading"), ElidedLabel(sentence, "small")
         self._bar = row(self._heading, self._sentence, *tools, close, spacing=8, margins=(12, 4, 4, 2))

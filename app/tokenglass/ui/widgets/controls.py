@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from tokenglass.ui.widgets.terms import TermLabel
 from tokenglass.ui.widgets.theme import Theme
 
 W = TypeVar("W", bound=QWidget)
@@ -53,8 +54,7 @@ def restyle(widget: QWidget) -> None:
 
 def label(text: str = "", look: str = "", *, wrap: bool = False) -> QLabel:
     """A label that never takes its text for HTML."""
-    widget = styled(QLabel(), look)
-    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget = styled(TermLabel(), look)
     widget.setWordWrap(wrap)
     widget.setText(text)
     return widget
@@ -161,13 +161,12 @@ class ToolButton(QToolButton):
             self.setIconSize(QSize(self._theme.px(16), self._theme.px(16)))
 
 
-class ElidedLabel(QLabel):
+class ElidedLabel(TermLabel):
     """One line of plain text that gives way when space is short, and keeps the whole in its tooltip."""
 
     def __init__(self, text: str = "", look: str = "") -> None:
         super().__init__()
         styled(self, look)
-        self.setTextFormat(Qt.TextFormat.PlainText)
         policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         policy.setHorizontalStretch(1)
         self.setSizePolicy(policy)
@@ -183,7 +182,7 @@ class ElidedLabel(QLabel):
     def shown_text(self) -> str:
         return fitted(self.fontMetrics(), self._wordings, self.width())
 
-    def paintEvent(self, event: QPaintEvent) -> None:
+    def paint_text(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), self.shown_text())
 
