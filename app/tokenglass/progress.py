@@ -10,8 +10,8 @@ class Progress:
     """How far long work has come.
 
     It is `done` of `total` bytes (download), tensors (convert), tokens (prefill), runs (time), passages (index), parts
-    (leave out, summarise, condense), or seconds of a wait that the Hub asked for (rate limit, outage). An unknown total
-    is 0.
+    (leave out, summarise, condense), steps (fit), or seconds of a wait that the Hub asked for (rate limit, outage). An
+    unknown total is 0.
     """
 
     activity: Literal[
@@ -28,6 +28,7 @@ class Progress:
         "index",
         "summarise",
         "condense",
+        "fit",
     ]
     done: int = 0
     total: int = 0
@@ -57,6 +58,8 @@ class Progress:
                 return "Reading the file"
             case "index":
                 return f"Indexing passage {self.done:,} of {self.total:,}"
+            case "fit":
+                return f"Fitting the lens, step {self.done:,} of {self.total:,}"
             case "summarise":
                 return f"Summarising part {self.done:,} of {self.total:,}"
             case "condense":

@@ -102,14 +102,18 @@ def _add_wheels(target: Target, site: Path) -> None:
 
 
 def _models() -> list[Path]:
-    """The folders of the chat model and the embedding model, by this tree's own code, once for all platforms."""
+    """The folders of the chat model, with its lens, and of the embedding model. This tree's code makes them, once."""
     sources = [*sorted((ROOT / "app").rglob("*.py")), *sorted(ROOT.glob("models/*.*")), PACKAGING / "versions.txt"]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
     home = BUILD / "model" / digest[:16]
     if not home.exists():
         fresh(home.parent)
     pull = ("models", "pull", MODEL, "--precision", PRECISION)
+    fit = ("inspect", "layers", "The lens", "--lens", "calibrated", "--model", MODEL, "--precision", PRECISION)
     embed = "from tokenglass.library.embedding_model import install; install(lambda progress: None)"
-    for words in (("-m", "tokenglass", *pull), ("-c", embed)):
+    for words in (("-m", "tokenglass", *pull), ("-m", "tokenglass", *fit, "--device", "cpu"), ("-c", embed)):
         run(PYTHON, *words, PYTHONPATH=str(ROOT / "app"), TOKENGLASS_HOME=str(home))
-    return [home / f"models/{MODEL}.{PRECISION}", home / "models" / EMBEDDING_MODEL]
+    chat = home / f"models/{MODEL}.{PRECISION}"
+    if not (chat / "lens.safetensors").is_file():
+        sys.exit(f"The model's lens was not saved in {chat}.")
+    return [chat, home / "models" / EMBEDDING_MODEL]

@@ -10,10 +10,13 @@ from tokenglass.engine.decoder import Logits
 from tokenglass.errors import ArgumentError, InputError
 from tokenglass.insight.attention import attention_row, read_architecture
 from tokenglass.insight.embeddings import Neighbour, Neighbourhood
-from tokenglass.insight.layers import movement, predictions
+from tokenglass.insight.heads import head_scores
+from tokenglass.insight.layers import trace
+from tokenglass.insight.lens_fitting import calibrated_lens
 from tokenglass.insight.merges import MergeTrace
 from tokenglass.insight.scoring import logits_after, score_of, total
 from tokenglass.model.access import ModelAccess
+from tokenglass.model.changes import Changes
 from tokenglass.progress import Progress
 from tokenglass.text.pieces import piece_text
 from tokenglass.text.tokenizer import Tokenizer
@@ -58,10 +61,27 @@ def attention(access: ModelAccess, ids: list[int], position: int | None) -> reco
     return records.Attention(ids, position, attention_row(decoder, architecture, position, access.interrupt).weights)
 
 
-def layers(access: ModelAccess, ids: list[int], position: int | None, top: int) -> records.Layers:
+def heads(access: ModelAccess) -> records.Heads:
+    scores = head_scores(access)
+    return records.Heads(list(scores.ids), scores.previous, scores.induction, scores.sink)
+
+
+def layers(
+    access: ModelAccess,
+    ids: list[int],
+    *,
+    position: int | None,
+    top: int,
+    lens: str,
+    changes: Changes,
+    notify: Callable[[str], object],
+) -> records.Layers:
+    """`access` is to the unchanged model, which is the one that a calibrated lens belongs to."""
     position, piece = _position(ids, position), access.model.tokenizer.piece
-    inside = access.whole(ids[: position + 1]).inspect(range(position, position + 1), access.interrupt, lens=True)
-    seen, moved = predictions(inside.logits, listed=top), movement(inside.states[:, 0])
+    decoder = access.under(changes).whole(ids[: position + 1])  # First, so that no refusal waits for a fit.
+    calibrated = calibrated_lens(access, notify) if lens == "calibrated" else None
+    traced = trace(decoder, position, access.interrupt, listed=top, lens=calibrated)
+    seen, moved = traced.predictions, traced.movement
 
     def after(layer: int) -> records.Layer:
         leaders = zip(seen.top[layer].tolist(), seen.top_p[layer].tolist(), strict=True)
@@ -72,7 +92,7 @@ def layers(access: ModelAccess, ids: list[int], position: int | None, top: int) 
             float(moved.length[layer + 1]),
         )
 
-    return records.Layers(ids, position, tuple(map(after, range(len(seen.top)))), inside.states[:, 0])
+    return records.Layers(ids, position, tuple(map(after, range(len(seen.top)))), traced.states)
 
 
 def neighbours(found: Neighbourhood) -> records.Neighbours:
@@ -82,9 +102,9 @@ def neighbours(found: Neighbourhood) -> records.Neighbours:
     return records.Neighbours(listed(found.neighbours), listed(found.inputs), found.vector)
 
 
-def merges(trace: MergeTrace) -> records.Merges:
-    steps = [[piece_text(piece) for piece in pieces] for pieces in trace.steps()]
-    return records.Merges(steps, [merge.rank for merge in trace.merges], list(trace.ids))
+def merges(traced: MergeTrace) -> records.Merges:
+    steps = [[piece_text(piece) for piece in pieces] for pieces in traced.steps()]
+    return records.Merges(steps, [merge.rank for merge in traced.merges], list(traced.ids))
 
 
 def _position(ids: Sequence[int], position: int | None) -> int:

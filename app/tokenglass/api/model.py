@@ -194,15 +194,35 @@ class Model:
             partial(inspections.attention, ids=ids, position=optional("position", position, int)), off, steer
         )
 
+    def heads(self, *, off: Off = (), steer: Steer = None) -> records.Heads:
+        """How much each head looks at the previous token, at what came next last time, and at the first token."""
+        return self._call(inspections.heads, off, steer)
+
     def layers(
-        self, text: str, *, position: int | None = None, top: int = layers.LISTED, off: Off = (), steer: Steer = None
+        self,
+        text: str,
+        *,
+        position: int | None = None,
+        top: int = layers.LISTED,
+        lens: str = "plain",
+        off: Off = (),
+        steer: Steer = None,
     ) -> records.Layers:
-        """What the model would predict after each layer, as it reads one token of a raw text; by default the last."""
+        """What the model would predict after each layer, as it reads one token of a raw text; by default the last.
+
+        The "calibrated" lens is fitted the first time that it is asked for, with progress, and then kept.
+        """
         inspections.check_top(top := checked("top", top, int), inspections.MOST_PREDICTIONS)
-        ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
-        return self._call(
-            partial(inspections.layers, ids=ids, position=optional("position", position, int), top=top), off, steer
+        if checked("lens", lens, str) not in layers.LENSES:
+            raise InputError(f"lens must be one of {', '.join(layers.LENSES)}, not {lens!r}.")
+        ids, notices = inspections.text_ids(self._loaded.tokenizer, self._readable(text)), list[str]()
+        position, changes = optional("position", position, int), changes_of(off, steer)
+        look = partial(
+            inspections.layers, ids=ids, position=position, top=top, lens=lens, changes=changes, notify=notices.append
         )
+        found = self._call(look, (), None)
+        _warn(" ".join(notices))
+        return found
 
     def sources(
         self,

@@ -105,6 +105,20 @@ class Attention(_Record):
     weights: NDArray[np.float32]
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Heads(_Record):
+    """Each head's mean attention weights on the probe `ids`, which has the same random tokens twice.
+
+    `previous` is the weight on the token just before, `induction` that on the token which followed this one the first
+    time, and `sink` that on the first token. Each is `[layers, heads]`, from 0 to 1.
+    """
+
+    ids: list[int] = field(repr=False)
+    previous: NDArray[np.float32]
+    induction: NDArray[np.float32]
+    sink: NDArray[np.float32]
+
+
 @dataclass(frozen=True, repr=False)
 class Prediction(_Record):
     """A token and its probability, were the model to stop after some layer."""
@@ -133,7 +147,7 @@ class Movement(_Record):
 
 @dataclass(frozen=True, repr=False)
 class Layer(_Record):
-    """The logit lens after one layer. `length` is that of the residual stream there."""
+    """What the lens shows after one layer. `length` is that of the residual stream there."""
 
     top: tuple[Prediction, ...]
     final: FinalToken

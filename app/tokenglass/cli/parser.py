@@ -63,7 +63,7 @@ def build() -> argparse.ArgumentParser:
 
     def inspection(name: str, about: str) -> argparse.ArgumentParser:
         command = add(inspections, name, f"inspection.{name}:run", about)
-        if name != "sources":
+        if name not in ("sources", "heads"):
             _text_flags(command)
         if name not in ("neighbours", "merges"):  # These do not run the model.
             _change_flags(command)
@@ -77,7 +77,9 @@ def build() -> argparse.ArgumentParser:
     export = add(actions, "export", "chats:export_chat", "print a chat as JSON, with every branch and token record")
     export.add_argument("id", metavar="ID", help="as `chats list` shows it")
     export.add_argument("--markdown", action="store_true", help="the shown branch as Markdown, instead")
-    export.add_argument("--output", type=Path, metavar="F", help="write to a file")
+    export.add_argument(
+        "--output", type=Path, metavar="F", help="write to a file; a name ending in .html gives a page for a browser"
+    )
     add(actions, "export-all", "chats:export_all", "write every chat to one zip, which imports whole").add_argument(
         "file", type=Path, metavar="F", help="the zip to write"
     )
@@ -170,11 +172,14 @@ def _inspection_flags(add: Callable[[str, str], argparse.ArgumentParser]) -> Non
     command.add_argument("--position", type=int, metavar="I", help="the token that looks, from 0 (default: the last)")
     command.add_argument("--layer", type=int, metavar="L", help="list one layer instead of the mean (not with --json)")
     command.add_argument("--head", type=int, metavar="H", help="list one head instead of the mean (not with --json)")
+    add("heads", "which heads look at the previous token, and which at what came next last time")
     command = add("layers", "the prediction after each layer")
     command.add_argument("--position", type=int, metavar="I", help="the token being read, from 0; default: the last")
     command.add_argument(
         "--top", type=int, default=layers.LISTED, metavar="N", help="tokens listed; default %(default)s"
     )
+    about = "a calibrated lens makes early layers readable, and is fitted once for each model; default %(default)s"
+    command.add_argument("--lens", choices=layers.LENSES, default="plain", help=about)
     command = add("sources", "which earlier parts the assistant's last message rests on")
     command.add_argument("--messages", metavar="F", required=True, help=_MESSAGES)
     command.add_argument("--by", choices=("sentence", "word"), default="sentence", help="default %(default)s")

@@ -1,7 +1,8 @@
 """One position's way through the layers: what each would predict, and how the vector moves.
 
-Layers count from 0. A prediction "after a layer" is the logit lens: that layer's vector, sent straight through the
-final norm and the output head. Only the last layer's is what the model really predicts.
+Layers count from 0. A prediction "after a layer" is read through a lens. The plain one, the logit lens, sends that
+layer's vector straight through the final norm and the output head. A calibrated `Lens` translates it first. Only the
+last layer's prediction is what the model really predicts, and it is the same through both.
 """
 
 import re
@@ -15,16 +16,21 @@ from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import leaders, rank_of
 from tokenglass.errors import InputError
+from tokenglass.insight.lens import Lens
 from tokenglass.insight.scoring import Floats, log_softmax
 from tokenglass.text.alignment import token_spans
 from tokenglass.text.tokenizer import Tokenizer, well_formed
 
+LENSES = ("plain", "calibrated")
 LISTED = 5
+CANDIDATES = 5
+_FINALISTS = 2
+_NOTABLE = 0.05
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """The logit lens after each layer.
+    """What a lens shows after each layer.
 
     `top` and `top_p` are `[layers, listed]`, likeliest first.
 
@@ -61,8 +67,15 @@ class Movement:
 
 @dataclass(frozen=True)
 class LayerTrace:
+    """`candidates` has the few tokens that matter through the depth, each with its probability after every layer.
+
+    `states` is the residual stream, as `movement` takes it.
+    """
+
     predictions: Predictions
+    candidates: dict[int, Floats]
     movement: Movement
+    states: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -75,11 +88,32 @@ class Occurrence:
 
 
 def trace(
-    decoder: Decoder, position: int, interrupt: Interrupt, followed: int | None = None, listed: int = LISTED
+    decoder: Decoder,
+    position: int,
+    interrupt: Interrupt,
+    followed: int | None = None,
+    *,
+    listed: int = LISTED,
+    lens: Lens | None = None,
 ) -> LayerTrace:
-    """The step that reads a cached `position`. With no token to follow, the last layer's likeliest is followed."""
+    """The step that reads a cached `position`, through `lens` or else the plain one.
+
+    With no token to follow, the last layer's likeliest is followed.
+    """
     inspection = decoder.inspect(range(position, position + 1), interrupt, lens=True)
-    return LayerTrace(predictions(inspection.logits, followed, listed), movement(inspection.states[:, 0]))
+    states, logits = inspection.states[:, 0], inspection.logits
+    if lens:
+        logits[:-1] = lens.logits(states[2:-1:2])
+    seen = predictions(logits, followed, listed)
+    return LayerTrace(seen, _candidates(logits, seen), movement(states), states)
+
+
+def _candidates(logits: NDArray[np.float32], seen: Predictions) -> dict[int, Floats]:
+    """The followed token and the last layer's leaders, and then those that rise highest at any depth."""
+    peaks = np.argsort(-seen.top_p, axis=None, kind="stable")[: np.count_nonzero(seen.top_p >= _NOTABLE)]
+    tokens = dict.fromkeys([seen.followed, *seen.top[-1, :_FINALISTS].tolist(), *seen.top.ravel()[peaks].tolist()])
+    highest = logits.max(axis=1).astype(np.float64)
+    return {token: seen.top_p[:, 0] * np.exp(logits[:, token] - highest) for token in list(tokens)[:CANDIDATES]}
 
 
 def predictions(logits: NDArray[np.float32], followed: int | None = None, listed: int = LISTED) -> Predictions:

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.folders import data_folder
-from tokenglass.library import added
+from tokenglass.library import added, lens_file
 from tokenglass.library.inventory import Listing
 
 
@@ -37,6 +37,7 @@ def remove(listing: Listing, precision: str | None = None) -> int:
             shutil.rmtree(trash if precision else workshop)
         for folder in () if precision else listing.added:
             added.forget(folder)
+            lens_file.forget(folder)
     except Timeout as error:
         raise TokenglassError(f"{listing.title} is being installed. Cancel that, and then remove it.") from error
     except OSError as error:
