@@ -10,6 +10,7 @@ from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.text.tokenizer import Tokenizer
 from tokenglass.ui.comparison.columns import Column, Line
 from tokenglass.ui.comparison.question import Answer, QuestionTab, captioned
+from tokenglass.ui.panels.figure.origin import of_texts
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column, row
@@ -56,7 +57,8 @@ def _answer(start: str, first: str, second: str, access: ModelAccess) -> Answer:
         *_rows(first, one, tokenizer),
         *_rows(second, other, tokenizer),
     ]
-    return Answer(_verdict(total(one) - total(other)), " ".join(filter(None, notes)), columns, table)
+    origin = of_texts(access.model.info, {"Prompt": start, "First": first, "Second": second})
+    return Answer(_verdict(total(one) - total(other)), " ".join(filter(None, notes)), columns, table, origin)
 
 
 def _verdict(lead: float) -> str:

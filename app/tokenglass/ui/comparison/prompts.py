@@ -15,6 +15,7 @@ from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.text.tokenizer import Tokenizer
 from tokenglass.ui.comparison.columns import Column, Line
 from tokenglass.ui.comparison.question import Answer, QuestionTab, captioned
+from tokenglass.ui.panels.figure.origin import AS_TYPED, of_texts
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import button, frame, row
@@ -78,7 +79,9 @@ def _answer(texts: tuple[str, str], raw: bool, access: ModelAccess) -> Answer:
     shared = f"The two distributions share {percent(max(found.overlap, 1e-12))} of their probability."
     details = " ".join(filter(None, [shared, how, tokenizer.warning("".join(texts))]))
     first, second = (_column(texts[side], found.sides[side], found.vocabulary, tokenizer) for side in (0, 1))
-    return Answer(verdict, details, (first, second), list(_table(texts, found, tokenizer)))
+    settings = "Read through the chat template. Nothing was sampled." if templated else AS_TYPED
+    origin = of_texts(access.model.info, {"First prompt": texts[0], "Second prompt": texts[1]}, settings)
+    return Answer(verdict, details, (first, second), list(_table(texts, found, tokenizer)), origin)
 
 
 def _logits(access: ModelAccess, text: str, templated: bool) -> Logits:

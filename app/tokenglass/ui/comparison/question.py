@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLayout, QLineEdit, QScrollArea, QWidget
 
 from tokenglass.model.access import ModelAccess
 from tokenglass.ui.comparison.columns import Column, TokenColumns
+from tokenglass.ui.panels.figure.origin import Origin
 from tokenglass.ui.panels.panel import empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.state.bridge import observe
@@ -25,6 +26,7 @@ class Answer:
     details: str
     columns: tuple[Column, Column]
     table: Table
+    origin: Origin
 
 
 class QuestionTab(QWidget):
@@ -35,7 +37,16 @@ class QuestionTab(QWidget):
         self.answer: Answer | None = None
         self.model_query = ModelQuery[Answer](workspace.session)
         self.chart = TokenColumns(workspace.theme, f"The two {name}, token by token")
-        self.save = SaveButton(workspace, name, lambda: self.chart, lambda: self.answer.table if self.answer else ())
+        self.save = SaveButton(
+            workspace,
+            name,
+            lambda: self.chart,
+            lambda: self.answer.table if self.answer else (),
+            lambda: self.answer.verdict if self.answer else "",
+            origin=lambda: self.answer.origin if self.answer else {},
+            legend=lambda: {"model": "the model’s probability, from 0 to 100%"},
+            note=lambda: self.answer.details if self.answer else "",
+        )
         self.verdict, self.details = label(look="heading", wrap=True), label(wrap=True)
         self.empty = empty_state("")
         self._notice = frame(column(self.verdict, self.details, spacing=2, margins=(12, 8, 12, 8)), "notice")

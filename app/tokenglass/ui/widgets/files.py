@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 _FILTERS = {"md": "Markdown (*.md)", "json": "JSON (*.json)", "png": "Picture (*.png)", "csv": "Table (*.csv)"}
 _FILTERS["gguf"] = "GGUF model (*.gguf)"
+_FILTERS["svg"] = "Vector picture (*.svg)"
 _FILTERS["zip"] = "Zip of chats (*.zip)"
 _LONGEST_NAME = 60  # A file system allows 255 bytes, and a character can take four.
 

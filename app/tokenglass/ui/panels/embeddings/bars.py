@@ -24,6 +24,7 @@ class VectorBars(QWidget):
         self.setAccessibleName("The vector’s numbers as bars")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
+        self.setCursor(Qt.CursorShape.CrossCursor)
         policies = QSizePolicy.Policy
         self.setSizePolicy(policies.Expanding, policies.Expanding if rows > 1 else policies.Maximum)
         theme.changed.connect(self.updateGeometry)
@@ -37,11 +38,14 @@ class VectorBars(QWidget):
         if self.current is not None:
             return f"Dimension {self.current:,} is {signed(self.vector[self.current], 4)}"
         if self._most_rows > 1:
-            return f"From {signed(self.vector.min(), 3)} to {signed(self.vector.max(), 3)}. Point at a bar to read it."
+            return f"From {signed(self.vector.min(), 3)} to {signed(self.vector.max(), 3)}"
         return f"[{', '.join(signed(value, 3) for value in self.vector[:6])}, …]"
 
     def sizeHint(self) -> QSize:
         return QSize(self._theme.px(200), self._theme.px(_CAPTION + _ROW * self._most_rows))
+
+    def figure_height(self) -> int:
+        return self.sizeHint().height()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._theme.px(200), self._theme.px(_CAPTION + _ROW // 2))

@@ -1,17 +1,19 @@
 """Points in three dimensions that turn and zoom, drawn with QPainter alone."""
 
 import math
+from functools import partial
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QLineF, QPoint, QPointF, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QWheelEvent
+from PySide6.QtGui import QFont, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.insight.projection import Point, WordMap
 from tokenglass.insight.vocabulary import abridged
 from tokenglass.ui.panels.embeddings.labels import Pixels, place_labels
+from tokenglass.ui.panels.figure.drawing import Drawing
 from tokenglass.ui.widgets.theme import Theme
 
 _START = (0.45, 0.3)
@@ -133,77 +135,89 @@ class Cloud(QWidget):
                 super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme = self._theme
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(theme.colour("accent" if self.hasFocus() else "border"))
-            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), theme.px(6), theme.px(6))
-            if not self._points:
-                return
-            painter.setClipRect(self.rect().adjusted(2, 2, -2, -2))
-            if not self._labels or self._labels[0].devicePixelRatio() != self._ratio:
-                self._draw_once()
-            self._screen, depths = self._project(self._places)
-            self._paint_lines(painter)
-            dots = np.rint(self._screen).astype(np.int64)
-            shades = np.clip((depths + 1) / 2 * _SHADES, 0, _SHADES - 1).astype(int).tolist()
-            corners = (dots - theme.px(8)).tolist()
-            for index in np.argsort(depths).tolist():
-                x, y = corners[index]
-                painter.drawPixmap(QPoint(x, y), self._dots[self._kinds[index], shades[index]])
-            self._paint_labels(painter, dots)
+            self._paint(painter, self.size(), copied=True)
 
-    @property
-    def _ratio(self) -> float:
-        """At least the scale of a saved picture, which would otherwise be blurred."""
-        return max(self.devicePixelRatioF(), 2.0)
+    def drawing(self, width: int) -> Drawing:
+        """For a figure, in which dots and labels are shapes and text."""
+        size = QSize(width, max(self.height(), width * 2 // 3))
+        return Drawing(size, partial(self._paint, size=size, copied=False))
+
+    def _paint(self, painter: QPainter, size: QSize, *, copied: bool) -> None:
+        theme, area = self._theme, QRect(QPoint(), size)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(theme.colour("accent" if self.hasFocus() else "border"))
+        painter.drawRoundedRect(QRectF(area).adjusted(0.5, 0.5, -0.5, -0.5), theme.px(6), theme.px(6))
+        if not self._points:
+            return
+        painter.setClipRect(area.adjusted(2, 2, -2, -2))
+        if not self._labels or self._labels[0].devicePixelRatio() != self.devicePixelRatioF():
+            self._draw_once()
+        screen, depths = self._project(self._places, size)
+        self._paint_lines(painter, screen, size)
+        dots = np.rint(screen).astype(np.int64)
+        shades = np.clip((depths + 1) / 2 * _SHADES, 0, _SHADES - 1).astype(int).tolist()
+        corners = (dots - theme.px(8)).tolist()
+        for index in np.argsort(depths).tolist():
+            x, y = corners[index]
+            if copied:
+                painter.drawPixmap(QPoint(x, y), self._dots[self._kinds[index], shades[index]])
+            else:
+                self._paint_dot(painter, QPoint(x, y), self._kinds[index], shades[index])
+        boxes = self._paint_labels(painter, dots, size, copied=copied)
+        if copied:
+            self._screen, self.label_boxes = screen, boxes
 
     def _hover(self, index: int | None) -> None:
         if index != self._hovered:
             self._hovered = index
             self.update()
 
-    def _project(self, places: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _project(self, places: NDArray[np.float64], size: QSize) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Screen positions `[points, 2]`, and depths from -1 (far) to 1. Perspective would falsify distances."""
         x, y, z = places.T
         across, away = x * math.cos(self.yaw) + z * math.sin(self.yaw), z * math.cos(self.yaw) - x * math.sin(self.yaw)
         up = y * math.cos(self.pitch) - away * math.sin(self.pitch)
-        room = self.width() / 2 - self._theme.px(24), self.height() / 2 - self._theme.px(14)
+        room = size.width() / 2 - self._theme.px(24), size.height() / 2 - self._theme.px(14)
         scale = self.zoom * min(room[0] / self._reach[0], room[1] / self._reach[1])
-        centre = QRectF(self.rect()).center() + self._centre
+        centre = QPointF(size.width(), size.height()) / 2 + self._centre
         screen = np.stack([centre.x() + across * scale, centre.y() - up * scale], axis=1)
         return screen, away * math.cos(self.pitch) + y * math.sin(self.pitch)
 
-    def _paint_lines(self, painter: QPainter) -> None:
+    def _paint_lines(self, painter: QPainter, places: NDArray[np.float64], size: QSize) -> None:
         """A floor through the middle shows how the map is turned, and a line ties a neighbour to its word."""
-        floor = self._project(np.insert(_FLOOR_LINES * 0.7 * self._reach[0], 1, 0, axis=1))[0].reshape(-1, 4)
+        floor = self._project(np.insert(_FLOOR_LINES * 0.7 * self._reach[0], 1, 0, axis=1), size)[0].reshape(-1, 4)
         painter.setPen(QPen(self._theme.colour("raised"), 0))
         painter.drawLines([QLineF(*line) for line in floor.tolist()])
-        screen = self._screen.tolist()
+        screen = places.tolist()
         painter.setPen(QPen(self._theme.colour("border"), 0))
         painter.drawLines(
             [QLineF(*screen[i], *screen[point.near]) for i, point in enumerate(self._points) if point.near is not None]
         )
 
-    def _paint_labels(self, painter: QPainter, dots: Pixels) -> None:
-        height, px = round(self._labels[0].deviceIndependentSize().height()), self._theme.px
+    def _paint_labels(self, painter: QPainter, dots: Pixels, size: QSize, *, copied: bool) -> dict[int, QRect]:
+        height, px = self._theme.px(16), self._theme.px
         first = [index for index in (self._marked, self._hovered) if index is not None]
         if self._points[-1].near is not None or len(dots) <= _DESCRIBED:
             first += [index for index, point in enumerate(self._points) if point.near is None]
-        size, roam = (self.width() - 2, self.height() - 2), len(dots) <= _CROWD
-        spots = place_labels(dots, self._widths, first, size=size, height=height, radius=px(4), roam=roam)
-        self.label_boxes = {index: QRect(*spot, self._widths.item(index), height) for index, spot in spots.items()}
+        room, roam = (size.width() - 2, size.height() - 2), len(dots) <= _CROWD
+        spots = place_labels(dots, self._widths, first, size=room, height=height, radius=px(4), roam=roam)
+        boxes = {index: QRect(*spot, self._widths.item(index), height) for index, spot in spots.items()}
         painter.setPen(QPen(self._theme.colour("faint"), 0))
-        for index, box in self.label_boxes.items() if roam else ():
+        for index, box in boxes.items() if roam else ():
             x, y = dots[index].tolist()
             if not box.adjusted(-px(4), 0, px(4), 0).contains(x, box.top()) and not box.top() <= y <= box.bottom():
                 painter.drawLine(x, y, min(max(x, box.left()), box.right()), box.center().y())
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        for index, box in self.label_boxes.items():
-            painter.drawPixmap(box.topLeft(), self._labels[index])
-        if self._hovered in self.label_boxes:
+        for index, box in boxes.items():
+            if copied:
+                painter.drawPixmap(box.topLeft(), self._labels[index])
+            else:
+                self._paint_label(painter, box, index)
+        if copied and self._hovered in boxes:
             painter.setPen(self._theme.colour("accent"))
-            painter.drawRoundedRect(self.label_boxes[self._hovered], 3, 3)
+            painter.drawRoundedRect(boxes[self._hovered], 3, 3)
+        return boxes
 
     def _kind(self, index: int) -> str:
         point = self._points[index]
@@ -216,45 +230,49 @@ class Cloud(QWidget):
         self.update()
 
     def _draw_once(self) -> None:
-        kinds = ("word", "split", "neighbour", "marked")
-        self._dots = {key: self._draw_dot(*key) for key in product(kinds, range(_SHADES))}
-        self._labels = [self._draw_label(index) for index in range(len(self._points))]
-        self._widths = np.array([round(drawn.deviceIndependentSize().width()) for drawn in self._labels])
+        kinds, px = ("word", "split", "neighbour", "marked"), self._theme.px
+        self._dots = {key: self._blank(2 * px(8), 2 * px(8)) for key in product(kinds, range(_SHADES))}
+        for key, pixmap in self._dots.items():
+            with QPainter(pixmap) as painter:
+                self._paint_dot(painter, QPoint(), *key)
+        widths = [
+            QFontMetrics(self._font(kind)).horizontalAdvance(point_name(point)) + px(4)
+            for kind, point in zip(self._kinds, self._points, strict=True)
+        ]
+        self._widths, self._labels = np.array(widths), [self._blank(width, px(16)) for width in widths]
+        for index, pixmap in enumerate(self._labels):
+            with QPainter(pixmap) as painter:
+                self._paint_label(painter, QRect(0, 0, widths[index], px(16)), index)
 
     def _blank(self, width: int, height: int) -> QPixmap:
-        pixmap = QPixmap(QSize(width, height) * self._ratio)
-        pixmap.setDevicePixelRatio(self._ratio)
+        pixmap = QPixmap(QSize(width, height) * self.devicePixelRatioF())
+        pixmap.setDevicePixelRatio(self.devicePixelRatioF())
         pixmap.fill(Qt.GlobalColor.transparent)
         return pixmap
 
-    def _draw_dot(self, kind: str, shade: int) -> QPixmap:
+    def _font(self, kind: str) -> QFont:
+        return self._theme.font("small", bold=kind != "neighbour" and self._points[-1].near is not None)
+
+    def _paint_dot(self, painter: QPainter, corner: QPoint, kind: str, shade: int) -> None:
         """Nearer dots are larger and stronger."""
         theme, near = self._theme, shade / (_SHADES - 1)
         colour = theme.colour({"neighbour": "muted", "marked": "text"}.get(kind, "vocabulary"))
         colour.setAlphaF(1 if kind == "marked" else 0.45 + 0.55 * near)
         small = kind == "neighbour" or (kind == "word" and len(self._points) > _CROWD)
         radius = theme.zoom * ((1.8 if small else 3) + 1.4 * near)
-        pixmap = self._blank(2 * theme.px(8), 2 * theme.px(8))
-        with QPainter(pixmap) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(colour, 1.5) if kind in ("split", "marked") else Qt.PenStyle.NoPen)
-            painter.setBrush({"split": theme.colour("surface"), "marked": theme.colour("highlight")}.get(kind, colour))
-            painter.drawEllipse(QPointF(theme.px(8), theme.px(8)), radius, radius)
-        return pixmap
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(colour, 1.5) if kind in ("split", "marked") else Qt.PenStyle.NoPen)
+        painter.setBrush({"split": theme.colour("surface"), "marked": theme.colour("highlight")}.get(kind, colour))
+        painter.drawEllipse(QPointF(corner) + QPointF(theme.px(8), theme.px(8)), radius, radius)
 
-    def _draw_label(self, index: int) -> QPixmap:
-        theme, kind, text = self._theme, self._kinds[index], point_name(self._points[index])
-        font = theme.font("small", bold=kind != "neighbour" and self._points[-1].near is not None)
-        box = QRect(QPoint(), QSize(QFontMetrics(font).horizontalAdvance(text) + theme.px(4), theme.px(16)))
+    def _paint_label(self, painter: QPainter, box: QRect, index: int) -> None:
+        theme, kind = self._theme, self._kinds[index]
         plate = theme.colour("highlight" if kind == "marked" else "surface")
         plate.setAlphaF(0.85)
-        pixmap = self._blank(box.width(), box.height())
-        with QPainter(pixmap) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(plate)
-            painter.drawRoundedRect(box, 3, 3)
-            painter.setFont(font)
-            painter.setPen(theme.colour("muted" if kind == "neighbour" else "text"))
-            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
-        return pixmap
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(plate)
+        painter.drawRoundedRect(box, 3, 3)
+        painter.setFont(self._font(kind))
+        painter.setPen(theme.colour("muted" if kind == "neighbour" else "text"))
+        painter.drawText(box, Qt.AlignmentFlag.AlignCenter, point_name(self._points[index]))

@@ -2,20 +2,22 @@
 
 from typing import Literal, get_args
 
-from PySide6.QtWidgets import QComboBox
+from PySide6.QtWidgets import QComboBox, QLabel
 
 from tokenglass.insight.expression import parse_words, split_note, token_term
 from tokenglass.insight.projection import MAX_CENTRES, MAX_POINTS, WordMap, word_map
 from tokenglass.model.access import ModelAccess
+from tokenglass.text.pieces import piece_text
 from tokenglass.ui.panels.embeddings.cloud import Cloud
 from tokenglass.ui.panels.embeddings.flag import Flag
 from tokenglass.ui.panels.embeddings.subject import SYNTAX, embeddings_of
+from tokenglass.ui.panels.figure.unrolling import screen_only
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.widgets.controls import ToolButton, column, frame, label, row
-from tokenglass.ui.widgets.wording import counted, percent
+from tokenglass.ui.widgets.controls import ToolButton, column, label, row
+from tokenglass.ui.widgets.wording import counted, percent, quoted
 
 Source = Literal["words", "neighbours", "chat"]
 
@@ -26,6 +28,8 @@ _NO_CHAT = "Send a message, and the tokens of the chat will be mapped here."
 
 
 class MapPage(Page[WordMap]):
+    heading: QLabel
+
     def __init__(self, workspace: Workspace) -> None:
         sentence = "Vectors flattened to three dimensions, like a shadow. Related words tend to fall together."
         super().__init__(workspace, "Map", sentence)
@@ -39,12 +43,11 @@ class MapPage(Page[WordMap]):
         self.reset = ToolButton(self.theme, "Reset view", self.cloud.reset_view)
         picture = column(column(self.heading, self.kept, spacing=0), self.cloud, self.flag, spacing=6)
         picture.setStretchFactor(self.cloud, 1)
-        self.chart = frame(picture)
         hint = label("Drag or use the arrow keys to turn. Scroll or press + and − to zoom.", "small", wrap=True)
-        below = row(hint, self.reset)
+        below = row(screen_only(hint), self.reset)
         below.setStretchFactor(hint, 1)
-        results = column(self.chart, below, spacing=2)
-        results.setStretchFactor(self.chart, 1)
+        results = column(picture, below, spacing=2)
+        results.setStretchFactor(picture, 1)
         self.arrange([row(self.field, self.sources)], results)
         self._marked: int | None = None
         self.sources.currentIndexChanged.connect(self._change_source)
@@ -86,7 +89,11 @@ class MapPage(Page[WordMap]):
             terms = [*given, *(term for term in typed if not (given and term.tokens == given[0].tokens))]
             return word_map(embeddings_of(access), terms, neighbours=neighbours, check=access.interrupt.check)
 
-        return Question((source, words, ids), work, origin, followed.focus.reply.model if followed and ids else None)
+        if not (followed and ids):
+            return Question((source, words, ids), work, origin, about=words)
+        shown = piece_text(b"".join(followed.focus.reply.pieces())) if source == "chat" else words
+        about = f"{quoted(followed.token.piece)}{', with ' * bool(shown)}{shown}"
+        return Question((source, words, ids), work, origin, followed.focus.reply.model, about)
 
     def present(self, answer: WordMap) -> None:
         points = answer.points
@@ -109,6 +116,10 @@ class MapPage(Page[WordMap]):
         for point, place in zip(answer.points, answer.places.tolist(), strict=True):
             term, near = point.term, None if point.near is None else answer.points[point.near].term.word
             yield term.word, " ".join(str(t.id) for t in term.tokens), len(term.tokens), near, *place, answer.kept
+
+    def legend(self) -> dict[str, str]:
+        neighbours = {"muted": "a neighbour"} if self.source == "neighbours" else {}
+        return {"vocabulary": "a word; a larger dot is nearer to you", **neighbours}
 
     def _change_source(self) -> None:
         self.field.setEnabled(self.source != "chat")

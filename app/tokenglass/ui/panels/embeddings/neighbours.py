@@ -1,5 +1,7 @@
 """The page that lists the tokens nearest to a word or a sum."""
 
+from PySide6.QtWidgets import QLabel
+
 from tokenglass.insight.embeddings import Neighbourhood
 from tokenglass.insight.expression import Term, spelling, split_note
 from tokenglass.model.access import ModelAccess
@@ -20,6 +22,8 @@ _COLUMNS = (Column("token", mono=True), Column("ID", 56, number=True), Column(""
 
 
 class NeighboursPage(Page[Neighbourhood]):
+    heading: QLabel
+
     def __init__(self, workspace: Workspace) -> None:
         sentence = "Each token enters the model as a list of numbers, its vector. Related tokens have similar ones."
         super().__init__(workspace, "Neighbours", sentence)
@@ -29,6 +33,7 @@ class NeighboursPage(Page[Neighbourhood]):
         self.flag, self.bars = Flag(), VectorBars(self.theme, 1)
         self.nearest, self.left_out = label(look="heading"), label(look="small", wrap=True)
         self.listing = Listing(self.theme, "The nearest tokens", _COLUMNS, pickable=True)
+        self.listing.setToolTip("Click a row to follow it")
         note = "Cosine 1 means the same direction, and 0 a right angle. · is a space."
         results = column(
             column(self.heading, self.source, spacing=0),
@@ -41,7 +46,6 @@ class NeighboursPage(Page[Neighbourhood]):
         )
         results.setStretchFactor(self.listing, 1)
         self.arrange([self.field], results)
-        self.chart = self.results
         self.listing.picked.connect(self._go_to)
 
     def question(self, followed: Followed | None) -> Question[Neighbourhood]:
@@ -79,7 +83,7 @@ def _find(access: ModelAccess, terms: tuple[Term, ...]) -> Neighbourhood:
 
 def _left_out(answer: Neighbourhood) -> str:
     if not (is_sum(answer.terms) or answer.terms[0].split):
-        return "The token itself is left out. Click a row to follow it."
+        return "The token itself is left out."
     said = "The input words are left out." if is_sum(answer.terms) else "The word’s own tokens are left out."
     if answer.inputs and answer.neighbours and (best := answer.inputs[0]).cosine > answer.neighbours[0].cosine:
         return f"{said} With them, {quoted(best.token.piece)} would come first, at {signed(best.cosine, 3)}."

@@ -30,10 +30,13 @@ def about(typed: str, followed: Followed | None, answer: Callable[[ModelAccess, 
             lambda access: answer(access, (token_term(access.model.tokenizer, token),)),
             f"From the chat: {followed.name}.",
             followed.focus.reply.model,
+            quoted(followed.token.piece),
         )
     text = typed or EXAMPLE
     origin = "" if typed else "An example."
-    return Question(text, lambda access: answer(access, parse_expression(access.model.tokenizer, text)), origin)
+    return Question(
+        text, lambda access: answer(access, parse_expression(access.model.tokenizer, text)), origin, about=text
+    )
 
 
 def is_sum(terms: tuple[Term, ...]) -> bool:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtWidgets import QLabel, QPlainTextEdit
 
 from tokenglass.insight.embeddings import Vectors
 from tokenglass.insight.expression import Term, split_note
@@ -11,6 +11,7 @@ from tokenglass.model.access import ModelAccess
 from tokenglass.ui.panels.embeddings.bars import VectorBars
 from tokenglass.ui.panels.embeddings.flag import Flag
 from tokenglass.ui.panels.embeddings.subject import HINT, SYNTAX, about, embeddings_of, provenance, title
+from tokenglass.ui.panels.figure.unrolling import screen_only
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
 from tokenglass.ui.panels.vocabulary.pages import Page, Question
@@ -27,6 +28,8 @@ class Embedded(NamedTuple):
 
 
 class VectorPage(Page[Embedded]):
+    heading: QLabel
+
     def __init__(self, workspace: Workspace) -> None:
         sentence = "The ID picks one row of a table that the model learned. One number alone rarely means anything."
         super().__init__(workspace, "Vector", sentence)
@@ -34,14 +37,13 @@ class VectorPage(Page[Embedded]):
         self.field.setToolTip(SYNTAX)
         self.heading, self.source = label(look="heading", wrap=True), label(look="small", wrap=True)
         self.flag, self.bars = Flag(), VectorBars(self.theme, _ROWS)
-        self.numbers = styled(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "code")
+        self.numbers = screen_only(styled(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "code"))
         self.numbers.setAccessibleName("The vector’s numbers")
         top = column(self.heading, self.source, spacing=0)
         results = column(top, self.flag, self.bars, self.numbers, label(_NOTE, "small", wrap=True), spacing=6)
         results.setStretchFactor(self.bars, 5)
         results.setStretchFactor(self.numbers, 2)
         self.arrange([self.field], results)
-        self.chart = self.results
 
     def question(self, followed: Followed | None) -> Question[Embedded]:
         return about(self.field.text(), followed, _look_up)

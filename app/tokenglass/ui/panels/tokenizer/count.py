@@ -31,7 +31,6 @@ class CountPage(Page[Count]):
         results = column(row(*cards), self.summary, self.tiles, self.note)
         results.setStretchFactor(self.tiles, 1)
         self.arrange([self.field], results)
-        self.chart = self.results
 
     def question(self, followed: Followed | None) -> Question[Count]:
         typed = self.field.text()
@@ -41,9 +40,12 @@ class CountPage(Page[Count]):
                 followed.word,
                 lambda access: Count(len(word), len(word.split()), (*followed.encoded(access.model),)),
                 origin,
+                about=word,
             )
         text = typed or EXAMPLE
-        return Question(text, lambda access: count(access.model.tokenizer, text), "" if typed else "An example.")
+        return Question(
+            text, lambda access: count(access.model.tokenizer, text), "" if typed else "An example.", about=text
+        )
 
     def present(self, answer: Count) -> None:
         assert self.host.model

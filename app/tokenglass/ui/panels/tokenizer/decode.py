@@ -1,6 +1,6 @@
 """The page that turns IDs back into text."""
 
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtWidgets import QLabel, QPlainTextEdit
 
 from tokenglass.insight.vocabulary import Token, described, joined_text, parse_ids
 from tokenglass.model.access import ModelAccess
@@ -18,6 +18,8 @@ _COLUMNS = (Column("ID", 60, number=True), Column("bytes", mono=True), Column("a
 
 
 class DecodePage(Page[tuple[Token, ...]]):
+    heading: QLabel
+
     def __init__(self, workspace: Workspace) -> None:
         sentence = "The model writes IDs. Each stands for a few bytes, and the bytes are joined and read as text."
         super().__init__(workspace, "IDs to text", sentence)
@@ -30,13 +32,12 @@ class DecodePage(Page[tuple[Token, ...]]):
         results = column(column(self.heading, self.source, spacing=0), self.text, self.listing, self.note)
         results.setStretchFactor(self.listing, 1)
         self.arrange([self.field], results)
-        self.chart = self.results
         self.theme.changed.connect(self._restyle)
         self._restyle()
 
     def question(self, followed: Followed | None) -> Question[tuple[Token, ...]]:
         if typed := self.field.text():
-            return Question(typed, lambda access: parse_ids(access.model.tokenizer, typed))
+            return Question(typed, lambda access: parse_ids(access.model.tokenizer, typed), about=typed)
         ids = tuple(token.id for token in followed.word) if followed else ()
 
         def work(access: ModelAccess) -> tuple[Token, ...]:

@@ -47,6 +47,9 @@ class Ladder(QWidget):
         self.setAccessibleDescription(", ".join(self._labels[step]))
         self.update()
 
+    def figure_height(self) -> int:
+        return self._theme.px(_LOW_ROW) + (len(self._labels) + 1) * self._theme.px(_TALL_ROW)
+
     def row_top(self, step: int) -> int:
         return self._theme.px(_LOW_ROW) + step * self._pitch
 

@@ -1,6 +1,6 @@
 """The page that replays how the model's tokenizer builds a word."""
 
-from PySide6.QtWidgets import QScrollArea
+from PySide6.QtWidgets import QLabel, QScrollArea
 
 from tokenglass.insight.merges import MergeTrace, trace_merges
 from tokenglass.model.access import ModelAccess
@@ -21,6 +21,8 @@ _MAX_CHARACTERS = 10_000  # Enough to know that a paste is too long, without enc
 
 
 class MergesPage(Page[MergeTrace]):
+    heading: QLabel
+
     def __init__(self, workspace: Workspace) -> None:
         sentence = (
             "The tokenizer starts from single letters or bytes, and joins them by rules that it learned from text."
@@ -29,7 +31,7 @@ class MergesPage(Page[MergeTrace]):
         self.field = self.line_field("A word to build", "Type a word, or select a token in the chat")
         self.heading, self.source = label(look="heading", wrap=True), label(look="small", wrap=True)
         self.stepper, self.caption = Stepper(self.theme), label(wrap=True)
-        self.chart = self.ladder = Ladder(self.theme)
+        self.ladder = Ladder(self.theme)
         self.note = label(look="small", wrap=True)
         self._scroll = styled(QScrollArea(widgetResizable=True), "bare")
         self._scroll.setAccessibleName("The merges, from the first to the last")
@@ -63,7 +65,7 @@ class MergesPage(Page[MergeTrace]):
             ids = following.encoded(access.model) if following else tokenizer.encode(text[:_MAX_CHARACTERS])
             return trace_merges(tokenizer, ids, _MAX_PIECES)
 
-        return Question((text, own), work, origin)
+        return Question((text, own), work, origin, about=text)
 
     def present(self, answer: MergeTrace) -> None:
         assert self.host.model
@@ -89,6 +91,9 @@ class MergesPage(Page[MergeTrace]):
         for step, (merge, pieces) in enumerate(zip((None, *answer.merges), answer.steps(), strict=True)):
             made = (merge.rank, piece_text(merge.piece)) if merge else (None, None)
             yield step, *made, len(pieces), *map(piece_text, pieces)
+
+    def legend(self) -> dict[str, str]:
+        return {"highlight": "the piece that a merge made"}
 
     def _show_step(self) -> None:
         if self.answer and self.host.model:

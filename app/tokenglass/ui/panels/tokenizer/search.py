@@ -1,5 +1,7 @@
 """The page that searches the vocabulary."""
 
+from PySide6.QtWidgets import QLabel
+
 from tokenglass.insight.vocabulary import Matches, abridged, around, search
 from tokenglass.text.pieces import piece_label, piece_text
 from tokenglass.ui.panels.saving import Table
@@ -15,6 +17,8 @@ _COLUMNS = (Column("ID", 60, number=True), Column("token", mono=True), Column("b
 
 
 class SearchPage(Page[Matches]):
+    heading: QLabel
+
     def __init__(self, workspace: Workspace) -> None:
         sentence = "The vocabulary is the fixed list of all the tokens that this model can read and write."
         super().__init__(workspace, "Vocabulary", sentence)
@@ -25,7 +29,6 @@ class SearchPage(Page[Matches]):
         results = column(column(self.heading, self.source, spacing=0), self.listing, note)
         results.setStretchFactor(self.listing, 1)
         self.arrange([self.field], results)
-        self.chart = self.results
         self._marked: int | None = None
 
     def question(self, followed: Followed | None) -> Question[Matches]:
@@ -38,7 +41,9 @@ class SearchPage(Page[Matches]):
             )
         self._marked = None
         query = typed or EXAMPLE
-        return Question(query, lambda access: search(access.model.tokenizer, query), "" if typed else "An example.")
+        return Question(
+            query, lambda access: search(access.model.tokenizer, query), "" if typed else "An example.", about=query
+        )
 
     def present(self, answer: Matches) -> None:
         query, listed = self.field.text() or EXAMPLE, len(answer.tokens)

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QSlider, QWidget
 
+from tokenglass.ui.panels.figure.unrolling import screen_only
 from tokenglass.ui.widgets.controls import RIGHT, ToolButton, label, row
 from tokenglass.ui.widgets.theme import Theme
 
@@ -17,6 +18,7 @@ class Stepper(QWidget):
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
+        screen_only(self)
         self._theme = theme
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setPageStep(5)

@@ -1,7 +1,11 @@
 """The page that trains a small tokenizer on the user's own text."""
 
+from PySide6.QtWidgets import QLabel
+
+from tokenglass.chat.provenance import MODEL, SETTINGS
 from tokenglass.insight.training import LISTED_PAIRS, MAX_MERGES, Training, train
 from tokenglass.text.pieces import piece_label
+from tokenglass.ui.panels.figure.origin import Origin
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.tokenizer.stepper import Stepper
 from tokenglass.ui.panels.tokenizer.tiles import Tile, TileField
@@ -17,6 +21,8 @@ _COLUMNS = (Column("commonest pairs", mono=True), Column(""), Column("times", 56
 
 
 class TrainingPage(Page[Training]):
+    heading: QLabel
+
     def __init__(self, workspace: Workspace) -> None:
         sentence = "Where the rules come from: find the commonest pair of neighbours, make it one token, and repeat."
         super().__init__(workspace, "Train", sentence)
@@ -30,7 +36,6 @@ class TrainingPage(Page[Training]):
         results.setStretchFactor(self.pairs, 1)
         results.setStretchFactor(self.tiles, 1)
         self.arrange([self.field], results)
-        self.chart = self.results
         self.stepper.moved.connect(self._show_step)
         self.theme.changed.connect(self._fit)
         self._fit()
@@ -38,7 +43,9 @@ class TrainingPage(Page[Training]):
     def question(self, followed: Followed | None) -> Question[Training]:
         typed = self.field.text()
         text = typed or EXAMPLE
-        return Question(text, lambda access: train(text, access.interrupt.check), "" if typed else "An example text. ")
+        return Question(
+            text, lambda access: train(text, access.interrupt.check), "" if typed else "An example text. ", about=text
+        )
 
     def present(self, answer: Training) -> None:
         self.note.setText(f"{self.origin}The model’s own tokenizer is not changed. · is a space.")
@@ -56,6 +63,13 @@ class TrainingPage(Page[Training]):
                     times,
                     int(not place and state is not answer.states[-1]),
                 )
+
+    def legend(self) -> dict[str, str]:
+        return {"highlight": "the token that the last merge made"}
+
+    def figure_origin(self) -> Origin:
+        made = counted(self.stepper.step, "merge")
+        return {**super().figure_origin(), MODEL: "", SETTINGS: f"{made}, learned from this text alone, with no model"}
 
     def _show_step(self) -> None:
         if not (training := self.answer):

@@ -1,14 +1,16 @@
 """A panel of several pages, each with a field to type in, one question for the worker, and a chart of the answer."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent
-from PySide6.QtWidgets import QLayout, QLineEdit, QSizePolicy, QStackedLayout, QWidget
+from PySide6.QtWidgets import QLabel, QLayout, QLineEdit, QSizePolicy, QStackedLayout, QWidget
 
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.loaded import ModelInfo
+from tokenglass.ui.panels.figure.origin import Origin, of_texts
+from tokenglass.ui.panels.figure.unrolling import screen_only
 from tokenglass.ui.panels.panel import MARGINS, Panel, empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.panels.vocabulary.followed import Followed
@@ -30,12 +32,14 @@ class Question(NamedTuple, Generic[T]):
     """What a page asks the model.
 
     `origin` says where the subject came from if nobody typed it, and `made_by` whose token IDs it holds.
+    `about` is the subject in words, for a figure's caption.
     """
 
     key: Hashable
     work: Callable[[ModelAccess], T]
     origin: str = ""
     made_by: ModelInfo | None = None
+    about: str = ""
 
 
 class Page(QWidget, Generic[T]):
@@ -43,7 +47,9 @@ class Page(QWidget, Generic[T]):
 
     changed = Signal()
     chart: QWidget
-    """What is saved as a picture."""
+    """What is saved as a figure."""
+    heading: QLabel | None = None
+    """The sentence over the results, which is a figure's title."""
 
     def __init__(self, workspace: Workspace, name: str, sentence: str) -> None:
         super().__init__()
@@ -52,7 +58,7 @@ class Page(QWidget, Generic[T]):
         self.setAccessibleName(name)
         self.setAccessibleDescription(sentence)
         self.answer: T | None = None
-        self.origin = ""
+        self.origin = self._about = ""
         self.model_query: ModelQuery[T] = ModelQuery(workspace.session)
         self.message = empty_state("")
         self.message.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -74,6 +80,13 @@ class Page(QWidget, Generic[T]):
     def lack(self, followed: Followed | None) -> str:
         """Why there is no question to ask yet, if there is none."""
         return ""
+
+    def legend(self) -> Mapping[str, str]:
+        """What the colours of its figure mean."""
+        return {}
+
+    def figure_origin(self) -> Origin:
+        return of_texts(self.host.model.info if self.host.model else None, {"Input": self._about}, "")
 
     def line_field(self, name: str, hint: str) -> QLineEdit:
         field = QLineEdit(placeholderText=hint, maxLength=_PASTE_LIMIT)
@@ -102,7 +115,9 @@ class Page(QWidget, Generic[T]):
         return field
 
     def arrange(self, inputs: Sequence[QWidget | QLayout], results: QLayout) -> None:
-        self.results = frame(results)
+        self.chart = self.results = frame(results)
+        if self.heading:
+            screen_only(self.heading)
         self.results.hide()
         layout = column(self._sentence, *inputs, self.message, self.results)
         layout.setStretchFactor(self.results, 1)
@@ -115,11 +130,11 @@ class Page(QWidget, Generic[T]):
     def refresh(self, followed: Followed | None) -> None:
         if self._typing.isActive():  # Half a word would only flash an error.
             return
-        answer, origin = None, ""
+        answer, origin, about = None, "", ""
         if lack := self.lack(followed):
             self.model_query.cancel()
         else:
-            key, work, origin, made_by = self.question(followed)
+            key, work, origin, made_by, about = self.question(followed)
             answer = self.model_query.get((self.host.model and self.host.model.folder, key), work, made_by=made_by)
         if answer is None and self.model_query.pending and self.answer is not None:
             return
@@ -132,7 +147,7 @@ class Page(QWidget, Generic[T]):
             Qt.AlignmentFlag.AlignTop if self.model_query.failed else Qt.AlignmentFlag.AlignCenter
         )
         new = answer is not self.answer or origin != self.origin
-        self.answer, self.origin = answer, origin
+        self.answer, self.origin, self._about = answer, origin, about
         if new and answer is not None:
             self.present(answer)
 
@@ -154,7 +169,15 @@ class PagedPanel(Panel):
     """A panel with several pages. Only the page in view asks for anything."""
 
     def __init__(self, workspace: Workspace, title: str, sentence: str, pages: Sequence[Page[Any]]) -> None:
-        self.save = SaveButton(workspace, title.lower(), lambda: self.page.chart, self._table)
+        self.save = SaveButton(
+            workspace,
+            title.lower(),
+            lambda: self.page.chart,
+            self._table,
+            self._title,
+            origin=lambda: self.page.figure_origin(),
+            legend=lambda: self.page.legend(),
+        )
         super().__init__(workspace.theme, title, sentence, self.save)
         self._session, self._selection = workspace.session, workspace.selection
         self.pages, self.page = tuple(pages), pages[0]
@@ -194,6 +217,10 @@ class PagedPanel(Panel):
         self._followed = Followed.of(focus) if focus else None
         if streaming:
             self._pace.start()
+
+    def _title(self) -> str:
+        page = self.page
+        return f"{page.heading.text() if page.heading else page.name}\n{page.accessibleDescription()}"
 
     def _table(self) -> Table:
         return self.page.table(self.page.answer) if self.page.answer is not None else ()

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from PySide6.QtWidgets import QWidget
+
 from tokenglass.insight.alternatives import CANDIDATES, Continuation, alternatives
 from tokenglass.model.access import ModelAccess
 from tokenglass.text.tokenizer import Tokenizer
+from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.why.panel import WhyPanel
 from tokenglass.ui.panels.why.ranking import Entry, Ranking
 from tokenglass.ui.state.query import LongQuery
@@ -13,6 +16,11 @@ from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column
 from tokenglass.ui.widgets.wording import percent, quoted
+
+_HOW = (
+    "After its first token each takes the likeliest, and an indented one takes a close runner-up on the way. "
+    "A figure is the chance of the token at which it parts."
+)
 
 
 class AlternativesPanel(WhyPanel):
@@ -24,8 +32,7 @@ class AlternativesPanel(WhyPanel):
         self.tree = Ranking(workspace.theme, "Ways to go on")
         self.arrange(
             column(self.tree),
-            "Click one to make it a branch. After its first token each takes the likeliest, and an indented one takes "
-            "a close runner-up on the way. A figure is the chance of the token at which it parts.",
+            f"Click one to make it a branch. {_HOW}",
         )
         self.tree.picked.connect(workspace.selection.overrule)
 
@@ -44,6 +51,17 @@ class AlternativesPanel(WhyPanel):
         whose = "the changed model" if focus.changes else "the reply"
         verdict = f"In the place of {quoted(reply.piece_at(focus.position))}, {whose} could have gone on like this."
         self.show_result(verdict, len(found), max(2 * CANDIDATES, len(found) + 1), "Following the candidates")
+
+    def chart(self) -> list[QWidget]:
+        return [self.tree]
+
+    def table(self) -> Table:
+        yield "continuation", "parts_at", "p_model", "runner_up"
+        for entry in self.tree.entries:
+            yield entry.text, entry.detail, entry.share, int(entry.indented)
+
+    def note(self) -> str:
+        return _HOW
 
 
 def _grow(focus: Focus, access: ModelAccess) -> Iterator[tuple[Continuation, ...]]:

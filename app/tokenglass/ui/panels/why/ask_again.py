@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFrame, QWidget
 
 from tokenglass.chat.plans import branch
+from tokenglass.chat.provenance import FORCED, SETTINGS
 from tokenglass.chat.resampling import ANSWERS, LONGEST, Answer, ask_again, shared_start, word_support
 from tokenglass.engine.sampler import Sampling, new_seed
 from tokenglass.model.access import ModelAccess
+from tokenglass.ui.panels.figure.origin import WRITTEN, Origin
+from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.why.panel import WhyPanel, excerpt
 from tokenglass.ui.richtext.view import MessageText
 from tokenglass.ui.state.query import LongQuery
@@ -66,6 +69,19 @@ class AskAgainPanel(WhyPanel):
         done = [answer.text for answer in answers if answer.reason]
         cut = any(answer.reason not in (None, "eos") for answer in answers)
         self.show_result(_verdict(done, cut=cut), len(done), ANSWERS, f"Writing answer {len(done) + 1} of {ANSWERS}")
+        self.save.setEnabled(bool(answers) and not self.query.pending)
+
+    def chart(self) -> list[QWidget]:
+        return [*self.cards, self._legend]
+
+    def table(self) -> Table:
+        yield "seed", "answer", "reason"
+        yield from ((answer.seed, answer.text, answer.reason) for answer in self.query.latest or ())
+
+    def origin(self) -> Origin:
+        """These answers have the reply's prompt and model, and settings of their own."""
+        seeds = ", ".join(str(answer.seed) for answer in self.query.latest or ())
+        return {**super().origin(), WRITTEN: "", FORCED: "", SETTINGS: self.settings.text(), "Seeds": seeds}
 
     def _sampling(self) -> Sampling:
         """Greedy answers would all be the same."""

@@ -35,6 +35,15 @@ class ComponentGrid(Chart):
         self.setAccessibleDescription(self._describe(current))
         self.update()
 
+    @property
+    def top(self) -> float:
+        """The size of the share that has the strongest colour."""
+        found = self._found
+        return max(abs(found.share(component)) for component in self._components()) if found else 0
+
+    def figure_height(self) -> int:
+        return self.theme.px(_TALLEST)
+
     def minimumSizeHint(self) -> QSize:
         return QSize(self.theme.px(200), self.theme.px(140))
 
@@ -57,7 +66,7 @@ class ComponentGrid(Chart):
         if not (found := self._found):
             return
         px, shares = self.theme.px, {component: found.share(component) for component in self._components()}
-        top = max(map(abs, shares.values())) or 1
+        top = self.top or 1
         for component, share in shares.items():
             cell = self.cell_rect(component).adjusted(0, 0, -1, -1)
             colour = self.theme.colour("supports" if share >= 0 else "opposes")

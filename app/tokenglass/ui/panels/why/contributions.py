@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QComboBox
+from PySide6.QtWidgets import QComboBox, QWidget
 
 from tokenglass.chat.plans import branch
 from tokenglass.engine.records import Candidate
@@ -11,6 +11,8 @@ from tokenglass.insight.attention import leaders
 from tokenglass.insight.contributions import Contributions, contributions
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.changes import Component
+from tokenglass.ui.panels.figure.origin import Origin
+from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.why.before_after import BeforeAfter
 from tokenglass.ui.panels.why.component_grid import ComponentGrid
 from tokenglass.ui.panels.why.panel import WhyPanel
@@ -50,12 +52,12 @@ class ContributionsPanel(WhyPanel):
         self.odds = BeforeAfter(workspace)
         compared = row(label("Its lead over", "small"), self.rival)
         compared.setStretch(1, 1)
-        legend = Swatches(workspace.theme, {"supports": "+ added", "opposes": "− took away"})
+        self._legend = Swatches(workspace.theme, {"supports": "+ added", "opposes": "− took away"})
         actions = row(self.switch, self.attention, self.regenerate, STRETCH, spacing=4)
         results = column(
             compared,
             self.grid,
-            legend,
+            self._legend,
             self.total,
             frame(row(), "rule"),
             self.name,
@@ -101,6 +103,32 @@ class ContributionsPanel(WhyPanel):
         standing = f"{signed(abs(found.logit))} {'above' if found.logit >= 0 else 'below'} {versus}"
         whose = " in the changed model" if focus.changes else ""
         self.show_result(f"{token} scored {standing}{whose}. {leader.name.capitalize()} added the most.")
+
+    def chart(self) -> list[QWidget]:
+        return [self.grid, self._legend, self.total, self.name, self.looks, self.odds]
+
+    def table(self) -> Table:
+        yield "part", "layer", "head", "share"
+        if found := self.found:
+            yield "embedding", None, None, found.embedding
+            for layer, heads in enumerate(found.heads.tolist()):
+                yield from (("head", layer, head, share) for head, share in enumerate(heads))
+                yield "feed-forward", layer, None, float(found.feed_forward[layer])
+            yield "steering", None, None, found.steering
+            yield "biases", None, None, found.biases
+
+    def note(self) -> str:
+        scale = f"The strongest colour is {signed(self.grid.top)} logits. A cross marks a part that is switched off."
+        return f"{scale} {super().note()}"
+
+    def origin(self) -> Origin:
+        """The crosses and the bars follow the model as it is now, which need not be the one that chose the token."""
+        now = self.workspace.session.changes
+        since = self._focus is not None and now != self._focus.changes
+        return {
+            **super().origin(),
+            "Changed since": f"{now}. Only the crosses and the bars show this." if since and now else "",
+        }
 
     def _list_rivals(self, focus: Focus) -> None:
         record = focus.reply.record_at(focus.position)

@@ -1,11 +1,14 @@
 """What the panels of the Why view share: one sentence first, then the result, or the reason that there is none."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtGui import QHideEvent
-from PySide6.QtWidgets import QLayout, QProgressBar, QSizePolicy
+from PySide6.QtWidgets import QLayout, QProgressBar, QSizePolicy, QWidget
 
+from tokenglass.ui.panels.figure.origin import Origin, of_focus
 from tokenglass.ui.panels.panel import MARGINS, Panel, empty_state
+from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.state.query import LongQuery, ModelQuery
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
@@ -21,7 +24,11 @@ class WhyPanel(Panel):
     """What it says while no token is selected."""
 
     def __init__(self, workspace: Workspace, title: str, sentence: str, query: ModelQuery[Any]) -> None:
-        super().__init__(workspace.theme, title, sentence)
+        self.save = SaveButton(
+            workspace, title.lower(), self.chart, self.table, self._title, origin=self.origin, note=self.note
+        )
+        super().__init__(workspace.theme, title, sentence, self.save)
+        self._explained: Focus | None = None
         self.workspace, self._query = workspace, query
         self.verdict, self.empty = label(look="heading", wrap=True), empty_state("")
         self.empty.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -43,6 +50,19 @@ class WhyPanel(Panel):
     def explain(self, focus: Focus) -> None:
         raise NotImplementedError
 
+    def chart(self) -> Sequence[QWidget]:
+        """The widgets of its figure."""
+        raise NotImplementedError
+
+    def table(self) -> Table:
+        raise NotImplementedError
+
+    def origin(self) -> Origin:
+        return of_focus(self._explained)
+
+    def note(self) -> str:
+        return self.caution.text()
+
     def subject(self) -> Focus | None:
         return self.workspace.selection.selected
 
@@ -50,6 +70,7 @@ class WhyPanel(Panel):
         if not self.isVisible():
             return
         if focus := self.subject():
+            self._explained = focus
             self.explain(focus)
         else:
             self.refuse(self.invitation)
@@ -79,11 +100,16 @@ class WhyPanel(Panel):
     def _show(self, *, result: bool) -> None:
         query = self._query
         self.results.setVisible(result)
+        self.save.setEnabled(result and not query.pending)
         self.empty.setVisible(not result)
         self._working.setVisible(isinstance(query, LongQuery) and (query.pending or query.stopped or query.failed))
         self.cancel.setText("Cancel" if query.pending else "Start again")
         self.progress.setVisible(result and query.pending)
         self.status.setText("")
+
+    def _title(self) -> str:
+        cut_short = isinstance(self._query, LongQuery) and (self._query.stopped or self._query.failed)
+        return self.verdict.text() + "\nThe work ended early, so this is only a part of the result." * cut_short
 
     def _cancel_or_retry(self) -> None:
         if isinstance(self._query, LongQuery) and self._query.pending:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QWidget
 
 from tokenglass.chat.attribution import Phrase, whole_words
 from tokenglass.chat.conversation import Node
@@ -13,6 +14,8 @@ from tokenglass.insight.sources import MATTERS, Finding, Findings, Group, Scorer
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.loaded import other_author
 from tokenglass.text.sentences import words
+from tokenglass.ui.panels.figure.origin import Origin, of_focus
+from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.why.panel import WhyPanel, excerpt
 from tokenglass.ui.panels.why.ranking import Entry, Ranking
 from tokenglass.ui.panels.why.verdict import verdict
@@ -46,9 +49,9 @@ class SourcesPanel(WhyPanel):
         self.refine.setToolTip("Leave out its sentences or words one at a time")
         self.without = button("Regenerate without it", self._regenerate, "pill")
         self.without.setToolTip("Pick a part below, and see what the model says when it is missing")
-        legend = Swatches(workspace.theme, {"supports": "+ made it likelier", "opposes": "− worked against it"})
+        self._legend = Swatches(workspace.theme, {"supports": "+ made it likelier", "opposes": "− worked against it"})
         self.arrange(
-            column(self.odds, row(self.refine, self.without, STRETCH, spacing=4), self.ranking, legend),
+            column(self.odds, row(self.refine, self.without, STRETCH, spacing=4), self.ranking, self._legend),
             "A figure is the fall in log-probability without that part. Where two parts say the same, either can go, "
             "so neither shows. A source can be wrong too.",
         )
@@ -85,6 +88,21 @@ class SourcesPanel(WhyPanel):
         else:
             self.show_nothing()
         self._paint(phrase, found)
+
+    def chart(self) -> list[QWidget]:
+        return [self.odds, self.ranking, self._legend]
+
+    def table(self) -> Table:
+        yield "text", "where", "effect", "log_p_without"
+        if (phrase := self._phrase) and (found := self.findings):
+            for one in found.ranked:
+                yield _text(one.group), phrase.origin(one.group[0]), one.effect, found.log_p - one.effect
+
+    def origin(self) -> Origin:
+        """A selected token is explained together with the rest of its word."""
+        if not (phrase := self._phrase):
+            return {}
+        return of_focus(Focus(phrase.node, phrase.reply, phrase.positions.start, "selected", len(phrase.positions)))
 
     def refuse(self, reason: str) -> None:
         self._forget()
@@ -157,13 +175,16 @@ def _finer(group: Group) -> Group:
     return group if len(group) > 1 else pieces_of(group[0], words)
 
 
+def _text(group: Group) -> str:
+    return " ".join(part.text.strip() for part in group)
+
+
 def _colour(finding: Finding) -> str:
     return "supports" if finding.effect >= 0 else "opposes"
 
 
 def _entry(phrase: Phrase, found: Findings, finding: Finding, top: float) -> Entry:
     group, effect = finding.group, finding.effect
-    text = " ".join(part.text.strip() for part in group)
     origin = phrase.origin(group[0]) + (f", {len(group):,} parts" if len(group) > 1 else "")
     detail = f"{origin} · {percent(max(math.exp(found.log_p - effect), 1e-30))} without"
-    return Entry(group, text, with_sign(effect), abs(effect) / top, _colour(finding), detail)
+    return Entry(group, _text(group), with_sign(effect), abs(effect) / top, _colour(finding), detail)

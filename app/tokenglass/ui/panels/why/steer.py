@@ -6,17 +6,20 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QGridLayout, QSlider
 
+from tokenglass.chat.provenance import CHANGED
 from tokenglass.errors import InputError
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.changes import Steering
 from tokenglass.model.steering_presets import Preset, presets
+from tokenglass.ui.panels.figure.origin import Origin, of_focus
 from tokenglass.ui.panels.panel import MARGINS, Panel
+from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.panels.why.before_after import BeforeAfter
 from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, label, row, styled
 from tokenglass.ui.widgets.text_box import TextBox
-from tokenglass.ui.widgets.wording import signed
+from tokenglass.ui.widgets.wording import quoted, signed
 
 _NOTCHES, _STRONGEST = 10, 4
 _SLIDING_MILLISECONDS, _TYPING_MILLISECONDS = 150, 700
@@ -30,7 +33,8 @@ class SteerPanel(Panel):
     """What is set here is first tried on the model, so that a mistake is explained in place and changes nothing."""
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace.theme, "Steer", "Push the model towards some examples.")
+        self.save = SaveButton(workspace, "steering", lambda: self.odds, self._table, self._title, origin=self._origin)
+        super().__init__(workspace.theme, "Steer", "Push the model towards some examples.", self.save)
         self._workspace, self._session = workspace, workspace.session
         self._wanted: Steering | None = None
         self._trial = ModelQuery[bool](workspace.session)
@@ -98,6 +102,23 @@ class SteerPanel(Panel):
         self.regenerate.setEnabled(selection.node is not None and self._wanted is None)
         self.status.setVisible(bool(self.status.text()))
         self.odds.refresh(selection.selected)
+        self.save.setEnabled(not self.odds.isHidden() and bool(self.odds.chart.shifts))
+
+    def _title(self) -> str:
+        focus = self._workspace.selection.selected
+        token = quoted(focus.reply.piece_at(focus.position)) if focus else "a token"
+        return f"The odds in the place of {token}, in the real model and in the changed one"
+
+    def _table(self) -> Table:
+        yield "token", "p_real_model", "p_changed_model"
+        yield from ((shift.name, shift.before, shift.after) for shift in self.odds.chart.shifts)
+
+    def _origin(self) -> Origin:
+        changes = self._session.changes
+        origin = of_focus(self._workspace.selection.selected) | {CHANGED: str(changes or "")}
+        if steering := changes.steering:
+            origin |= {"More like": " / ".join(steering.towards), "Less like": " / ".join(steering.away)}
+        return origin
 
     def _examples(self, name: str) -> TextBox:
         box = styled(TextBox(), "field")

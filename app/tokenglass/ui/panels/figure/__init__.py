@@ -1,0 +1,1 @@
+"""A chart as a figure: drawn whole, with its title, legend and origin, for a PNG or SVG file."""
