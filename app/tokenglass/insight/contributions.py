@@ -6,17 +6,18 @@ logit splits into one share for each update. A share is not a cause: later layer
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenglass.engine.decoder import Decoder
 from tokenglass.errors import InputError
 from tokenglass.insight.attention import attention_row, read_architecture
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.changes import Component
+from tokenglass.model.loaded import Model
 from tokenglass.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def contributions(access: ModelAccess, ids: Sequence[int], token: int, rival: in
     architecture = read_architecture(model.decoder, model.folder)
     if outside := [one for one in (token, rival or 0) if not 0 <= one < model.decoder.vocabulary]:
         raise InputError(f"Token ID {outside[0]:,} is outside the model's vocabulary of {model.decoder.vocabulary:,}.")
-    decoder, readout = access.reading(ids), _readout(model.tokenizer, model.graph_file)
+    decoder, readout = access.reading(ids), readout_of(model)
     logits = decoder.logits_after(len(ids), interrupt).astype(np.float64)
     states = decoder.inspect(range(position, position + 1), interrupt).states[:, 0]
     weights = attention_row(decoder, architecture, position, interrupt).weights
@@ -73,10 +74,7 @@ def contributions(access: ModelAccess, ids: Sequence[int], token: int, rival: in
     heads = np.empty((architecture.layers, architecture.heads))
     for layer in range(architecture.layers):
         interrupt.check()
-        grouped = weights[layer].reshape(architecture.kv_heads, -1, len(ids))
-        outputs = np.einsum("gqk,gkd->gqd", grouped, decoder.values(layer, len(ids))).reshape(architecture.heads, -1)
-        if hooks:
-            outputs *= hooks.heads[layer] * hooks.attention[layer]
+        outputs = head_outputs(decoder, layer, weights[layer])
         heads[layer] = readout.head_updates(layer, outputs) @ direction
 
     shifts = hooks.shift @ direction if hooks and position else np.zeros(architecture.layers)
@@ -87,9 +85,20 @@ def contributions(access: ModelAccess, ids: Sequence[int], token: int, rival: in
     return Contributions(logit, float(along[0]), heads, feed_forward, float(shifts.sum()), float(rest), weights)
 
 
-def _readout(tokenizer: Tokenizer, graph_file: Path) -> "Readout":
+def head_outputs(decoder: Decoder, layer: int, weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each head's blend of the cached values, `[heads, head_size]`. It is 0 for a head that is switched off."""
+    heads, length = weights.shape
+    values = decoder.values(layer, length)
+    outputs: NDArray[np.float32] = np.einsum("gqk,gkd->gqd", weights.reshape(len(values), -1, length), values)
+    outputs = outputs.reshape(heads, -1)
+    if hooks := decoder.hooks:
+        outputs *= hooks.heads[layer] * hooks.attention[layer]
+    return outputs
+
+
+def readout_of(model: Model) -> "Readout":
     from tokenglass.engine.graphs.readout import Readout  # Launch does not wait for onnx.
 
-    if tokenizer not in _READOUTS:
-        _READOUTS[tokenizer] = Readout(graph_file)
-    return _READOUTS[tokenizer]
+    if model.tokenizer not in _READOUTS:
+        _READOUTS[model.tokenizer] = Readout(model.graph_file)
+    return _READOUTS[model.tokenizer]

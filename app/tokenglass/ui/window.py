@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 
 from tokenglass.ui.menus import build_menus
+from tokenglass.ui.panels.picture.sketch import Part
 from tokenglass.ui.shell.closing import confirm_loss, report_last_writes
 from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.shell.transfer import export_chats
@@ -51,6 +52,7 @@ class MainWindow(WindowLayout):
         self.pipeline.opened.connect(self.show_view)
         workspace.panel_wanted.connect(self.show_view)
         self.contributions.head_wanted.connect(self.attention.show_head)
+        self.picture.opened.connect(self._open_part)
         workspace.models_wanted.connect(self.models)
         workspace.model_given.connect(self._add_model)
         self._show_current_chat()
@@ -82,6 +84,22 @@ class MainWindow(WindowLayout):
             self.workspace.close()
             report_last_writes(self.workspace.store, loss_accepted=unsaved)
             self.closed.emit()
+
+    def _open_part(self, part: Part) -> None:
+        """Show the panel of a part of the picture, for the same token."""
+        typed, component = self.picture.typed(), part.component
+        self.show_view(part.panel)
+        if part.panel == "Layers":
+            self.layers.show_text(typed[0] if typed else "")
+            if typed:
+                self.layers.bar.choose(typed[1])
+        elif part.panel == "Attention" and component and isinstance(component.part, int):
+            self.attention.show_head(component.layer, component.part)
+            if typed:
+                self.attention.show_text(*typed)
+        elif part.panel == "Contributions" and component:
+            self.contributions.refresh()  # It forgets its pick as it takes up a new token.
+            self.contributions.pick(component)
 
     def _add_model(self, path: str) -> None:
         self.models().add(path)

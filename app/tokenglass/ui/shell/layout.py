@@ -12,6 +12,7 @@ from tokenglass.ui.panels.attention.panel import AttentionPanel
 from tokenglass.ui.panels.embeddings.panel import EmbeddingsPanel
 from tokenglass.ui.panels.layers.panel import LayersPanel
 from tokenglass.ui.panels.next_token import NextTokenPanel
+from tokenglass.ui.panels.picture.panel import PicturePanel
 from tokenglass.ui.panels.pipeline import PipelineStrip
 from tokenglass.ui.panels.sampler import SamplerPanel
 from tokenglass.ui.panels.template import TemplatePanel
@@ -53,6 +54,7 @@ class WindowLayout(QMainWindow):
         self._models: ModelsDialog | None = None
         self.next_token, self.sampler = NextTokenPanel(workspace), SamplerPanel(workspace)
         self.template, self.token_ids = TemplatePanel(workspace), TokenIdsPanel(workspace)
+        self.picture = PicturePanel(workspace)
         self.attention, self.layers = AttentionPanel(workspace), LayersPanel(workspace)
         self.embeddings, self.tokenizer = EmbeddingsPanel(workspace), TokenizerPanel(workspace)
         self.sources, self.contributions = SourcesPanel(workspace), ContributionsPanel(workspace)
@@ -61,7 +63,7 @@ class WindowLayout(QMainWindow):
         views = {
             "Generation": (self.next_token, self.sampler, self.template, self.token_ids),
             "Why": (self.sources, self.contributions, self.alternatives, self.ask_again, self.steer),
-            "Inside": (self.attention, self.layers),
+            "Inside": (self.picture, self.attention, self.layers),
             "Words": (self.tokenizer, self.embeddings),
         }
         self.views = Views(self, views, _PANEL_HEIGHTS)
