@@ -201,7 +201,7 @@ def test_the_panels_keep_their_share_of_a_wider_window_and_sub_tabs_switch_them(
     window.show_view("Inside")
     app.settle()
     app.click(
-        next(pill for pill in window.attention.findChildren(type(window.sources.cancel)) if pill.text() == "Layers")
+        next(pill for pill in window.picture.findChildren(type(window.sources.cancel)) if pill.text() == "Layers")
     )
     assert [dock for dock in window.views.docks if dock.isVisible()] == [window.layers]
 

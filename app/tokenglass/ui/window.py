@@ -53,6 +53,7 @@ class MainWindow(WindowLayout):
         workspace.panel_wanted.connect(self.show_view)
         self.contributions.head_wanted.connect(self.attention.show_head)
         self.picture.opened.connect(self._open_part)
+        self.picture.widen.clicked.connect(self.toggle_wide)
         workspace.models_wanted.connect(self.models)
         workspace.model_given.connect(self._add_model)
         self._show_current_chat()

@@ -155,6 +155,16 @@ class WindowLayout(QMainWindow):
         )
         self.split.setSizes([px(_SIDEBAR_WIDTH), 1])
 
+    def toggle_wide(self) -> None:
+        """Give the panels all the width that the chat can spare, or their usual share again."""
+        if self.picture.width() > self.width() * _PANEL_SHARE and self.sidebar.isHidden():
+            self.sidebar.setHidden(self.fitting.guided)
+            self.fitting.refit()
+            self.reset_widths()
+        else:
+            self.sidebar.hide()
+            self.views.set_width(self.width())
+
     def _show_only_download(self, only: bool) -> None:
         self.pane.show_only_download(only)
         self.fitting.guided = only

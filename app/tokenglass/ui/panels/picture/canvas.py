@@ -18,6 +18,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QSizePolicy, QToolTip, QWidget
 
+from tokenglass.ui.panels.figure.drawing import Drawing
 from tokenglass.ui.panels.picture.camera import Camera
 from tokenglass.ui.panels.picture.light import Light
 from tokenglass.ui.panels.picture.scene import area, corner, paint_boards, paint_links
@@ -35,7 +36,7 @@ _ARROWS: dict[int, tuple[int, int]] = {
 }
 _ZOOMS: dict[int, float] = {_Key.Key_Plus: ZOOM_STEP, _Key.Key_Equal: ZOOM_STEP, _Key.Key_Minus: 1 / ZOOM_STEP}
 _PAN_PIXELS = 60
-_NEIGHBOURS_COST = 0.85  # Boards are shown together if that leaves them this share of their size.
+_NEIGHBOURS_COST = 0.8  # Boards are shown together if that leaves them this share of their size.
 
 
 class Canvas(QWidget):
@@ -84,10 +85,7 @@ class Canvas(QWidget):
 
     def framed(self) -> range:
         alone = self.camera.fit(area(range(1)))
-        counts = range(1, max(len(self.boards), 1) + 1)
-        count = max(n for n in counts if self.camera.fit(area(range(n))) >= _NEIGHBOURS_COST * alone)
-        first = max(self.current + 1 - count, 0)
-        return range(first, first + count)
+        return self._around(max(n for n in (1, 2, 3) if self.camera.fit(area(range(n))) >= _NEIGHBOURS_COST * alone))
 
     def fit(self, *, glide: bool = True) -> None:
         self.camera.frame(area(self.framed()), glide=glide)
@@ -100,6 +98,19 @@ class Canvas(QWidget):
     def point_of(self, part: Part, board: int | None = None) -> QPointF:
         """Where its middle is in the widget."""
         return self._transform().map(part.rect.center() + corner(self.current if board is None else board))
+
+    def drawing(self, width: int) -> Drawing:
+        """For a figure: at least two boards, which have the shape of a slide."""
+        shown = self._around(max(len(self.framed()), 2))
+        boards, place, zoom = self.boards, area(shown), self._theme.zoom
+
+        def paint(painter: QPainter) -> None:
+            painter.scale(zoom, zoom)
+            painter.translate(-place.topLeft())
+            paint_boards(painter, boards, shown)
+            paint_links(painter, boards, shown)
+
+        return Drawing((place.size() * zoom).toSize(), paint)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(1, self._theme.px(HEIGHT / 2))
@@ -135,7 +146,9 @@ class Canvas(QWidget):
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
             found = self._find(QPointF(event.pos()))
-            QToolTip.showText(event.globalPos(), plain_tooltip(f"{found[1].name}\n{found[1].text}") if found else "", self)
+            QToolTip.showText(
+                event.globalPos(), plain_tooltip(f"{found[1].name}\n{found[1].text}") if found else "", self
+            )
             return True
         if isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
             self.camera.zoom(1 + event.value(), event.position())
@@ -200,6 +213,11 @@ class Canvas(QWidget):
 
     def _transform(self) -> QTransform:
         return self.camera.transform(self.devicePixelRatioF())
+
+    def _around(self, count: int) -> range:
+        """Up to this many boards: the current one, those that lead to it, and then those that follow."""
+        first = max(self.current + 1 - count, 0)
+        return range(first, min(first + count, max(len(self.boards), 1)))
 
     def _shown(self) -> range:
         return range(len(self.boards)) if self.camera.free or self.camera.moving else self.framed()

@@ -8,12 +8,13 @@ from tokenglass.ui.panels.picture.sketch import Part
 from tokenglass.ui.panels.picture.snapshot import Zoom
 from tokenglass.ui.widgets.controls import ElidedLabel, button, column, label, plain_tooltip, row
 
-_ABOUT = {
-    Zoom.WHOLE: "A token becomes a vector, every layer adds to it, and the result scores the next token.",
+ABOUT = {
+    Zoom.WHOLE: "A token becomes a vector, the residual stream. Every layer adds to it, and the result gives "
+    "a logit for each token that could come next.",
     Zoom.LAYER: "Attention brings in what it finds at earlier tokens. The feed-forward part then works on the result.",
     Zoom.HEAD: "The better a key matches the query, the more of its value is passed on. "
     "That is where a head looks, not what mattered.",
-    Zoom.FEED_FORWARD: "These pushes are direct, and later layers can undo them. Most neurons have no one clear meaning.",
+    Zoom.FEED_FORWARD: "These pushes are direct, and later layers can undo them. Few neurons have one clear meaning.",
 }
 
 
@@ -43,7 +44,7 @@ class Details(QWidget):
     def show_part(self, part: Part | None, zoom: Zoom, changes: Changes, *, late: bool) -> None:
         """`late` offers the whole vocabulary."""
         self.name.setText(*([part.name] if part else ["Click a part, or double-click to zoom in", "Click a part"]))
-        self.text.setText(part.text if part else _ABOUT[zoom])
+        self.text.setText(part.text if part else ABOUT[zoom])
         self.text.setToolTip(plain_tooltip(self.text.text()))
         self.vocabulary.setVisible(late)
         self.enter.setVisible(bool(part and part.inside))

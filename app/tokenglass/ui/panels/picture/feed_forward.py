@@ -28,7 +28,9 @@ def draw_feed_forward(theme: Theme, shot: Snapshot, neurons: Neurons, pushes: Pu
         others = f"and {count - len(neurons.strongest):,} other neurons"
         sketch.text(QRectF(0, 480, _OUT - 12, 16), others, "muted", size=10, align=RIGHT)
     else:
-        sketch.text(QRectF(0, 240, WIDTH, 60), "It is switched off, so no neuron adds anything.", "changed", align=CENTRE)
+        sketch.text(
+            QRectF(0, 240, WIDTH, 60), "It is switched off, so no neuron adds anything.", "changed", align=CENTRE
+        )
     for index, neuron in reversed(list(enumerate(neurons.strongest))):  # The heavier lines lie on top.
         level, share = _TOP + (index + 0.5) * _PITCH, float(neurons.sizes[neuron] / neurons.sizes.max())
         ink = sketch.ink("feed_forward", 0.3 + 0.7 * share)

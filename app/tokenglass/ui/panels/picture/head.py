@@ -58,6 +58,9 @@ def _query(sketch: Sketch, shot: Snapshot, head: Head, own: Part) -> None:
     sketch.text(QRectF(244 if angle is None else 261, 54, 210, 14), turned, "muted", size=10)
     text = f"{model.head_size} numbers made from «{token}», {turned}. {opening_numbers(head.query)}"
     text += f" Heads {first} to {first + sharing - 1} share their keys and values." * (sharing > 1)
+    if sharing > 1:
+        shared = f"heads {first} to {first + sharing - 1} share these keys and values"
+        sketch.text(QRectF(190, 80, WIDTH - 192, 14), shared, "muted", size=9, align=RIGHT)
     sketch.parts.append(replace(own, name="Query", text=text, rect=_QUERY))
 
 
@@ -83,7 +86,9 @@ def _rows(sketch: Sketch, shot: Snapshot, head: Head, own: Part) -> None:
         rect = QRectF(0, _TOP + index * pitch + 1, _VALUES + _STRIP + 5, pitch - 2)
         level, weight, token = rect.center().y(), float(listed[index]), shot.label(position)
         sketch.box(rect, sketch.ink("attention", 0.03 + 0.2 * weight), radius=5)
-        sketch.chip(QRectF(4, level - 10, sketch.chip_width(token, 84), 20), token, "text" * (position == shot.position))
+        sketch.chip(
+            QRectF(4, level - 10, sketch.chip_width(token, 84), 20), token, "text" * (position == shot.position)
+        )
         sketch.text(QRectF(86, level - 7, 33, 14), f"{position:,}", "muted", size=9, align=RIGHT)
         sketch.vector(QRectF(_KEYS, level - 13, _STRIP, 26), keys[index], "muted", float(np.abs(keys).max()))
         sketch.text(QRectF(228, level - 7, 42, 14), signed(float(head.scores[index]), 1), size=10, align=RIGHT)

@@ -92,7 +92,9 @@ def _attention(sketch: Sketch, shot: Snapshot) -> None:
         turned = f"position {shot.position:,} turns the queries and keys"
     window = model.attention[layer].window
     sketch.text(QRectF(rect.x() + 30, legend + 16, 322, 14), turned, "muted", size=10)
-    text = f"Its {model.heads} heads together add a vector of length {size:,.2f}, made from earlier tokens and this one."
+    text = (
+        f"Its {model.heads} heads together add a vector of length {size:,.2f}, made from earlier tokens and this one."
+    )
     text += f" They see only the last {window:,} tokens." if window else ""
     sketch.parts.append(Part(f"Attention {layer}", text, QRectF(rect.x(), rect.y(), rect.width(), 36), "Attention"))
 

@@ -1,7 +1,8 @@
-"""The Model panel. It keeps where the picture is opened up, asks for its numbers, and acts on the part that is picked."""
+"""The Model panel. It keeps where the picture is opened up, asks for its numbers, and acts on the picked part."""
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QHideEvent, QShortcut
@@ -9,9 +10,10 @@ from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.anatomy import is_late
 from tokenglass.service.controls import SLOW_SECONDS
+from tokenglass.ui.panels.figure.origin import of_subject
 from tokenglass.ui.panels.panel import MARGINS, Panel, empty_state
 from tokenglass.ui.panels.picture.canvas import ZOOM_STEP, Canvas
-from tokenglass.ui.panels.picture.details import Details
+from tokenglass.ui.panels.picture.details import ABOUT, Details
 from tokenglass.ui.panels.picture.scene import draw_boards
 from tokenglass.ui.panels.picture.sketch import Part
 from tokenglass.ui.panels.picture.snapshot import Place, Request, Snapshot, Zoom, take
@@ -38,8 +40,17 @@ class PicturePanel(Panel):
 
     def __init__(self, workspace: Workspace) -> None:
         theme = workspace.theme
-        self.save = SaveButton(workspace, "model", lambda: self.canvas, self._table, lambda: self.bar.heading.text())
-        super().__init__(theme, "Model", "The transformer, at work on this token.", self.save)
+        self.save = SaveButton(
+            workspace,
+            "model",
+            lambda: self.canvas,
+            self._table,
+            lambda: self.bar.heading.text(),
+            origin=lambda: of_subject(workspace, self.shot.subject if self.shot else None),
+            note=lambda: ABOUT[self.place.zoom],
+        )
+        self.widen = ToolButton(theme, "Widen the picture, or narrow it again", icon="fill")
+        super().__init__(theme, "Model", "The transformer at work.", self.widen, self.save)
         self._workspace, self._inquiry = workspace, Inquiry[Snapshot](workspace)
         self.place = Place()
         self.shot: Snapshot | None = None
@@ -85,7 +96,9 @@ class PicturePanel(Panel):
             return
         request, query, shot = self._request(), self._inquiry.model_query, None
         if request:
-            shown = self._inquiry.get(request.subject, request.place, partial(take, request, self.shot))
+            # Two replies can have the same tokens and another draw. A running one has a new record at every token.
+            detail = request.place, request.altered, None if request.subject.why == "newest" else request.record
+            shown = self._inquiry.get(request.subject, detail, partial(take, request, self.shot))
             shot = shown[1] if shown else None
         else:
             self._inquiry.forget()
@@ -119,7 +132,8 @@ class PicturePanel(Panel):
 
     def _connect(self) -> None:
         workspace, details = self._workspace, self.details
-        for signal in (self.bar.changed, self._inquiry.model_query.changed, workspace.session.model_changed):
+        session, query = workspace.session, self._inquiry.model_query
+        for signal in (self.bar.changed, query.changed, session.model_changed, session.run_changed):
             signal.connect(self.invalidate)
         workspace.host.leaving.connect(self._forget)
         self.theme.changed.connect(self._forget_drawing)
@@ -154,7 +168,9 @@ class PicturePanel(Panel):
         if changes and changes != subject.changes and session.conversation is session.own_chat and not session.run:
             return Request(replace(subject, changes=changes), self.place, altered=not subject.changes)
         focus = self._workspace.selection.focus
-        return Request(subject, self.place, focus.reply.record_at(subject.position) if focus and not subject.typed else None)
+        return Request(
+            subject, self.place, focus.reply.record_at(subject.position) if focus and not subject.typed else None
+        )
 
     def _example(self) -> Subject | None:
         model = self._workspace.host.model
@@ -206,8 +222,8 @@ class PicturePanel(Panel):
         else:
             self._show(None)
 
-    def _go(self, **changes: object) -> None:
-        self.place = replace(self.place, **changes)  # type: ignore[arg-type]
+    def _go(self, **changes: Any) -> None:
+        self.place = replace(self.place, **changes)
         with QSignalBlocker(self.tabs):
             self.tabs.choose(self.place.zoom)
         self.invalidate()
@@ -232,7 +248,12 @@ class PicturePanel(Panel):
             self._open()
 
     def _leave(self) -> None:
-        self._go(zoom=Zoom.LAYER if self.place.zoom > Zoom.LAYER else Zoom.WHOLE)
+        """The part that was open stays picked."""
+        if (shot := self.shot) and (zoom := shot.asked.zoom) != Zoom.WHOLE:
+            names = {Zoom.LAYER: f"Layer {shot.layer}", Zoom.HEAD: f"Head {shot.layer}.{shot.head}"}
+            outer = Zoom.WHOLE if zoom == Zoom.LAYER else Zoom.LAYER
+            self.canvas.pick(names.get(zoom, f"Feed-forward {shot.layer}"), outer)
+            self._go(zoom=outer)
 
     def _turn_layer(self, steps: int) -> None:
         if shot := self.shot:

@@ -48,7 +48,9 @@ def shares_panel(shot: Snapshot) -> str:
     return "Layers" if shot.subject.typed or shot.following is None else "Contributions"
 
 
-def vector_card(sketch: Sketch, top: float, title: str, numbers: Floats, colour: str, panel: Part | None = None) -> None:
+def vector_card(
+    sketch: Sketch, top: float, title: str, numbers: Floats, colour: str, panel: Part | None = None
+) -> None:
     """A vector of the stream's width, across the board. `panel` is a part whose panel and switch it shares."""
     rect, length = QRectF(0, top, WIDTH, 36), float((numbers @ numbers) ** 0.5)
     shown = numbers[:SHOWN_NUMBERS]

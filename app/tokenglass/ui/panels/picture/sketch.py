@@ -113,7 +113,9 @@ class Sketch:
 
         self._strokes.append(stroke)
 
-    def heading(self, rect: QRectF, title: str, note: str, colour: str = "text", align: Qt.AlignmentFlag = LEFT) -> None:
+    def heading(
+        self, rect: QRectF, title: str, note: str, colour: str = "text", align: Qt.AlignmentFlag = LEFT
+    ) -> None:
         """A bold line over a quiet one, in the top 28 units of `rect`."""
         self.text(QRectF(rect.x(), rect.y(), rect.width(), 14), title, colour, bold=True, align=align)
         self.text(QRectF(rect.x(), rect.y() + 14, rect.width(), 14), note, "muted", size=10, align=align)
@@ -183,7 +185,9 @@ class Sketch:
         """The sign of position: a hand that has turned by `angle`."""
         self.disc(centre, radius, self.ink("surface"), self.ink("text"))
         reach = radius - 1.8
-        self.line([centre, (centre[0] + reach * math.sin(angle), centre[1] - reach * math.cos(angle))], self.ink("text"))
+        self.line(
+            [centre, (centre[0] + reach * math.sin(angle), centre[1] - reach * math.cos(angle))], self.ink("text")
+        )
 
     def cross_out(self, rect: QRectF) -> None:
         """The sign of a part that is switched off."""

@@ -58,6 +58,7 @@ class Snapshot:
     outcomes: list[Outcome]
     record: TokenRecord | None
     recomputed: bool
+    altered: bool
     asked: Place = Place()
     layer: int = 0
     head: int = 0
@@ -110,12 +111,13 @@ def take(request: Request, earlier: Snapshot | None, access: ModelAccess) -> Sna
     if subject.position == 0:
         raise InputError("No step produced the very first token: the model had read nothing yet. Pick a later one.")
     decoder = subject.decoder(access.under(subject.changes) if subject.typed else access, subject.position)
-    if earlier and earlier.subject == subject:
-        whole = replace(earlier, neurons=None, looking=None, pushes=None, pushed=())
+    if earlier and (earlier.subject, earlier.altered) == (subject, request.altered):
+        whole = replace(earlier, record=request.record, neurons=None, looking=None, pushes=None, pushed=())
     else:
         step = anatomy.read_step(model, decoder, subject.position - 1, access.interrupt)
         recomputed = not request.altered and subject.recomputed(decoder, subject.position - 1)
-        whole = Snapshot(subject, model.info.title, step, _outcomes(request, step, access), request.record, recomputed)
+        outcomes = _outcomes(request, step, access)
+        whole = Snapshot(subject, model.info.title, step, outcomes, request.record, recomputed, request.altered)
     step, shape = whole.step, whole.step.architecture
     layer = place.layer if place.layer is not None and 0 <= place.layer < shape.layers else shape.layers // 2
     busiest = int(step.head_sizes[layer].argmax())

@@ -168,11 +168,11 @@ def _position(sketch: Sketch, shot: Snapshot) -> None:
 
 
 def _odds(sketch: Sketch, shot: Snapshot) -> None:
-    vocabulary, changed = shot.step.architecture.vocabulary, shot.outcomes[0].p_real is not None
+    vocabulary, changed = shot.step.architecture.vocabulary, shot.altered
     sketch.card(_ODDS, "model")
     top = _ODDS.top()
     sketch.text(QRectF(10, top + 5, 140, 14), "Logits and softmax", "model", bold=True)
-    note = "changed model (│ real)" if changed else f"{vocabulary:,} tokens are scored"
+    note = "changed; a line marks the real" if changed else f"{vocabulary:,} tokens are scored"
     sketch.text(QRectF(150, top + 5, 172, 14), note, "changed" if changed else "muted", size=10, align=RIGHT)
     for index, outcome in enumerate(shot.outcomes):
         line = top + 24 + 18 * index
@@ -185,10 +185,10 @@ def _odds(sketch: Sketch, shot: Snapshot) -> None:
         sketch.text(QRectF(272, line, 50, 16), percent(max(outcome.p, 1e-30)), size=10, align=RIGHT)
     listed = (
         f"«{one.label}» {percent(max(one.p, 1e-30))}"
-        + ("" if one.p_real is None else f" (really {percent(max(one.p_real, 1e-30))})")
+        + ("" if one.p_real is None else f" (was  {percent(max(one.p_real, 1e-30))})")
         for one in shot.outcomes
     )
-    text = f"The last vector scores every token, and softmax makes the scores odds: {', '.join(listed)}."
+    text = f"Softmax turns the scores into odds: {', '.join(listed)}."
     sketch.parts.append(Part("Logits", text, _ODDS, "Layers" if shot.subject.typed else "Next token"))
 
 
@@ -237,6 +237,6 @@ def _parameters(sketch: Sketch, shot: Snapshot) -> None:
         sketch.text(QRectF(legend + 10, 523, 130, 14), words, "muted", size=10)
         left, legend = left + width, legend + sketch.measure(words, 10) + 20
     listed = ", ".join(f"{name} {count:,}" for name, count, _ in shares)
-    text = f"{model.parameters:,} learned numbers: {listed}, norms {counts.norms:,}."
-    tied = " The logits use the embedding’s table again." * model.tied
+    text = f"{model.parameters:,} in all: {listed}, norms {counts.norms:,}."
+    tied = " The logits reuse the embedding." * model.tied
     sketch.parts.append(Part("Parameters", text + tied, QRectF(0, 503, _EDGE, 36), "Embeddings"))
