@@ -7,7 +7,7 @@ from tests.ui.vocabulary.pages import opened
 from tokenglass.library import store
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
-from tokenglass.ui.panels.attention.views import ARITHMETIC, MATRIX
+from tokenglass.ui.panels.attention.views import ARITHMETIC, CONTEXT, MATRIX
 
 TEXT = "The cat sat on the mat because it was tired"
 
@@ -55,6 +55,7 @@ def test_gemma_shows_what_its_sliding_window_hides(open_tiny):
     panel = attention(app)
     assert "In 1 of the 2 layers a sliding window hides all but the last 4 tokens" in panel.views.explanation.text()
     panel.pick(0, None)
+    panel.tabs.choose(CONTEXT)
     app.until(lambda: panel.scene.layer == 0)
     assert "left the sliding window" in panel.views.context.tip(5)
     assert "of the attention" in panel.views.context.tip(6)

@@ -15,6 +15,7 @@ from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
+from tokenglass.progress import Progress, Report, unreported
 
 Floats = NDArray[np.float32]
 
@@ -31,18 +32,24 @@ class Row:
     `table` is `[layers + 1, heads + 1, position + 1]`; the last layer and the last head are the means over the
     others. `queries` is `[layers, heads, head_size]`, after any rotary encoding. `first_seen` has each layer's
     earliest visible position, which is 0 unless a sliding window has moved on. Only a position that cannot be seen has
-    a weight of exactly 0.
+    a weight of exactly 0. Each `group_size` neighbouring heads share one set of keys and values.
     """
 
     position: int
     table: Floats
     queries: Floats
     first_seen: tuple[int, ...]
+    group_size: int
 
     @property
     def weights(self) -> Floats:
         """`[layers, heads, position + 1]`"""
         return self.table[:-1, :-1]
+
+    def group(self, head: int) -> range:
+        """The heads that have the same keys and values as this one, itself included."""
+        first = head - head % self.group_size
+        return range(first, first + self.group_size)
 
     def ranked_heads(self, key: int) -> list[tuple[int, int, float]]:
         """Layer, head and weight, starting with the head that gives `key` the most."""
@@ -104,15 +111,18 @@ def attention_row(decoder: Decoder, model: Architecture, position: int, interrup
         interrupt.check()
         table[layer, :-1] = _weights(decoder, model, layer, queries[layer], positions)[:, 0]
     first_seen = tuple(attention.first_seen(position) for attention in model.attention)
-    return Row(position, _with_means(table), queries[:, :, 0], first_seen)
+    return Row(position, _with_means(table), queries[:, :, 0], first_seen, model.heads // model.kv_heads)
 
 
-def attention_matrix(decoder: Decoder, model: Architecture, length: int, interrupt: Interrupt) -> Floats:
+def attention_matrix(
+    decoder: Decoder, model: Architecture, length: int, interrupt: Interrupt, report: Report = unreported
+) -> Floats:
     """`[layers + 1, heads + 1, length, length]`, by query and then key, with the means last as in a `Row`."""
     if length > MATRIX_TOKENS:
         raise InputError(f"The whole matrix is drawn for up to {MATRIX_TOKENS} tokens, and this text has {length:,}.")
     table = np.zeros((model.layers + 1, model.heads + 1, length, length), np.float32)
     for run in decoder.passes(length, _MATRIX_CHUNK):
+        report(Progress("prefill", run.start, length))
         queries = _queries(decoder, model, run, interrupt)
         for layer in range(model.layers):
             table[layer, :-1, run.start : run.stop, : run.stop] = _weights(decoder, model, layer, queries[layer], run)

@@ -58,17 +58,21 @@ class HeadScores:
 def probe_ids(model: Model) -> tuple[int, ...]:
     """A first token for spare attention to rest on, and then the same random tokens twice. Every run gets the same."""
     tokenizer, context = model.tokenizer, model.decoder.context
-    first = tokenizer.encode_raw("\n")[:1] or [0]  # The start token, if the model has one.
     known = range(min(tokenizer.size, model.decoder.vocabulary))
-    ordinary = [token for token in known if not tokenizer.is_added(token) and token not in first]
-    count = min(PROBE_TOKENS, (context - 1) // 2, len(ordinary))
+    ordinary = [token for token in known if not tokenizer.is_added(token)]
+    count = min(PROBE_TOKENS, (context - 1) // 2, len(ordinary) - 1)
     if count < _FEWEST_TOKENS:
         raise InputError(
             f"Measuring the heads takes a context of {2 * _FEWEST_TOKENS + 1} tokens, and the model now runs with "
             f"{context:,}. Choose a longer context."
         )
-    drawn = random.Random(_SEED).sample(ordinary, count)
-    return (*first, *drawn, *drawn)
+    random.Random(_SEED).shuffle(ordinary)
+    drawn, others = ordinary[:count], ordinary[count:]
+    # Without a start token, a capitalised word stands first: after a fragment, some models move their sink.
+    # It is random too, since a head that seeks out a common token would pass for a sink.
+    opening = next((token for token in others if tokenizer.piece(token).istitle()), others[0])
+    first = next(iter(tokenizer.encode_raw("")), opening)
+    return (first, *drawn, *drawn)
 
 
 def head_scores(access: ModelAccess) -> HeadScores:
@@ -76,7 +80,7 @@ def head_scores(access: ModelAccess) -> HeadScores:
     decoder = access.model.decoder
     if decoder not in _MEASURED:
         architecture, ids = read_architecture(decoder, access.model.folder), probe_ids(access.model)
-        weights = attention_matrix(access.whole(ids), architecture, len(ids), access.interrupt)[:-1, :-1]
+        weights = attention_matrix(access.whole(ids), architecture, len(ids), access.interrupt, access.report)[:-1, :-1]
         count = len(ids) // 2
         later, repeated = np.arange(2, len(ids)), np.arange(count + 1, len(ids))
         _MEASURED[decoder] = HeadScores(

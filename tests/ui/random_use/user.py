@@ -140,7 +140,7 @@ class User:
             self.random.choice(("Generation", "Generation", *(dock.windowTitle() for dock in window.views.docks[4:])))
         )
         if self.random.random() < 0.4:
-            window.attention.tabs.choose(self.random.randrange(3))
+            window.attention.tabs.choose(self.random.randrange(4))
             self.random.choice((window.attention.choosing, window.attention.reading)).click()
             self.random.choice(list(window.layers.tabs.pills.values())[:3]).click()
             window.embeddings.open(self.random.choice(window.embeddings.pages[:2]))

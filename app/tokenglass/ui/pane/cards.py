@@ -11,7 +11,7 @@ from tokenglass.chat.conversation import Node
 from tokenglass.ui.pane.attachments import AttachmentButton
 from tokenglass.ui.pane.message_box import MessageBox
 from tokenglass.ui.richtext.view import MessageText
-from tokenglass.ui.state.marks import Tint
+from tokenglass.ui.state.marks import Tint, layered
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ToolButton, button, column, frame, label, row, styled
 
@@ -30,7 +30,7 @@ class Card(QWidget):
         self.text = styled(MessageText(workspace.theme.text_style()), "reading")
         self.text.clicked.connect(self._select)
         self.text.dragged.connect(partial(workspace.selection.dragged.emit, node))
-        self._overlay: Sequence[Tint] = ()
+        self._overlay: list[Tint] = []
         self.shown: QWidget = self.text
         self.editor = styled(QFrame(), "card")
         self.editor.hide()
@@ -62,7 +62,7 @@ class Card(QWidget):
         self.next.setEnabled(place + 1 < len(siblings))
 
     def show_marks(self) -> None:
-        if (tints := self._workspace.marks.on(self.node) or self._own_marks()) != self._overlay:
+        if (tints := layered(self._workspace.marks.on(self.node), self._own_marks())) != self._overlay:
             self._overlay = tints
             self.text.set_overlay(tints)
 

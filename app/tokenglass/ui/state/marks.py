@@ -30,3 +30,9 @@ class Marks(QObject):
 
     def on(self, node: Node) -> Sequence[Tint]:
         return next((tints.get(node, ()) for tints in reversed(self._painters.values())), ())
+
+
+def layered(above: Sequence[Tint], below: Sequence[Tint]) -> list[Tint]:
+    """Tints may not overlap, so one from `below` shows only if none from `above` touches it."""
+    clear = [tint for tint in below if not any(start < tint[1] and tint[0] < end for start, end, _ in above)]
+    return [*above, *clear]

@@ -1,1 +1,1 @@
-"""The Attention panel: which earlier tokens a token draws on, in which layers and heads."""
+"""The Attention panel: which earlier tokens a token looks at, in which layers and heads."""

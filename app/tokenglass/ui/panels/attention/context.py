@@ -2,14 +2,14 @@
 
 from bisect import bisect_left
 
-from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QFontMetrics, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QFontMetrics, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.panels.attention.chart import ARROWS, draw_focus, show_tip
+from tokenglass.ui.panels.attention.chart import draw_focus, show_tip
 from tokenglass.ui.panels.attention.scene import Scene, share
-from tokenglass.ui.panels.attention.shades import Shades
+from tokenglass.ui.panels.attention.tokens import KEYS, TokenPicks, paint_chip, token_tip
 from tokenglass.ui.widgets.controls import CENTRE, styled
 from tokenglass.ui.widgets.theme import Theme
 
@@ -18,18 +18,14 @@ _NUMBERED_TOKENS = 24  # A sentence has room for a figure under each token.
 
 
 class TintedContext(QAbstractScrollArea):
-    key_picked = Signal(object)
-    """An earlier token's position, or None for no token."""
-    subject_picked = Signal(int)
-
-    def __init__(self, theme: Theme) -> None:
+    def __init__(self, theme: Theme, picks: TokenPicks) -> None:
         super().__init__()
         styled(self, "bare")
-        self.setAccessibleName("The context, tinted by attention. Arrow keys pick a token; Enter looks from it")
+        self.setAccessibleName(f"The context, tinted by attention. {KEYS}")
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.viewport().setAutoFillBackground(False)
-        self._theme = theme
+        self._theme, self._picks = theme, picks
         self._scene: Scene | None = None
         self._pieces: tuple[bytes, ...] = ()
         self._places: list[tuple[int, int, int]] = []  # Row, left edge and width.
@@ -53,15 +49,8 @@ class TintedContext(QAbstractScrollArea):
         return QRect(left, top, width, self._pitch - self._theme.px(4))
 
     def tip(self, position: int) -> str:
-        scene = self._scene
-        assert scene
-        name = f"{scene.name(position)}, position {position:,}"
-        if position > scene.query:
-            return f"{name}\nIt comes after {scene.name(scene.query)}, so it cannot be seen. Click to move here."
-        if not scene.weights[position]:
-            return f"{name}\nIt has left the sliding window, so it cannot be seen ({scene.heads_text})."
-        sink = "\nThe sink: left out of the colours, not of the numbers." * (position < scene.first_scaled)
-        return f"{name}\n{share(scene.weights[position])} of the attention ({scene.heads_text}){sink}"
+        assert self._scene
+        return token_tip(self._scene, position)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._theme.px(120), self._theme.px(88))
@@ -125,35 +114,18 @@ class TintedContext(QAbstractScrollArea):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if scene := self._scene:
-            shades = Shades(self._theme, scene.top)
             with QPainter(self.viewport()) as painter:
                 draw_focus(self, painter, self.viewport().rect(), self._theme)
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 for position in self._in_view():
-                    self._paint_token(painter, scene, shades, position)
+                    self._paint_token(painter, scene, position)
 
-    def _paint_token(self, painter: QPainter, scene: Scene, shades: Shades, position: int) -> None:
+    def _paint_token(self, painter: QPainter, scene: Scene, position: int) -> None:
         theme, rect = self._theme, QRectF(self.token_rect(position))
-        ink, figure = theme.colour("text"), share(scene.weights[position]) if position <= scene.query else ""
-        seen = position <= scene.query and scene.weights[position] > 0
-        if seen and position < scene.first_scaled:
-            painter.setBrush(shades.off_scale())
-        elif seen:
-            painter.setBrush(shades.fill(float(scene.weights[position])))
-            ink = shades.ink(float(scene.weights[position]))
-        elif position == scene.subject.position:
-            painter.setBrush(theme.colour("highlight"))
-            figure = "next"
-        else:
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            ink, figure = theme.colour("muted"), "unseen"
-        painter.setPen(Qt.PenStyle.NoPen)
-        if position == scene.key:
-            painter.setPen(QPen(theme.colour("accent"), 2, Qt.PenStyle.DashLine))
-        elif position == scene.query:
-            painter.setPen(QPen(theme.colour("text"), 2))
-        painter.drawRoundedRect(rect, theme.px(4), theme.px(4))
-        painter.setPen(ink)
+        painter.setPen(paint_chip(painter, theme, scene, position, rect))
+        figure = "next" if scene.query < position == scene.subject.position else "unseen"
+        if scene.sees(position):
+            figure = share(scene.weights[position])
         if self._numbered:
             painter.setFont(theme.font("small"))
             painter.drawText(rect.adjusted(0, rect.height() / 2, 0, -2), CENTRE, figure)
@@ -168,26 +140,13 @@ class TintedContext(QAbstractScrollArea):
         self._reveal()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        scene, position = self._scene, self._at(event.position().toPoint())
-        if scene and event.button() == Qt.MouseButton.LeftButton:
-            if position is not None and position > scene.query:
-                self.subject_picked.emit(position)
-            else:
-                self.key_picked.emit(None if position == scene.key else position)
+        self._picks.click(self._scene, self._at(event.position().toPoint()), event)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if (position := self._at(event.position().toPoint())) is not None:
-            self.subject_picked.emit(position)
+        self.mousePressEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        scene = self._scene
-        if scene and (step := ARROWS.get(event.key(), (0, 0))[0]):
-            self.key_picked.emit(scene.query if scene.key is None else min(max(scene.key + step, 0), scene.query))
-        elif scene and scene.key is not None and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.subject_picked.emit(scene.key)
-        elif event.key() in (Qt.Key.Key_Backspace, Qt.Key.Key_Delete):
-            self.key_picked.emit(None)
-        else:
+        if not self._picks.press(self._scene, event):
             super().keyPressEvent(event)
 
     def viewportEvent(self, event: QEvent) -> bool:

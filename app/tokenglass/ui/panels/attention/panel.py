@@ -3,9 +3,12 @@
 from PySide6.QtGui import QHideEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QSizePolicy
 
+from tokenglass.ui.panels.attention.chat_tint import tint_chat
+from tokenglass.ui.panels.attention.head_picker import HeadPicker
 from tokenglass.ui.panels.attention.scene import Scene
 from tokenglass.ui.panels.attention.source import AttentionSource, Look
-from tokenglass.ui.panels.attention.views import HeadPicker, Views
+from tokenglass.ui.panels.attention.views import ARCS, Views
+from tokenglass.ui.panels.figure.origin import of_subject
 from tokenglass.ui.panels.panel import MARGINS, Panel, empty_state
 from tokenglass.ui.panels.saving import SaveButton
 from tokenglass.ui.panels.subject import SubjectBar
@@ -19,7 +22,8 @@ _EMPTY = (
     "That is attention.\n\nSend a message, or type a sentence above, to see where it looks."
 )
 _TABS = {
-    "Context": "The text, tinted by how much attention each token gets",
+    "Arcs": "An arc from the token to each one that it looks at",
+    "Context": "The whole text, tinted by how much attention each token gets, and the leaders",
     "Matrix": "Where every token of a short text looks",
     "Arithmetic": "How one head gets from a query and a key to a weight",
 }
@@ -28,9 +32,16 @@ _TABS = {
 class AttentionPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
         self.save = SaveButton(
-            workspace, "attention", lambda: self.views, lambda: self.views.table(), self._picture_title
+            workspace,
+            "attention",
+            lambda: self.views.figure_parts(),
+            lambda: self.views.table(),
+            self._figure_title,
+            origin=lambda: of_subject(workspace, self.scene.subject if self.scene else None),
+            note=lambda: self.views.figure_note(),
         )
-        super().__init__(workspace.theme, "Attention", "Which earlier tokens the model draws on.", self.save)
+        super().__init__(workspace.theme, "Attention", "Where each head looks.", self.save)
+        self._workspace = workspace
         self.scene: Scene | None = None
         """What is on screen."""
         self._layer: int | None = None
@@ -39,8 +50,8 @@ class AttentionPanel(Panel):
         self._reading = {True: True, False: False}  # By whether the text is typed: nobody chose those tokens.
 
         self.source, self.bar = AttentionSource(workspace), SubjectBar(workspace)
-        self.choosing = button("While choosing it", lambda: self._switch(reading=False), "pill")
-        self.reading = button("While reading it", lambda: self._switch(reading=True), "pill")
+        self.choosing = button("Choosing it", lambda: self._switch(reading=False), "pill")
+        self.reading = button("Reading it", lambda: self._switch(reading=True), "pill")
         self.choosing.setToolTip("Where the model looked in the step that gave the odds for this token")
         self.reading.setToolTip("Where this token looks once it is part of the input")
         for switch in (self.choosing, self.reading):
@@ -56,14 +67,14 @@ class AttentionPanel(Panel):
         self.heads.picked.connect(self.pick)
         self.views.leaders.head_picked.connect(self.pick)
         self.views.key_picked.connect(self.pick_key)
-        self.views.context.subject_picked.connect(self._move_to)
+        self.views.picks.subject_picked.connect(self._move_to)
         self.views.turn.clicked.connect(self._look_from_key)
         self.views.matrix.picked.connect(self._pick_pair)
 
     def show_text(self, text: str, position: int | None = None) -> None:
         """Show a sentence's token, by default its last, while it is read. An empty text returns to the chat."""
         self._reading[True], self._key = True, ()
-        self.tabs.choose(0)
+        self.tabs.choose(ARCS)
         self.bar.set_text(text, position)
 
     def pick(self, layer: int | None, head: int | None) -> None:
@@ -101,11 +112,12 @@ class AttentionPanel(Panel):
         if scene and self.scene and self.views.about_to_show(scene):
             return
         self.scene = scene
+        tint_chat(self._workspace, scene)
         if scene and look:
             remark = self.source.progress or ("recomputed" if look.recomputed else "")
             self.bar.entitle(scene.subject, "Reading" if scene.reading else "", remark)
             self.views.show_scene(scene)
-            self.heads.show_scene(scene)
+            self.heads.show_scene(scene, *self.source.scores(scene.subject))
         else:
             self.bar.entitle(subject, "Reading" if self.reading.isChecked() else "")
             self.empty.setText(self.source.lack if subject else self.bar.problem or _EMPTY)
@@ -119,6 +131,7 @@ class AttentionPanel(Panel):
 
     def hideEvent(self, event: QHideEvent) -> None:
         super().hideEvent(event)
+        tint_chat(self._workspace, None)
         self.source.forget()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -147,8 +160,8 @@ class AttentionPanel(Panel):
         layout.setStretchFactor(self._blank, 1)
         self.set_body(layout, scrolls=True)
 
-    def _picture_title(self) -> str:
-        return f"{self.bar.heading.text()} · {self.scene.heads_text}" if self.scene else ""
+    def _figure_title(self) -> str:
+        return f"Attention\n{self.bar.heading.text()}"
 
     def _compose(self, look: Look) -> Scene:
         layers, heads, seen = look.row.weights.shape

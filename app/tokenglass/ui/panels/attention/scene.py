@@ -57,6 +57,14 @@ class Scene:
             return "mean of all heads" if self.head is None else f"head {self.head}, mean of all layers"
         return f"layer {self.layer}, {'mean of its heads' if self.head is None else f'head {self.head}'}"
 
+    @property
+    def target(self) -> int:
+        """The token that the words are about: the one that was clicked, or else the one that gets most."""
+        return self.favourite(self.layer, self.head) if self.key is None else self.key
+
+    def sees(self, position: int) -> bool:
+        return position <= self.query and bool(self.weights[position])
+
     def name(self, position: int) -> str:
         return quoted(self.subject.pieces[position])
 
@@ -66,9 +74,31 @@ class Scene:
 
     def pairing(self) -> tuple[int, int, int]:
         """A layer, a head and a key. Arithmetic needs one of each, so what is left open is the strongest."""
-        key = self.favourite(self.layer, self.head) if self.key is None else self.key
-        ranked = self.row.ranked_heads(key)
+        key, ranked = self.target, self.row.ranked_heads(self.target)
         return next((at, head, key) for at, head, _ in ranked if self.layer in (None, at) and self.head in (None, head))
+
+    def finding(self) -> str:
+        """What the arcs show, in one sentence."""
+        looker, weight = self.name(self.query), share(self.weights[self.target])
+        seen = "itself" if self.target == self.query else self.name(self.target)
+        if self.query == 0:
+            return self.explanation()
+        if not self.reading:
+            looker = f"To choose the next token, {looker}"
+        if self.key is not None:
+            return f"{looker} gives {seen} {weight} of its attention."
+        if (spare := self.weights[0]) > self.weights[self.target]:
+            return f"{looker} leaves {share(spare)} on the sink. It gives {seen} the next most: {weight}."
+        return f"{looker} looks most at {seen}: {weight}."
+
+    def control(self, table: Floats) -> str:
+        """What the text's other tokens give the same target, from its matrix. A head may look there from everywhere."""
+        target = self.target
+        others = [position for position in range(target + 1, table.shape[-1]) if position != self.query]
+        if target == self.query or len(others) < 2:
+            return ""
+        mean = share(select(table, self.layer, self.head)[others, target].mean())
+        return f"As a control, the {len(others)} other tokens after {self.name(target)} give it {mean} on average."
 
     def explanation(self) -> str:
         looker = self.name(self.query)
@@ -78,9 +108,9 @@ class Scene:
             how = f"{looker} shares out 100% of its attention over itself and earlier tokens, never later ones."
         else:
             how = f"The odds are worked out at the last token read, so this is where {looker} looks."
-        return f"{how} {self._window_text() or 'Spare attention drains to the first token, the “sink”.'}"
+        return f"{how} {self.window_text() or 'Spare attention drains to the first token, the “sink”.'}"
 
-    def _window_text(self) -> str:
+    def window_text(self) -> str:
         """Empty until a sliding window leaves something out of the layers on show."""
         starts = self.row.first_seen if self.layer is None else (self.row.first_seen[self.layer],)
         if not any(starts):
@@ -94,6 +124,11 @@ class Scene:
 
     def spoken(self) -> str:
         return "; ".join(f"{self.name(key)} {share(self.weights[key])}" for key in leaders(self.weights, 5))
+
+
+def rough_share(weight: float | np.floating) -> str:
+    """In whole percents, where there is no room for more."""
+    return "<1%" if 0 < weight < 0.005 else ">99%" if 0.995 <= weight < 1 else f"{weight:.0%}"
 
 
 def share(weight: float | np.floating) -> str:

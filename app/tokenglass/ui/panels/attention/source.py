@@ -1,8 +1,8 @@
-"""The panel's three questions to the model: a token's row, a short text's matrix and one head's arithmetic."""
+"""The panel's questions to the model: a token's row, a short text's matrix, one head's arithmetic, and the habits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from tokenglass.insight.attention import (
     MATRIX_TOKENS,
@@ -14,11 +14,15 @@ from tokenglass.insight.attention import (
     attention_row,
     read_architecture,
 )
-from tokenglass.model.access import ModelAccess
+from tokenglass.insight.heads import HeadScores, head_scores
+from tokenglass.model.access import ModelAccess, ModelBusy
 from tokenglass.ui.panels.attention.scene import Scene
 from tokenglass.ui.panels.subject import Inquiry, Subject
 from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.workspace import Workspace
+
+_CONTROL_TOKENS = 32
+_LINGER_MILLISECONDS = 500
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,11 @@ class AttentionSource(QObject):
         self._looks = Inquiry[Look](workspace)
         self._matrix = ModelQuery[Floats](workspace.session)
         self._pairs = Inquiry[tuple[Scene, Pair]](workspace)
-        for model_query in (self._looks.model_query, self._matrix, self._pairs.model_query):
+        self._scores, self._host = ModelQuery[HeadScores](workspace.session), workspace.host
+        self._lingered = False
+        self._linger = QTimer(self, singleShot=True, interval=_LINGER_MILLISECONDS)
+        self._linger.timeout.connect(self._start_measuring)
+        for model_query in (self._looks.model_query, self._matrix, self._pairs.model_query, self._scores):
             model_query.changed.connect(self.changed)
 
     @property
@@ -61,7 +69,7 @@ class AttentionSource(QObject):
         self._following = subject.why == "newest"
         if query < 0:
             self.forget()
-            self._refuse("Nothing comes before the first token, so it was not chosen. Try “While reading it”.")
+            self._refuse("Nothing comes before the first token, so it was not chosen. Try “Reading it”.")
             return None
 
         def work(access: ModelAccess) -> Look:
@@ -98,6 +106,29 @@ class AttentionSource(QObject):
         self.lack, self.failed = self._matrix.status, self._matrix.failed
         return answer
 
+    def control(self, scene: Scene) -> Floats | None:
+        """The matrix, where it is cheap enough to compute unasked: for one head on a short typed sentence."""
+        cheap = scene.subject.typed and len(scene.subject.ids) <= _CONTROL_TOKENS
+        return self.matrix(scene) if cheap and None not in (scene.layer, scene.head) else None
+
+    def scores(self, subject: Subject) -> tuple[HeadScores | None, str]:
+        """The heads' habits, or why they are lacking. Someone who only passes through the panel starts no work."""
+        worker = self._host.worker
+
+        def work(access: ModelAccess) -> HeadScores:
+            if not access.idle:
+                raise ModelBusy("The heads’ habits will be measured when the running reply ends.")
+            # Each report lets a waiting query in, so that the arcs keep up with clicks meanwhile.
+            return head_scores(replace(access.under(subject.changes), report=lambda _: worker.rest(0)))
+
+        scores = None
+        if self._lingered:
+            scores = self._scores.get((subject.made_by, subject.changes), work, made_by=subject.made_by)
+        elif not self._linger.isActive():
+            self._linger.start()
+        waiting = self._scores.pending or not self._lingered
+        return scores, "Measuring the heads’ habits…" if waiting else self._scores.status
+
     def pair(self, scene: Scene) -> tuple[Scene, Pair] | None:
         """With the scene that it belongs to, which may be an earlier one."""
         pairing = scene.pairing()
@@ -118,6 +149,13 @@ class AttentionSource(QObject):
         self._looks.forget()
         self._pairs.forget()
         self._matrix.cancel()
+        self._linger.stop()
+        if self._scores.pending:
+            self._scores.cancel()
+
+    def _start_measuring(self) -> None:
+        self._lingered = True
+        self.changed.emit()
 
     def _refuse(self, reason: str) -> None:
         self._matrix.cancel()

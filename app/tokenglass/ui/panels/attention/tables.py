@@ -1,6 +1,7 @@
 """The numbers behind each of the panel's charts. They always include the sink."""
 
 from tokenglass.insight.attention import Floats, Pair, select
+from tokenglass.insight.heads import THRESHOLDS, HeadScores
 from tokenglass.text.pieces import piece_text
 from tokenglass.ui.panels.attention.scene import Scene
 from tokenglass.ui.panels.saving import Table
@@ -20,14 +21,19 @@ def context_table(scene: Scene) -> Table:
         )
 
 
-def overview_table(scene: Scene) -> Table:
-    yield "layer", "head", "position", "token", "weight", "weight_on_first_token"
+def overview_table(scene: Scene, scores: HeadScores | None) -> Table:
+    """A mean has no group and no scores."""
+    yield "layer", "head", "position", "token", "weight", "weight_on_first_token", "key_value_group", *THRESHOLDS
     layers, heads, _ = scene.row.weights.shape
     for layer in (None, *range(layers)):
         for head in (None, *range(heads)):
             key = scene.favourite(layer, head) if scene.key is None else scene.key
             weights, token = select(scene.row.table, layer, head), piece_text(scene.subject.pieces[key])
-            yield *_named(layer, head), key, token, float(weights[key]), float(weights[0])
+            group = None if head is None else head // scene.row.group_size
+            habits: list[float | None] = [None] * len(THRESHOLDS)
+            if scores and layer is not None and head is not None:
+                habits = [float(scores.of(habit)[layer, head]) for habit in THRESHOLDS]
+            yield *_named(layer, head), key, token, float(weights[key]), float(weights[0]), group, *habits
 
 
 def matrix_table(scene: Scene, weights: Floats) -> Table:

@@ -1,24 +1,27 @@
-"""The three ways to see one token's attention, and the overview of heads that they share."""
+"""The four ways to see one token's attention."""
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QSizePolicy, QWidget
 
 from tokenglass.ui.panels.attention import tables
+from tokenglass.ui.panels.attention.arcs import Arcs
 from tokenglass.ui.panels.attention.arithmetic import Arithmetic
 from tokenglass.ui.panels.attention.context import TintedContext
 from tokenglass.ui.panels.attention.leaders import Leaders
 from tokenglass.ui.panels.attention.matrix import MatrixChart
-from tokenglass.ui.panels.attention.overview import Overview
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.panels.attention.shades import Legend
 from tokenglass.ui.panels.attention.source import AttentionSource
+from tokenglass.ui.panels.attention.tokens import TokenPicks
+from tokenglass.ui.panels.figure.unrolling import screen_only
 from tokenglass.ui.panels.panel import empty_state
-from tokenglass.ui.panels.saving import SaveButton, Table
+from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, column, frame, label, row, styled
 from tokenglass.ui.widgets.sub_tabs import SubTabs
 
-CONTEXT, MATRIX, ARITHMETIC = range(3)
+ARCS, CONTEXT, MATRIX, ARITHMETIC = range(4)
+CAVEAT = "Attention is where a head looks, not what mattered."
 _SINK = (
     "A head must share out 100% even when it has nothing to look for, and most park the spare part on the first\n"
     "token: the attention sink. Leaving it out of the colours lets the rest show. The numbers always include it."
@@ -28,14 +31,16 @@ _SINK = (
 class Views(QWidget):
     """The view that is not on show asks the model nothing."""
 
-    key_picked = Signal(object)
-
     def __init__(self, workspace: Workspace, source: AttentionSource, tabs: SubTabs) -> None:
         super().__init__()
         theme = workspace.theme
         self._source, self._tabs = source, tabs
         self._scene: Scene | None = None
-        self.context, self.leaders = TintedContext(theme), Leaders(theme)
+        self.picks = TokenPicks(self)
+        self.key_picked = self.picks.key_picked
+        self.arcs, self.finding = Arcs(theme, self.picks), label(wrap=True)
+        self.finding.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.context, self.leaders = TintedContext(theme, self.picks), Leaders(theme)
         self.matrix, self.arithmetic = MatrixChart(theme), Arithmetic(theme)
         self.explanation, self.caption = label(look="small", wrap=True), ElidedLabel(look="heading")
         self.lack = empty_state("")
@@ -52,15 +57,24 @@ class Views(QWidget):
         policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         policy.setHorizontalStretch(1)
         self.sink.setSizePolicy(policy)
-        self._scale = frame(row(self.sink, self.legend, spacing=4))
-        self._title = frame(row(self.caption, self.turn, self.back, self.earlier, self.later, spacing=4))
-        parts = self.explanation, self.context, self._title, self.leaders, self.matrix, self.arithmetic, self.lack
-        layout = column(*parts, self._scale, spacing=4)
+        self._caveat, self._tinted = (
+            label(CAVEAT, "small", wrap=True),
+            screen_only(label("also tinted in the chat", "small")),
+        )
+        self._caveat.setSizePolicy(policy.horizontalPolicy(), QSizePolicy.Policy.Preferred)
+        scale = row(self._caveat, self.sink, self.legend, spacing=4)
+        scale.setStretch(0, 1)
+        self._scale = frame(scale)
+        self._title = frame(row(self.caption, self._tinted, self.turn, self.back, self.earlier, self.later, spacing=4))
+        self._charts = self.arcs, self.leaders, self.matrix, self.arithmetic
+        layout = column(
+            self.context, self._title, *self._charts, self.lack, self.finding, self.explanation, self._scale, spacing=4
+        )
         layout.setStretchFactor(self.context, 3)
-        for widget in (self.leaders, self.matrix, self.arithmetic, self.lack):
+        for widget in (*self._charts, self.lack):
             layout.setStretchFactor(widget, 2)
         self.setLayout(layout)
-        for view in (self.context, self.leaders, self.arithmetic):
+        for view in (self.leaders, self.arithmetic):
             view.key_picked.connect(self.key_picked)
         theme.changed.connect(self._style_sink)
         self._theme = theme
@@ -68,12 +82,12 @@ class Views(QWidget):
 
     def show_scene(self, scene: Scene) -> None:
         self._scene = scene
-        show = (self._show_context, self._show_matrix, self._show_arithmetic)[self._tabs.current]
+        show = (self._show_arcs, self._show_context, self._show_matrix, self._show_arithmetic)[self._tabs.current]
         shown = show(scene) or [self.lack]
         self.lack.setText(self._source.lack)
         styled(self.lack, "error" if self._source.failed else "muted")
-        views = self.context, self.leaders, self.matrix, self.arithmetic, self.lack
-        tools = self.turn, self.back, self.earlier, self.later
+        views = *self._charts, self.context, self.lack, self.finding
+        tools = self.turn, self.back, self.earlier, self.later, self.sink, self._caveat, self._tinted
         for widget in (*views, *tools, self.explanation, self._title, self._scale):
             widget.setVisible(widget in shown)
 
@@ -81,6 +95,20 @@ class Views(QWidget):
         """A pair follows its row within a moment. Keeping the last picture until then avoids a flash."""
         showing = self._tabs.current == ARITHMETIC and self.arithmetic.isVisible()
         return showing and self._source.pair(scene) is None and self._source.pending
+
+    def figure_parts(self) -> list[QWidget]:
+        """What a saved figure has of the view on show."""
+        parts = self.context, self._title, *self._charts, self.finding, self.explanation, self.legend
+        return [part for part in parts if part.isVisible()]
+
+    def figure_note(self) -> str:
+        notes = [CAVEAT]
+        if self.arcs.isVisible():
+            cut = any(isinstance(place, range) for place in self.arcs.line.places)
+            notes.append("The thicker the arc, the more attention" + "; “…” stands for tokens left out" * cut + ".")
+        if self._scene and self._scene.first_scaled and self.legend.isVisible():
+            notes.append("The first token, the sink, is hatched: it is off the scale, but counts in the numbers.")
+        return " ".join(notes)
 
     def table(self) -> Table:
         if scene := self._scene:
@@ -91,12 +119,27 @@ class Views(QWidget):
             return tables.context_table(scene)
         return ()
 
+    def _show_arcs(self, scene: Scene) -> list[QWidget]:
+        self.arcs.show_scene(scene)
+        self.legend.show_top(scene.top)
+        self.caption.setText(scene.heads_text.capitalize())
+        table = self._source.control(scene)
+        self.finding.setText(f"{scene.finding()} {'' if table is None else scene.control(table)}".strip())
+        self.finding.setMinimumHeight(2 * self.finding.fontMetrics().lineSpacing())  # Or the arcs would jump.
+        self.explanation.setText(scene.window_text())
+        shown: list[QWidget] = [self._title, self.arcs, self.finding, self._caveat, self._scale]
+        if self.explanation.text():
+            shown.append(self.explanation)
+        if scene.key is not None:
+            return [*shown, self.turn, self.back]
+        return shown if scene.subject.typed else [*shown, self._tinted]
+
     def _show_context(self, scene: Scene) -> list[QWidget]:
         self.context.show_scene(scene)
         self.leaders.show_scene(scene)
         self.legend.show_top(scene.top)
         self.explanation.setText(scene.explanation())
-        shown: list[QWidget] = [self.explanation, self.context, self._title, self.leaders, self._scale]
+        shown: list[QWidget] = [self.explanation, self.context, self._title, self.leaders, self.sink, self._scale]
         if scene.key is None:
             self.caption.setText(f"Looked at most · {scene.heads_text}")
             return shown
@@ -113,7 +156,7 @@ class Views(QWidget):
         self.caption.setText(
             f"{'Every token' if whole else f'The first {table.shape[-1]} tokens'} · {scene.heads_text}"
         )
-        return [self._title, self.matrix, self._scale]
+        return [self._title, self.matrix, self.sink, self._scale]
 
     def _show_arithmetic(self, scene: Scene) -> list[QWidget]:
         if (answer := self._source.pair(scene)) is None:
@@ -139,51 +182,3 @@ class Views(QWidget):
         box = f"border: 1px solid {theme.colour('muted').name()}; border-radius: 2px"
         size = theme.font("small").pixelSize()
         self.sink.setStyleSheet(f"QCheckBox {{ font-size: {size}px; }} QCheckBox::indicator:unchecked {{ {box}; }}")
-
-
-class HeadPicker(QWidget):
-    picked = Signal(object, object)
-
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__()
-        self._scene: Scene | None = None
-        self.overview, self.legend = Overview(workspace.theme), Legend(workspace.theme)
-        self.layer, self.head = QComboBox(), QComboBox()
-        self.caption = ElidedLabel(look="small")
-        self.save = SaveButton(workspace, "attention heads", lambda: self, self._table)
-        self.save.setAccessibleName("Save the overview of heads or its numbers")
-        for box, name in ((self.layer, "Layer"), (self.head, "Head")):
-            box.setAccessibleName(name)
-            box.setToolTip(f"One {name.lower()}, or the mean of them all")
-            box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-            box.activated.connect(self._read_boxes)
-        title = ElidedLabel("Heads", "heading")
-        title.setToolTip(
-            "Each layer has several heads. Each head shares out its own 100%, and looks for its own thing."
-        )
-        top = row(title, self.layer, self.head, self.save, spacing=4)
-        self.setLayout(column(top, self.overview, row(self.caption, self.legend), spacing=2))
-        self.overview.picked.connect(self.picked)
-
-    def show_scene(self, scene: Scene) -> None:
-        self._scene = scene
-        self.overview.show_scene(scene)
-        self.legend.show_top(float(scene.overview.max()))
-        layers, heads, _ = scene.row.weights.shape
-        for box, noun, count, index in (
-            (self.layer, "layer", layers, scene.layer),
-            (self.head, "head", heads, scene.head),
-        ):
-            if box.count() != count + 1:
-                box.clear()
-                box.addItems([f"All {noun}s", *(f"{noun.capitalize()} {number}" for number in range(count))])
-            box.setCurrentIndex(0 if index is None else index + 1)
-        key = scene.key
-        what = "the most that one head gives any token" if key is None else f"what one head gives {scene.name(key)}"
-        self.caption.setText(f"Each cell: {what}.")
-
-    def _read_boxes(self) -> None:
-        self.picked.emit(*(box.currentIndex() - 1 if box.currentIndex() else None for box in (self.layer, self.head)))
-
-    def _table(self) -> Table:
-        return tables.overview_table(self._scene) if self._scene else ()
