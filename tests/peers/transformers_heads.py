@@ -1,11 +1,10 @@
 """Runs in the transformers environment: each head's scores on a probe, from transformers' own attention weights.
 
-Usage: transformers_heads.py CASES.json FOLDER. Each case gets FOLDER/NAME/truth.npz.
+Usage: transformers_heads.py CASES.json FOLDER. Each case gets FOLDER/NAME.npz, and a random model FOLDER/NAME/.
 """
 
 import json
 import runpy
-import shutil
 import sys
 from pathlib import Path
 
@@ -35,12 +34,9 @@ def scores(folder, ids):
 def main(cases, target):
     torch.set_num_threads(1)
     for name, case in json.loads(cases.read_text(encoding="utf-8")).items():
-        folder = target / name
         if "config" in case:
-            write_random(case["config"], folder)
-            shutil.copytree(case["text_files"], folder, dirs_exist_ok=True)
-        folder.mkdir(exist_ok=True)
-        np.savez(folder / "truth.npz", **scores(case.get("folder", folder), case["ids"]))
+            write_random(case["config"], target / name)
+        np.savez(target / f"{name}.npz", **scores(case.get("folder", target / name), case["ids"]))
 
 
 if __name__ == "__main__":

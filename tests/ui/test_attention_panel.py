@@ -209,7 +209,10 @@ def test_the_chats_token_is_shown_while_choosing_it_and_while_reading_it(app):
 
 
 def test_a_forced_token_keeps_its_tint_where_no_other_covers_it():
-    assert layered([(2, 4, "looked at")], [(0, 2, "forced"), (3, 5, "forced")]) == [(2, 4, "looked at"), (0, 2, "forced")]
+    assert layered([(2, 4, "looked at")], [(0, 2, "forced"), (3, 5, "forced")]) == [
+        (2, 4, "looked at"),
+        (0, 2, "forced"),
+    ]
 
 
 def test_heads_are_labelled_by_what_they_do_and_grouped_by_their_keys(app, tmp_path):

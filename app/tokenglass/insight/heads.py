@@ -51,7 +51,8 @@ class HeadScores:
     def heads_with(self, habit: Habit) -> list[tuple[int, int]]:
         """The layer and head of each that has this label, from the highest score down."""
         scores = self.of(habit)
-        labelled = [(layer, head) for layer, head in np.ndindex(scores.shape) if self.habit(layer, head) == habit]
+        over = np.argwhere(scores > THRESHOLDS[habit]).tolist()
+        labelled = [(layer, head) for layer, head in over if self.habit(layer, head) == habit]
         return sorted(labelled, key=lambda place: -scores[place])
 
 
