@@ -34,6 +34,14 @@ def test_markdown_goes_to_standard_output_or_a_file(cli, tmp_path):
     assert (tmp_path / "chat.md").read_text("utf-8") == printed
 
 
+def test_a_name_that_ends_in_html_gets_a_page(cli, tmp_path):
+    cli("chats", "import", EXPORT)
+    assert cli("chats", "export", "capital00001", "--output", tmp_path / "chat.HTML").status == 0
+    page = (tmp_path / "chat.HTML").read_text("utf-8")
+    assert page.startswith("<!doctype html>") and f"<title>{TITLE}</title>" in page
+    cli("chats", "export", "capital00001", "--output", tmp_path / "no" / "chat.html").assert_failed(2, "Cannot write")
+
+
 def test_a_plain_list_can_come_from_standard_input_and_its_title_cannot_steer_the_terminal(cli):
     assert cli("chats", "import", "-", stdin=b'[{"role": "user", "content": "Hi\\u001b[2J"}]').status == 0
     assert cli("chats", "list").out.endswith("1  Hi [2J\n")

@@ -7,7 +7,7 @@ import sys
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
-from PySide6.QtWidgets import QApplication, QFileDialog
+from PySide6.QtWidgets import QApplication, QComboBox, QFileDialog
 
 from tests.ui.driver import LEFT
 from tokenglass.chat.conversation import Conversation, Node
@@ -187,6 +187,14 @@ def test_a_chat_is_exported_and_imported_through_the_menus(app, tmp_path):
     choose_file(app, tmp_path / "chat.md")
     app.until(lambda: "chat.md" in app.notice)
     assert node.text.strip() in (tmp_path / "chat.md").read_text(encoding="utf-8")
+    app.press(Key.Key_E, Control)
+    dialog = QApplication.activeModalWidget()
+    formats = dialog.findChild(QComboBox, "fileTypeCombo")
+    app.qtbot.keyClicks(formats, "W")
+    assert "Web page" in formats.currentText() and dialog.selectedFiles()[0].endswith("Hi.html")
+    choose_file(app, tmp_path / "chat")
+    app.until(lambda: "chat.html" in app.notice)
+    assert node.reply.model.label in (tmp_path / "chat.html").read_text(encoding="utf-8")
     app.press(Key.Key_E, Control | Shift)
     choose_file(app, tmp_path / "chat.json")
     app.until(lambda: "chat.json" in app.notice)

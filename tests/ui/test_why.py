@@ -8,6 +8,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from tests.ui.driver import LEFT
+from tests.ui.figures import figure_words
 from tokenglass.cli.main import main
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.source import resolve
@@ -209,13 +210,15 @@ def test_bad_steering_is_explained_in_place_and_changes_nothing(app):
     assert app.ask("Hello").text and panel.strength.value() == 0
 
 
-def test_an_alternative_becomes_a_branch_and_asking_again_gives_answers_that_can_be_kept(app, asked):
+def test_an_alternative_becomes_a_branch_and_asking_again_gives_answers_that_can_be_kept(app, asked, tmp_path):
     index = app.selection.selected.position - len(asked.reply.prompt.ids)
     panel = opened(app, "Alternatives", finished)
     stems = [entry for entry in panel.tree.entries if not entry.indented]
     assert [(entry.key[0], entry.share) for entry in stems] == [
         (one.id, pytest.approx(one.p_model)) for one in asked.reply.records[index].odds.top[:4]
     ]
+    words = figure_words(app, panel.save, tmp_path / "alternatives")
+    assert all(entry.figure in words for entry in panel.tree.entries) and "Click" not in words
     panel.tree.setCurrentRow(panel.tree.entries.index(stems[1]))
     app.qtbot.keyClick(panel.tree, Qt.Key.Key_Return)
     branch = app.finish()
@@ -227,6 +230,8 @@ def test_an_alternative_becomes_a_branch_and_asking_again_gives_answers_that_can
     app.until(lambda: panel.query.latest and panel.query.latest[0].reason)
     app.click(panel.cancel)
     first = panel.query.latest[0]
+    words = figure_words(app, panel.save, tmp_path / "again")
+    assert f"Seeds {first.seed}" in words and "Settings Drawn with temperature 0.7" in words and "Forced" not in words
     app.configure(max_tokens=10)
     app.click(panel.cards[0].keep)
     assert first.text.startswith(app.finish().text)

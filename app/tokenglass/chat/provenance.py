@@ -2,6 +2,7 @@
 
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.difference import describe_settings
+from tokenglass.chat.reply import Reply
 from tokenglass.model.changes import describe
 
 MODEL, SETTINGS = "Model", "Settings"
@@ -16,24 +17,23 @@ def reply_settings(node: Node, position: int | None = None) -> dict[str, str]:
     """A line of text under each heading. With a `position`, it tells of the reply only as far as that token."""
     reply = node.reply
     assert reply
-    limit = reply.options.max_tokens
-    changes = describe(reply.changes)
-    if position is not None:
-        changes = str(reply.changes_at(position) or "")
+    settings, options = [describe_settings(node)], reply.options
+    if options.max_tokens:
+        settings.append(f"up to {options.max_tokens:,} tokens")
+    if options.ignore_eos:
+        settings.append("end token ignored")
     lines = {
         MODEL: reply.model.label,
-        SETTINGS: describe_settings(node) + (f" · up to {limit:,} tokens" if limit else ""),
-        CHANGED: changes,
+        SETTINGS: " · ".join(settings),
+        CHANGED: describe(reply.changes) if position is None else str(reply.changes_at(position) or ""),
         LEFT_OUT: ", ".join(f"«{text}»" for text in reply.prompt.left_out),
-        FORCED: _forced(node, reply.length if position is None else position),
+        FORCED: _forced(reply, reply.length if position is None else position),
     }
     return {heading: text for heading, text in lines.items() if text}
 
 
-def _forced(node: Node, position: int) -> str:
+def _forced(reply: Reply, position: int) -> str:
     """The stretches that the user chose in place of the sampler."""
-    reply = node.reply
-    assert reply
     stretches: list[bytes] = []
     forced = {index for index in reply.forced() if len(reply.prompt.ids) + index <= position}
     for index in sorted(forced):

@@ -1,4 +1,4 @@
-"""A chat as a file: lossless JSON of the whole tree, or Markdown of the shown branch. docs/data.md has the format."""
+"""A chat as a file: lossless JSON of the whole tree (see docs/data.md), or the shown branch as Markdown or a page."""
 
 import json
 import math
@@ -19,12 +19,14 @@ from tokenglass.engine.sampler import RANGES
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.model.changes import describe, history_json
 from tokenglass.storage.documents import attachment_json, reading_json
+from tokenglass.storage.page.writing import page_text
 from tokenglass.storage.rows import UNTITLED, options_json, reasoning_json
 from tokenglass.text.tokenizer import well_formed
 
 FORMAT = "tokenglass-chat"
 VERSION = 1
 
+_PAGE_SUFFIXES = (".html", ".htm")
 _FENCE = re.compile(r"^ {0,3}(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
 
 
@@ -38,10 +40,15 @@ def export_text(conversation: Conversation, *, markdown: bool) -> Iterator[str]:
 def write_export(
     conversation: Conversation, path: Path, *, markdown: bool = False, between: Callable[[], None] = lambda: None
 ) -> None:
-    """A name that ends in .md gets Markdown. The file appears whole or not at all. `between` runs after a message."""
+    """A name that ends in .md gets Markdown, and one in .html a page. The file appears whole or not at all.
+
+    `between` runs after each part of it, which is a message at most.
+    """
+    suffix = ".md" if markdown else path.suffix.lower()
 
     def parts() -> Iterator[bytes]:
-        for part in export_text(conversation, markdown=markdown or path.suffix.lower() == ".md"):
+        text = _page(conversation) if suffix in _PAGE_SUFFIXES else export_text(conversation, markdown=suffix == ".md")
+        for part in text:
             yield part.encode()
             between()
 
@@ -59,6 +66,10 @@ def write_file(path: Path, parts: Iterable[bytes]) -> None:
     except OSError as error:
         wrong_name = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError)
         raise (InputError if wrong_name else TokenglassError)(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _page(conversation: Conversation) -> Iterator[str]:
+    return map(well_formed, page_text(conversation))
 
 
 def _markdown(conversation: Conversation) -> Iterator[str]:

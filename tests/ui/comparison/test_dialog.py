@@ -7,6 +7,7 @@ from PySide6.QtGui import QImage
 
 from tests.depth_reference import DEPTH
 from tests.reference import REFERENCE
+from tests.ui.figures import figure_words
 from tokenglass.ui.comparison.continuations import magnitude
 
 
@@ -78,7 +79,8 @@ def test_continuations_are_scored_token_by_token_and_saved(app, tmp_path):
     tab.first.selectAll()
     app.qtbot.keyClicks(tab.first, "=1")
     answered(app, tab, "=1")
-    tab.save.save_picture(tmp_path / "chart.png")
+    words = figure_words(app, tab.save, tmp_path / "chart")
+    assert all(fact in words for fact in ("Prompt The Eiffel Tower is", "First =1", tab.verdict.text(), "(8-bit)"))
     tab.save.save_numbers(tmp_path / "numbers.csv")
     app.until(lambda: app.notice.endswith("numbers.csv"))
     rows = list(csv.DictReader((tmp_path / "numbers.csv").read_text("utf-8-sig").splitlines()))

@@ -18,16 +18,18 @@ if TYPE_CHECKING:
     from tokenglass.storage.histories.importer import ImportReport
 
 _NAMED_PROBLEMS = 3
+_CHAT_FORMATS = ("html", "md", "json")
 
 
 def export_chat(parent: QWidget, workspace: Workspace, suffix: str) -> None:
+    """The dialog starts at the format with this suffix, and offers the others."""
     chat = workspace.session.conversation
 
     def save(path: Path) -> None:
         workspace.store.export_file(chat, path, lambda: workspace.notice.emit(f"Exported to {path}"))
 
     if chat.root.children:
-        ask_where(parent, chat.title, suffix, save)
+        ask_where(parent, chat.title, suffix, save, _CHAT_FORMATS)
     else:
         workspace.notice.emit("This chat has no messages to export yet.")
 

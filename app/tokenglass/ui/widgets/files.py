@@ -1,7 +1,7 @@
 """File dialogs, and the files in a drop."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QDir, QMimeData, QStandardPaths, Qt
@@ -10,12 +10,18 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 _FILTERS = {"md": "Markdown (*.md)", "json": "JSON (*.json)", "png": "Picture (*.png)", "csv": "Table (*.csv)"}
 _FILTERS["gguf"] = "GGUF model (*.gguf)"
 _FILTERS["svg"] = "Vector picture (*.svg)"
+_FILTERS["html"] = "Web page with each token’s candidates (*.html)"
 _FILTERS["zip"] = "Zip of chats (*.zip)"
 _LONGEST_NAME = 60  # A file system allows 255 bytes, and a character can take four.
 
 
-def ask_where(parent: QWidget, name: str, suffix: str, save: Callable[[Path], None]) -> None:
-    dialog = _dialog(parent, "Save as", _FILTERS[suffix], save)
+def ask_where(
+    parent: QWidget, name: str, suffix: str, save: Callable[[Path], None], others: Sequence[str] = ()
+) -> None:
+    """`others` are the suffixes of further formats to offer. `save` tells which was chosen by the path's suffix."""
+    suffixes = {_FILTERS[one]: one for one in (suffix, *others)}
+    dialog = _dialog(parent, "Save as", ";;".join(suffixes), save)
+    dialog.filterSelected.connect(lambda chosen: _change_suffix(dialog, suffixes[chosen]))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     if dialog.directory() == QDir.current():  # Qt has no last folder yet, and an installed app starts anywhere.
         documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
@@ -34,6 +40,14 @@ def ask_which(parent: QWidget, title: str, suffix: str, load: Callable[[Path], N
 
 def local_files(data: QMimeData) -> list[Path]:
     return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
+
+
+def _change_suffix(dialog: QFileDialog, suffix: str) -> None:
+    """Not every system's dialog changes the name with the format."""
+    dialog.setDefaultSuffix(suffix)
+    for path in map(Path, dialog.selectedFiles()):
+        if path.suffix.removeprefix(".") in _FILTERS.keys() - {suffix}:
+            dialog.selectFile(f"{path.stem}.{suffix}")
 
 
 def _dialog(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], None]) -> QFileDialog:

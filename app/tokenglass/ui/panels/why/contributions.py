@@ -90,6 +90,7 @@ class ContributionsPanel(WhyPanel):
         work = partial(_compute, focus, rival)
         self.found = found = self.query.get((focus.reply, focus.position, rival), work, made_by=focus.reply.model)
         if found is None:
+            self.save.setEnabled(False)
             if not (self.query.pending and self.picked):  # Only the rival is another, so the page stays.
                 self.show_nothing()
             return
