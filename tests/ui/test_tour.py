@@ -1,4 +1,4 @@
-"""The tour, in the real window on the real model."""
+"""The tour, in the real window on the real model. tests/peers/test_tour_claims.py tests what its lessons claim."""
 
 import csv
 import re
@@ -19,11 +19,11 @@ from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import Sampling
 from tokenglass.insight.cost import measure
 from tokenglass.storage.preferences import load_preferences
-from tokenglass.ui.tour.figures import FIGURES
-from tokenglass.ui.tour.lessons import load_lessons
+from tokenglass.ui.tour.figures.measurements import MEASUREMENTS
+from tokenglass.ui.tour.lessons import Chapter, Lesson
+from tokenglass.ui.widgets.wording import quoted
 
 Key = Qt.Key
-LESSONS = {lesson.figures[0]: index for index, lesson in enumerate(load_lessons())}
 # From the model's config.json: 30 layers, keys and values, 3 heads of 64 numbers, 2 bytes each.
 CACHE_BYTES = 30 * 2 * 3 * 64 * 2
 REPLY_START = b"<|im_start|>assistant\n"
@@ -35,27 +35,33 @@ def plain(html):
 
 def wait_for_figures(app):
     runner = app.window.tour.runner
-    app.until(lambda: runner.findings or runner.failed)
+    app.until(lambda: runner.figures is not None or runner.failed)
     assert not runner.failed, runner.status
-    return runner.findings.figures
+    return runner.figures
+
+
+def place_of(app, name):
+    """The index of the built-in lesson that makes this measurement."""
+    return [lesson.figures[0] for chapter in app.window.tour.built_in for lesson in chapter.lessons].index(name)
+
+
+def shortened(chapters, max_tokens):
+    return [Chapter(one.title, [replace(lesson, max_tokens=max_tokens) for lesson in one.lessons]) for one in chapters]
 
 
 def take(app, name, *arguments, **changes):
     """Run a lesson, on another text if one is given, so that its figures can be held against the reference."""
-    tour, index = app.window.tour, LESSONS[name]
+    tour = app.window.tour
+    lessons, index = [lesson for one in shortened(tour.built_in, 1) for lesson in one.lessons], place_of(app, name)
     if arguments:
         changes["figures"] = [name, *arguments]
-    tour.lessons[index] = replace(tour.lessons[index], **{"max_tokens": 1} | changes)
-    tour.index = index
-    if tour.panels:
-        tour.turn_to(index)
-    else:
-        tour.start()
+    lessons[index] = replace(lessons[index], **changes)
+    tour.teach([Chapter("All", lessons)], index)
     return wait_for_figures(app)
 
 
-def share(written):
-    return pytest.approx(float(written.rstrip("%")) / 100, abs=1e-3)
+def share(p):
+    return pytest.approx(p, abs=1e-3)
 
 
 def saved_chats(app):
@@ -79,28 +85,49 @@ def cached(app):
     return found[0]
 
 
+def check_changed_reply(app, figures):
+    """The button's reply is by the changed model that the card measured, and the user's own model stays real."""
+    reply = app.finish().reply
+    changes = reply.changes_at(0)
+    if changes.steering:
+        assert (changes.steering.name, changes.steering.layer) == ("The sea", figures["layer"])
+    else:
+        odds = {quoted(one.piece): one.p_model for one in reply.records[0].odds.top}
+        assert set(map(str, changes.off)) == set(figures["others"].split(", "))
+        assert odds[figures["token"]] == share(figures["control"])
+    assert app.selection.selected.reply is reply and not app.session.changes
+
+
 def test_every_lesson_runs_beside_its_chat_and_panels(launch, tmp_path):
     app = launch()
     window, tour, column = app.window, app.window.tour, app.window.tour.column
-    tour.lessons[:] = [replace(lesson, max_tokens=2) for lesson in tour.lessons]
+    tour.built_in = shortened(tour.built_in, 1)
     app.click(tour.offer.take)
-    assert len(tour.lessons) == 12 and set(LESSONS) == set(FIGURES)
-    for number, lesson in enumerate(tour.lessons, 1):
-        figures = wait_for_figures(app)
-        assert (column.place.text(), column.title.text()) == (f"{number} of 12", lesson.title)
-        assert re.search(r"\d", plain(column.result.text())) and "{" not in column.result.text()
-        assert not re.search("[{}]", lesson.idea + lesson.task)
-        for name, cases in lesson.cases.items():  # The outcomes that this model did not have can be told as well.
-            assert all("{" not in lesson.told(figures | {name: case}) for case in cases)
+    lessons = [(chapter, lesson) for chapter in tour.built_in for lesson in chapter.lessons]
+    assert sorted(lesson.figures[0] for _, lesson in lessons) == sorted(MEASUREMENTS)
+    for number, (chapter, lesson) in enumerate(lessons, 1):
+        figures, name = wait_for_figures(app), lesson.figures[0]
+        heading = column.count.text(), column.chapter.text(), column.title.text()
+        assert heading == (f"{number} of {len(lessons)}", chapter.title, lesson.title)
+        assert not re.search("[{}]", lesson.idea + lesson.task + column.result.text())
+        assert [p for _, p in column.bars.bars] == [figures[figure] for figure in lesson.bars.values()]
+        assert column.bars.bars or re.search(r"\d", plain(column.result.text()))
         shown = [dock for dock in (*window.views.docks, tour.panels.compare) if dock.isVisible()]
-        assert [dock.windowTitle() for dock in shown] == lesson.panels
+        assert tuple(dock.windowTitle() for dock in shown) == lesson.panels
         assert window.size().toTuple() == (1280, 800) and not window.sidebar.isVisible()
         assert column.width() >= 270 and app.pane.width() >= 340 and shown[0].width() >= 480
         assert app.path[0].text == lesson.say[0] and app.path[-1].reply.ids
-        for button in column.buttons:
+        if "token" in figures:  # The strip and the panels follow the token that the card is about.
+            assert app.selection.selected.position == len(app.path[-1].reply.prompt.ids)
+        for button in column.buttons[:1] if name == "steering" else column.buttons:
             app.click(button)
+        if name in ("switch_off", "steering"):
+            check_changed_reply(app, figures)
+        if name == "square":
+            app.until(lambda: window.attention.views.matrix.isVisible())
+            assert np.count_nonzero(window.attention.views.matrix.weights) == figures["pairs"]
         assert not app.notice
-        if number == 12:
+        if name == "cost":
             column.save.save_numbers(tmp_path / "cost.csv")
             column.save.save_picture(tmp_path / "cost.png")
             app.until(lambda: "cost.png" in app.notice)
@@ -116,45 +143,39 @@ def test_every_lesson_runs_beside_its_chat_and_panels(launch, tmp_path):
 
 
 def test_the_figures_are_those_of_transformers(launch, fp32_folder, tokenizer):
+    """For the lessons whose figures tests/peers/test_tour_claims.py does not hold against it."""
     app = launch(fp32_folder)
-    sky, prasad = REFERENCE["chats"][:2]
-    question, france = sky["messages"][0]["content"], REFERENCE["completions"][0]
+    sky, france = REFERENCE["chats"][0], REFERENCE["completions"][0]
+    question = sky["messages"][0]["content"]
 
     def name(token):
         return f"«{tokenizer.piece(token).decode().replace(' ', '·')}»"
 
-    found = take(app, "tokens", "LLMs are smart", say=[question])
-    ids = REFERENCE["tokens"][0]["ids"]
-    assert (found["words"], found["tokens"], found["id"]) == (3, len(ids), str(ids[0]))
-    assert (found["read"], found["written"]) == (len(sky["ids"]), 1)
-
-    # Worked by hand: "ab" three times, then "·ab" twice.
-    found = take(app, "training", "ab ab ab", say=[question])
-    assert (found["left"], found["right"], found["count"]) == ("«a»", "«b»", 3)
-    assert (found["characters"], found["merges"], found["tokens"]) == (8, 2, 3)
-
     found = take(app, "template", say=[question])
     assert (found["own"], found["added"], found["special"]) == (6, len(sky["ids"]) - 6, sky["text"].count("<|im_"))
+    assert (found["token"], share(found["p"])) == (name(sky["next"][0][0]), sky["next"][0][1])
+
+    found = take(app, "loop", say=[question], max_tokens=3)
+    assert [found[key] for key in ("turns", "id", "bytes", "ending")] == [3, str(sky["next"][0][0]), "54 68 65", "cut"]
 
     found = take(app, "neighbours", say=[question])
     token, cosine = REFERENCE["neighbours"][0]["nearest"][0]
     assert (found["dimension"], found["nearest"]) == (576, name(token))
     assert float(found["cosine"]) == pytest.approx(cosine, abs=2e-3)
 
-    found = take(app, "attention")
-    app.until(lambda: app.window.attention.scene)
-    scene = app.window.attention.scene
-    for head in REFERENCE["inside"][0]["attention"]:
-        assert scene.row.weights[head["layer"], head["head"]] == pytest.approx(head["weights"], abs=1e-3)
-    cat = scene.row.weights[:, :, 1]
-    assert (found["heads"], share(found["best"]), share(found["mean"])) == (30 * 9, cat.max(), cat.mean())
-    assert share(found["sink"]) == scene.row.weights[:, :, 0].mean()
-    assert cat[scene.layer, scene.head] == cat.max()
+    # The figures follow the text in the panel.
+    found, card = take(app, "tokens", say=[question]), app.window.tour.column.result
+    assert (found["words"], found["read"], found["written"]) == ("5 words", len(sky["ids"]), 1)
+    ids = REFERENCE["tokens"][0]["ids"]
+    app.window.tokenizer.count.field.setPlainText("LLMs are smart")
+    app.until(lambda: f"3 words and makes {len(ids)} tokens. The first is {name(ids[0])}" in plain(card.text()))
+    app.window.tokenizer.count.field.clear()
+    app.until(lambda: not card.isVisible() and "Type some text" in app.window.tour.column.status.text())
 
-    found = take(app, "layers")
-    tops = REFERENCE["inside"][1]["top_after_each_layer"]
-    lead = 1 + max(layer for layer, (token, _) in enumerate(tops) if token != tops[-1][0])
-    assert [found["layers"], found["token"], share(found["p"]), found["lead"]] == [30, "«·Paris»", tops[-1][1], lead]
+    # Worked by hand: "ab" three times, then "·ab" twice.
+    found = take(app, "training", say=[question], before=[["train", "ab ab ab"]])
+    assert (found["left"], found["right"], found["count"]) == ("«a»", "«b»", 3)
+    assert (found["characters"], found["merges"], found["tokens"]) == (8, "2 merges", 3)
 
     found = take(app, "softmax")
     (first, p_first), (second, p_second) = france["next"][:2]
@@ -169,23 +190,6 @@ def test_the_figures_are_those_of_transformers(launch, fp32_folder, tokenizer):
     for key, case in (("low", low), ("high", high)):
         assert share(found[f"{key}_p"]) == case["p_sampled"][0][1]
         assert found[f"{key}_kept"] == pytest.approx(case["kept"], rel=1e-3)
-
-    found = take(app, "loop", say=[question], max_tokens=3)
-    assert [found[key] for key in ("turns", "id", "bytes", "ending")] == [
-        3,
-        str(sky["next"][0][0]),
-        "54 68 65",
-        "length",
-    ]
-
-    found = take(app, "prompts", question, prasad["messages"][0]["content"], say=[question], before=[])
-    assert (found["first"], share(found["first_p"])) == (name(sky["next"][0][0]), sky["next"][0][1])
-    before = dict(sky["next"])
-    assert found["riser"] == name(max(prasad["next"][:3], key=lambda pair: pair[1] - before.get(pair[0], 0))[0])
-    assert share(found["riser_after"]) == {name(token): p for token, p in prasad["next"]}[found["riser"]]
-
-    found = take(app, "truth", france["text"], "the", "Paris", before=[])
-    assert (share(found["true"]), share(found["false"]), found["likelier"]) == (p_second, p_first, "false")
 
 
 def test_closing_gives_back_everything_that_the_user_had(app):
@@ -235,13 +239,12 @@ def test_at_a_large_zoom_the_window_does_not_grow_and_compare_takes_the_chats_ro
     app.workspace.theme.choose("dark", 1.5)
     app.settle()
     size = window.size()
-    take(app, "prompts")
-    take(app, "truth")
+    take(app, "learned")
     assert window.size() == size and tour.panels.compare.width() > 900 and not app.pane.isVisible()
-    take(app, "layers")
+    take(app, "shape")
     assert window.size() == size and app.pane.isVisible()
     assert tour.column.scroller.horizontalScrollBar().maximum() == 0
-    take(app, "truth")
+    take(app, "learned")
     tour.close()
     app.settle()
     assert window.size() == size and app.pane.isVisible()
@@ -251,7 +254,7 @@ def test_quitting_in_a_lesson_reopens_the_users_chat_and_layout(app, launch):
     app.configure(max_tokens=2)
     app.ask("Name a colour.")
     chat = app.session.conversation
-    take(app, "truth")
+    take(app, "learned")
     app.window.close()
     again = launch()
     again.until(lambda: again.session.conversation.id == chat.id)
@@ -259,61 +262,71 @@ def test_quitting_in_a_lesson_reopens_the_users_chat_and_layout(app, launch):
     assert again.window.sampler.isVisible() and not again.window.tour.offer.isVisible()
 
 
-def test_a_new_chat_ends_the_tour_and_is_the_users_own(app):
-    take(app, "sampling")
+def test_the_offer_the_keys_and_the_contents_lead_in_and_out(app):
+    tour, column = app.window.tour, app.window.tour.column
+    tour.built_in = shortened(tour.built_in, 1)
+    app.click(tour.offer.decline)
     app.window.new_chat(False)
-    assert not app.window.tour.column.isVisible() and app.session.conversation.settings.max_tokens == 12
-    app.ask("Hi")
-    assert saved_chats(app) == [app.session.conversation.id]
+    assert not tour.offer.isVisible() and "Help menu" in app.notice
 
+    app.session.set_pace(paused=True)
+    app.send("Hello")
+    app.until(lambda: app.session.run.waiting)
+    app.press(Key.Key_F1)
+    assert "A reply is running" in app.notice and app.session.run and not column.isVisible()
+    app.session.stop()
+    app.finish()
+    app.session.set_pace(paused=False)
 
-def test_hurrying_through_shows_only_the_figures_of_the_lesson_on_screen(app):
-    tour, seen = app.window.tour, []
-    take(app, "layers")
-    tour.runner.changed.connect(lambda: seen.append((tour.index, plain(tour.column.result.text()))))
-    for name in ("cost", "attention", "truth", "neighbours", "layers"):
-        tour.turn_to(LESSONS[name])
-        assert not tour.column.result.text()
-    tour.turn_to(LESSONS["cost"])
-    app.until(lambda: tour.runner.status.startswith("Reading"))
-    tour.turn_to(LESSONS["softmax"])
-    wait_for_figures(app)
-    [(index, words)] = [entry for entry in seen if entry[1]]
-    assert index == LESSONS["softmax"] and "Softmax" in words and not tour.column.chart.isVisible()
-
-
-def test_the_keyboard_turns_the_pages_and_closes_the_tour(app):
-    tour = app.window.tour
     app.press(Key.Key_F1)
     for key, place in ((Key.Key_Left, 1), (Key.Key_Return, 2), (Key.Key_Right, 3), (Key.Key_Left, 2)):
         app.press(key)
-        assert tour.column.place.text() == f"{place} of 12"
+        assert column.count.text() == f"{place} of 21"
     app.box.setFocus()
     app.press(Key.Key_Right, Qt.KeyboardModifier.AltModifier)
     wait_for_figures(app)
     app.press(Key.Key_Escape)
-    assert not tour.column.isVisible() and app.box.hasFocus()
+    assert not column.isVisible() and app.box.hasFocus()
     app.press(Key.Key_F1)
-    assert tour.column.place.text() == "3 of 12"
+    assert column.count.text() == "3 of 21"
+
+    chapters = column.contents.actions()[: len(tour.built_in)]
+    chapters[3].menu().actions()[0].trigger()
+    assert (column.chapter.text(), column.title.text()) == ("Choosing a token", "From scores to chances")
+    assert column.contents.defaultAction() == chapters[3]
+    assert [action.text() for action in column.contents.lessons if action.isChecked()] == [column.title.text()]
+
+    # A new chat ends the tour, and is the user's own.
+    wait_for_figures(app)
+    app.window.new_chat(False)
+    assert not column.isVisible() and app.session.conversation.settings.max_tokens == 12
+    app.configure(max_tokens=1)
+    app.ask("Hi")
+    assert app.session.conversation.id in saved_chats(app) and len(saved_chats(app)) == 2
+    app.window.close()
+    assert load_preferences()[0].tour_offered
 
 
-def test_a_stopped_example_says_so_and_can_run_again(app):
-    tour = app.window.tour
-    tour.index = LESSONS["softmax"]
-    tour.start()
+def test_only_the_lesson_on_screen_shows_figures_and_a_stopped_one_can_run_again(app):
+    tour, seen = app.window.tour, []
+    take(app, "entropy")
+    tour.runner.changed.connect(lambda: seen.append((tour.index, plain(tour.column.result.text()))))
+    for name in ("cost", "attention", "truth", "neighbours", "entropy"):
+        tour.turn_to(place_of(app, name))
+        assert not tour.column.result.text() and not tour.column.bars.isVisible()
+    tour.turn_to(place_of(app, "cost"))
+    app.until(lambda: tour.runner.status.startswith("Reading"))
+    tour.turn_to(place_of(app, "softmax"))
+    wait_for_figures(app)
+    [(index, words)] = [entry for entry in seen if entry[1]]
+    assert index == place_of(app, "softmax") and "scored" in words and not tour.column.chart.isVisible()
+
+    tour.turn_to(index)
     app.session.stop()
     app.until(lambda: tour.runner.failed)
     assert "ended before" in tour.column.status.text() and not tour.column.result.isVisible()
     app.click(tour.column.again)
     assert wait_for_figures(app)["first"] == "«·Paris»"
-
-
-def test_the_tour_does_not_interrupt_a_running_reply(app):
-    app.session.set_pace(paused=True)
-    app.send("Hello")
-    app.until(lambda: app.session.run.waiting)
-    app.press(Key.Key_F1)
-    assert "A reply is running" in app.notice and app.session.run and not app.window.tour.column.isVisible()
 
 
 def test_with_no_model_the_tour_is_not_offered_and_says_why(launch):
@@ -323,16 +336,8 @@ def test_with_no_model_the_tour_is_not_offered_and_says_why(launch):
     assert "once the model is ready" in app.notice and not app.window.tour.column.isVisible()
 
 
-def test_a_declined_offer_is_remembered(app):
-    app.click(app.window.tour.offer.decline)
-    app.window.new_chat(False)
-    assert not app.window.tour.offer.isVisible() and "Help menu" in app.notice
-    app.window.close()
-    assert load_preferences()[0].tour_offered
-
-
 def test_what_a_model_wrote_is_never_read_as_markup():
-    lesson = replace(load_lessons()[0], result="It wrote {token}.")
+    lesson = Lesson("Title", "Idea", ("Hi",), result="It wrote {token}.")
     assert plain(lesson.told({"token": "<i>**{x}**&amp;"})) == "It wrote <i>**{x}**&amp;."
 
 

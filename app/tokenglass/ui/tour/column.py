@@ -16,15 +16,18 @@ from PySide6.QtGui import (
     QResizeEvent,
     QShortcut,
 )
-from PySide6.QtWidgets import QFrame, QLabel, QMenu, QProgressBar, QPushButton, QScrollArea, QToolButton
+from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QPushButton, QScrollArea
 
+from tokenglass.ui.panels.figure.origin import of_texts
 from tokenglass.ui.panels.saving import SaveButton
 from tokenglass.ui.state.workspace import Workspace
-from tokenglass.ui.tour.cost_chart import CostChart
-from tokenglass.ui.tour.figures import Findings
-from tokenglass.ui.tour.lessons import Lesson, paragraphs
+from tokenglass.ui.tour.charts import Bars, LengthChart
+from tokenglass.ui.tour.contents import Contents, literal
+from tokenglass.ui.tour.figures.example import Figures, Plots
+from tokenglass.ui.tour.lessons import Chapter, Lesson, paragraphs
 from tokenglass.ui.widgets.controls import (
     STRETCH,
+    ElidedButton,
     ToolButton,
     button,
     column,
@@ -34,9 +37,10 @@ from tokenglass.ui.widgets.controls import (
     steady_scroll_bar,
     styled,
 )
+from tokenglass.ui.widgets.terms import follow_term_links
 
 _UNSAVED = "Example replies are cut short, and are not saved. Your own chat waits for you."
-_RAW = "The template is off in this example, so the model simply continues the text."
+_RAW = "In this example the model simply continues the text, with no chat around it."
 
 
 class LessonColumn(QFrame):
@@ -50,25 +54,35 @@ class LessonColumn(QFrame):
     closed = Signal()
     cued = Signal(object)
 
-    def __init__(self, workspace: Workspace, lessons: Sequence[Lesson]) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         styled(self, "window")
         self.setAccessibleName("Tour")
-        self._lessons, self._index, self._session = lessons, 0, workspace.session
+        self._lessons: list[tuple[Chapter, Lesson]] = []
+        self._index, self._session = 0, workspace.session
         self._theme = theme = workspace.theme
-        self.place = ToolButton(theme, "Go to a lesson", tip="Go to a lesson")
-        self.place.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        contents = QMenu(self)
-        for index, lesson in enumerate(lessons):
-            contents.addAction(f"{index + 1}. {lesson.title}", partial(self.turned.emit, index))
-        self.place.setMenu(contents)
+        self.place, self.contents, self.count = ElidedButton(theme), Contents(self), label(look="small")
+        self.place.setText("Contents")
+        self.place.setAccessibleName("Contents of the tour")
+        self.place.setToolTip("Go to any lesson, or open a lesson file of your own")
+        self.place.setMenu(self.contents)
+        self.contents.chosen.connect(self.turned)
         self.leave = ToolButton(theme, "Close the tour", self.closed.emit, icon="close")
-        self.progress = QProgressBar(textVisible=False, maximum=len(lessons))
+        self.progress = QProgressBar(textVisible=False)
         self.progress.setAccessibleName("Progress through the tour")
-        self.title = label(look="display", wrap=True)
+        self.chapter, self.title = label(look="small", wrap=True), label(look="display", wrap=True)
+        for words in (self.chapter, self.title):
+            words.setMinimumWidth(1)
         self.idea, self.result, self.task, self.status = _words(), _words(), _words(), label(wrap=True)
-        self.chart = CostChart(theme)
-        self.save = SaveButton(workspace, "cost of context", lambda: self.chart, self.chart.table)
+        self.bars, self.chart = Bars(theme), LengthChart(theme)
+        self.save = SaveButton(
+            workspace,
+            "cost of context",
+            lambda: self.chart,
+            self.chart.table,
+            self.title.text,
+            origin=lambda: of_texts(workspace.host.model.info if workspace.host.model else None, {}, ""),
+        )
         self.again = ToolButton(theme, "Run the example again", partial(self._turn, 0), icon="regenerate")
         self.buttons: list[QPushButton] = []
         self._button_rows = column(spacing=4, margins=(0, 4, 0, 0))
@@ -78,15 +92,19 @@ class LessonColumn(QFrame):
         self.setFocusProxy(self.next)
 
         caption = row(label("In this run", "small"), STRETCH, self.save, self.again, spacing=0)
-        run = frame(column(caption, self.status, self.result, self.chart, spacing=6, margins=(10, 4, 8, 10)), "card")
-        task = column(label("Try it", "heading"), self.task, self._button_rows, spacing=4)
-        page = column(self.title, self.idea, run, task, STRETCH, self.footnote, spacing=12, margins=(12, 8, 0, 8))
+        parts = (caption, self.status, self.result, self.bars, self.chart)
+        self.card = frame(column(*parts, spacing=6, margins=(10, 4, 8, 10)), "card")
+        self._try = frame(column(label("Try it", "heading"), self.task, self._button_rows, spacing=4))
+        heading = column(self.chapter, self.title, spacing=0)
+        page = column(
+            heading, self.idea, self.card, self._try, STRETCH, self.footnote, spacing=12, margins=(12, 8, 0, 8)
+        )
         self.scroller = styled(QScrollArea(widgetResizable=True), "bare")
         self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.scroller.setWidget(frame(page, "window"))
         steady_scroll_bar(self.scroller)
-        top = row(label("Tour", "muted"), self.place, STRETCH, self.leave, spacing=4, margins=(12, 4, 6, 2))
-        foot = row(self.back, STRETCH, self.next, margins=(12, 8, 12, 8))
+        top = row(self.place, STRETCH, self.leave, spacing=4, margins=(6, 4, 6, 2))
+        foot = row(self.back, STRETCH, self.count, STRETCH, self.next, margins=(12, 8, 12, 8))
         bar = row(self.progress, margins=(12, 0, 12, 0))
         self.setLayout(column(top, bar, self.scroller, frame(row(), "rule"), foot, spacing=0, margins=(0, 0, 1, 0)))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -107,13 +125,23 @@ class LessonColumn(QFrame):
         if self.isVisible() and 0 <= self._index + steps < len(self._lessons):
             self._turn(steps)
 
+    def show_chapters(self, chapters: Sequence[Chapter], *, own: bool) -> None:
+        """They are the user's `own`, or the built-in ones."""
+        self._lessons = [(chapter, lesson) for chapter in chapters for lesson in chapter.lessons]
+        self.contents.show_chapters(chapters, own=own)
+        self.progress.setMaximum(len(self._lessons))
+
     def show_lesson(self, index: int) -> None:
-        self._index, lesson, count = index, self._lessons[index], len(self._lessons)
-        self.place.setText(f"{index + 1} of {count}")
+        self._index, (chapter, lesson), count = index, self._lessons[index], len(self._lessons)
+        self.contents.mark(index)
+        self.count.setText(f"{index + 1} of {count}")
+        self.chapter.setText(chapter.title)
         self.progress.setValue(index + 1)
         self.title.setText(lesson.title)
         self.idea.setText(paragraphs(lesson.idea))
         self.task.setText(paragraphs(lesson.task))
+        self.task.setVisible(bool(lesson.task))
+        self._try.setVisible(bool(lesson.task or lesson.buttons))
         self.footnote.setText(_RAW if lesson.raw else _UNSAVED)
         self.next.setText("Next" if index + 1 < count else "Finish")
         if not (index and self.back.hasFocus()):
@@ -122,27 +150,41 @@ class LessonColumn(QFrame):
         for old in self.buttons:
             old.hide()
             old.deleteLater()
-        self.buttons = [button(text, partial(self.cued.emit, cue)) for text, cue in lesson.buttons.items()]
+        self.buttons = [button(literal(text), partial(self.cued.emit, cue)) for text, cue in lesson.buttons.items()]
         for new in self.buttons:
             self._button_rows.addWidget(new)
         self._wrap_buttons()
-        order = [self.place, self.leave, self.save, self.again, *self.buttons, self.back, self.next]
+        order = [
+            self.place,
+            self.leave,
+            self.idea,
+            self.save,
+            self.again,
+            self.task,
+            *self.buttons,
+            self.back,
+            self.next,
+        ]
         for first, second in pairwise(order):
             self.setTabOrder(first, second)
         self.scroller.verticalScrollBar().setValue(0)
-        self.setAccessibleName(f"Tour, lesson {self.place.text()}: {lesson.title}")
+        self.setAccessibleName(f"Tour, lesson {self.count.text()}: {lesson.title}")
         QAccessible.updateAccessibility(QAccessibleEvent(self, QAccessible.Event.Alert))
 
-    def show_run(self, findings: Findings | None, status: str, *, failed: bool) -> None:
-        self.result.setText(self._lessons[self._index].told(findings.figures) if findings else "")
-        self.result.setVisible(findings is not None)
+    def show_run(self, figures: Figures | None, status: str, *, failed: bool) -> None:
+        lesson, plots = self._lessons[self._index][1], (figures or {}).get("plots")
+        self.result.setText("" if figures is None else lesson.told(figures))
+        self.result.setVisible(bool(self.result.text()))
         styled(self.status, "error" if failed else "muted").setText(status)
-        self.status.setVisible(findings is None)
-        self.chart.show_costs(findings.costs if findings else ())
+        self.status.setVisible(figures is None)
+        self.bars.show_bars(lesson.drawn(figures) if figures else ())
+        if isinstance(plots, Plots):
+            self.chart.show_plots(plots)
         for widget in (self.chart, self.save):
-            widget.setVisible(bool(self.chart.costs))
+            widget.setVisible(plots is not None)
+        self.card.setVisible(bool(figures is None or lesson.result or lesson.bars or plots))
         for cue in self.buttons:
-            cue.setEnabled(findings is not None)
+            cue.setEnabled(figures is not None)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._wrap_buttons()
@@ -186,4 +228,5 @@ def _words() -> QLabel:
     words = label(wrap=True)
     words.setTextFormat(Qt.TextFormat.RichText)
     words.setMinimumWidth(1)
+    follow_term_links(words)
     return words

@@ -8,18 +8,20 @@ from tokenglass.ui.panels.panel import MARGINS, Panel
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column
 
+TITLE = "Compare"
+
 
 class CompareDock(Panel):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace.theme, "Compare", "After the tour, this is in the Chat menu.")
+        super().__init__(workspace.theme, TITLE, "After the tour, this is in the Chat menu.")
         self.prompts, self.continuations = PromptsTab(workspace), ContinuationsTab(workspace)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.prompts)
         self._pages.addWidget(self.continuations)
         self.set_body(column(self._pages, margins=MARGINS))
 
-    def show_prompts(self, first: str, second: str) -> None:
-        self.prompts.fill(first, second, raw=False)
+    def show_prompts(self, first: str, second: str, *, raw: bool) -> None:
+        self.prompts.fill(first, second, raw=raw)
         self._pages.setCurrentWidget(self.prompts)
 
     def show_continuations(self, start: str, first: str, second: str) -> None:

@@ -1,13 +1,11 @@
-"""Sets the window for a lesson: which panels are open, and the cues that put an example into them."""
+"""Sets the window for a lesson: which panels are open, and how wide they are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from PySide6.QtCore import QCoreApplication, QEvent, QSignalBlocker, Qt
 
-from tokenglass.insight.layers import find_word
 from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.tour.compare_dock import CompareDock
-from tokenglass.ui.tour.lessons import Call, Figures
 
 _HOME = Qt.DockWidgetArea.RightDockWidgetArea
 _PANEL_WIDTH, _PANEL_SHARE = 530, 0.56
@@ -20,7 +18,7 @@ def settle_layouts() -> None:
 
 
 class LessonPanels:
-    """The panels as a lesson needs them. `cues` are the actions that a lesson's file can name."""
+    """The panels as a lesson needs them."""
 
     def __init__(self, window: WindowLayout) -> None:
         self._window, self._workspace = window, window.workspace
@@ -30,22 +28,6 @@ class LessonPanels:
         self.compare.visibilityChanged.connect(self._bring_back_chat)
         window.views.tabBarClicked.connect(self.compare.hide)
         window.views.currentChanged.connect(self.compare.hide)
-        self.cues: dict[str, Callable[..., object]] = {
-            "split": window.tokenizer.show_text,
-            "merge": window.tokenizer.show_merges,
-            "train": window.tokenizer.show_training,
-            "neighbours": window.embeddings.show_expression,
-            "map": window.embeddings.show_map,
-            "attend": self._attend,
-            "head": window.attention.pick,
-            "layers": window.layers.show_text,
-            "word": window.layers.show_word,
-            "logits": window.next_token.logits.setChecked,
-            "select": self._select,
-            "slow_motion": self._replay_slowly,
-            "prompts": self.compare.show_prompts,
-            "continuations": self.compare.show_continuations,
-        }
 
     def show_panels(self, titles: Sequence[str], room: int) -> None:
         """Only these, so that a newcomer knows where to look. They and the chat share the width `room`."""
@@ -74,11 +56,14 @@ class LessonPanels:
         window.resizeDocks(wanted[:1], [width], Qt.Orientation.Horizontal)
         window.resizeDocks(wanted, [window.height() // len(wanted)] * len(wanted), Qt.Orientation.Vertical)
 
-    def give(self, cue: Call, figures: Figures) -> None:
-        """An argument such as "{layer}" stands for that figure."""
-        name, *arguments = cue
-        values = {f"{{{figure}}}": value for figure, value in figures.items()}
-        self.cues[name](*(values.get(given, given) if isinstance(given, str) else given for given in arguments))
+    def follow_chat(self) -> None:
+        """Put away what was typed or picked, so that the panels, the strip and the lesson explain the same token."""
+        window = self._window
+        window.picture.show_text("")
+        window.attention.show_text("")
+        window.attention.pick(None, None)
+        window.layers.show_text("")
+        window.next_token.logits.setChecked(False)
 
     def close(self) -> None:
         for dock in (*self._window.views.docks, self.compare):
@@ -90,18 +75,3 @@ class LessonPanels:
     def _bring_back_chat(self) -> None:
         if self.compare.isHidden():
             self._window.split.show()
-
-    def _attend(self, text: str, word: str) -> None:
-        if model := self._workspace.host.model:
-            self._window.attention.show_text(text, len(find_word(model.tokenizer, word, text, "sentence").ids) - 1)
-
-    def _select(self, index: int) -> None:
-        """A token of the reply; -1 is its last."""
-        node = self._workspace.selection.node
-        if node and node.reply and node.reply.ids:
-            self._workspace.selection.select(node, range(len(node.reply.prompt.ids), node.reply.length)[index])
-
-    def _replay_slowly(self) -> None:
-        session = self._workspace.session
-        session.set_pace(paused=False, slow=True)
-        session.regenerate(session.conversation.path()[-1], same_seed=True)

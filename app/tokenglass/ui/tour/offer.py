@@ -9,12 +9,12 @@ from tokenglass.ui.widgets.controls import STRETCH, button, column, label, row, 
 
 
 class Offer(QFrame):
-    def __init__(self, workspace: Workspace, lessons: int, start: Callable[[], object]) -> None:
+    def __init__(self, workspace: Workspace, start: Callable[[], object]) -> None:
         super().__init__()
         styled(self, "notice")
         self._workspace = workspace
         self.take, self.decline = button("Take the tour", start, "primary"), button("No thanks", self._decline)
-        about = f"{lessons} short lessons with live examples show how a reply is made."
+        about = "Short lessons with live examples show how a transformer makes a reply."
         words = column(label("New to language models?", "heading"), label(about, "muted", wrap=True), spacing=2)
         self.setLayout(column(words, row(self.take, self.decline, STRETCH), spacing=12, margins=(16, 12, 16, 12)))
         workspace.host.changed.connect(self._refresh)

@@ -21,9 +21,10 @@ class SavedState:
         self._token_view = workspace.preferences.token_view
         self._layout = window.saveState()
         self._sizes, self._sidebar = window.split.sizes(), not window.sidebar.isHidden()
-        panels = (window.tokenizer, window.embeddings, window.attention, window.layers)
+        panels = (window.tokenizer, window.embeddings, window.picture, window.attention, window.layers)
         self._entries = [put_back for panel in panels for put_back in _entries(panel)]
         self._entries.append(partial(window.next_token.logits.setChecked, window.next_token.logits.isChecked()))
+        self._entries.append(partial(setattr, window.picture, "place", window.picture.place))
         scene = window.attention.scene
         self._entries.append(partial(window.attention.pick, *((scene.layer, scene.head) if scene else (None, None))))
         workspace.host.use_temporary_cache()
