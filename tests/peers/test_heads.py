@@ -36,10 +36,7 @@ def written(tmp_path_factory, checkpoint, fp32_model):
     with pytest.MonkeyPatch.context() as patch:  # The random models have one tokenizer, and so one probe.
         patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("home")))
         ids = probe_ids(loaded(write_tiny_llama(tmp_path_factory.mktemp("tiny"), text_files, vocab_size=SIZE)))
-    cases = {
-        name: {"config": with_vocabulary(config), "ids": ids}
-        for name, config in CONFIGS.items()
-    }
+    cases = {name: {"config": with_vocabulary(config), "ids": ids} for name, config in CONFIGS.items()}
     cases["real"] = {"folder": str(checkpoint), "ids": probe_ids(fp32_model)}
     (folder / "cases.json").write_text(json.dumps(cases), encoding="utf-8")
     run_in("transformers", Path(__file__).with_name("transformers_heads.py"), folder / "cases.json", folder)

@@ -23,14 +23,19 @@ def numbers(app, button, path):
 
 
 def test_the_why_view_saves_figures_that_name_what_made_their_numbers(app, tmp_path):
-    app.configure(sampling=Sampling(0), seed=7)
+    app.configure(sampling=Sampling(0), seed=7, system="Be brief.")
     app.session.change_model(Changes.of(["3.5"]))
     node = app.ask(QUESTION)
     app.selection.select_character(node, node.text.index("Zorblax") + 1)
     # What is set now made none of these numbers.
     app.session.change_model(UNCHANGED)
-    app.configure(sampling=Sampling(1.5), seed=99, max_tokens=4)
-    made = (QUESTION, node.reply.model.label, "Seed 7 · temperature 0 ", "Changed model head 3.5 off")
+    app.configure(sampling=Sampling(1.5), seed=99, system="Be long.")
+    made = (
+        f"Earlier Be brief. Prompt {QUESTION}",
+        node.reply.model.label,
+        "Seed 7 · temperature 0 ",
+        "Changed model head 3.5 off",
+    )
 
     sources = opened(app, "Sources", finished)
     words = figure_words(app, sources.save, tmp_path / "sources")

@@ -63,4 +63,5 @@ def _of_prompt(prompt: Prompt) -> dict[str, str]:
     if prompt.raw or not messages:
         return {"Prompt": prompt.text, "Context": size + ", with no chat template" * prompt.raw}
     earlier = f" and {counted(len(messages) - 1, 'earlier message')}" * (len(messages) > 1)
-    return {"Prompt": messages[-1], "Context": f"{size}, with the chat template{earlier}"}
+    context = f"{size}, with the chat template{earlier}"
+    return {"Earlier": " / ".join(messages[:-1]), "Prompt": messages[-1], "Context": context}
