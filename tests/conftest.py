@@ -1,6 +1,7 @@
 """The real SmolLM2-135M, converted afresh for each run. A test that cannot get it fails."""
 
 import os
+import sys
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if "PYTEST_XDIST_WORKER" in os.environ:  # Each core has a process, and spinning threads would fight over them.
@@ -11,6 +12,7 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from huggingface_hub import snapshot_download
 from hypothesis import settings
 
@@ -21,7 +23,10 @@ from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import unreported
 from tokenglass.text.tokenizer import Tokenizer
 
-settings.register_profile("tokenglass", deadline=None, database=None)
+# Every run tries the same examples, so that what passes here passes in CI. `--hypothesis-seed=N` tries others.
+settings.register_profile(
+    "tokenglass", deadline=None, database=None, derandomize="--hypothesis-seed" not in str(sys.argv)
+)
 settings.load_profile("tokenglass")
 
 
@@ -49,19 +54,32 @@ def user_home(tmp_path, monkeypatch):
     return folder
 
 
+def _published(name):
+    entry = catalogue.find(name)
+    files = ["*.json", "*.jinja", "*.safetensors"]
+    return Path(snapshot_download(entry.repository, revision=entry.revision, allow_patterns=files))
+
+
 @pytest.fixture(scope="session")
 def checkpoint():
     """The model as published, in the Hub client's cache."""
-    entry = catalogue.find("smollm2-135m")
-    return Path(
-        snapshot_download(entry.repository, revision=entry.revision, allow_patterns=["*.json", "*.safetensors"])
-    )
+    return _published("smollm2-135m")
 
 
 def _converted(checkpoint, tmp_path_factory, precision):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("models") / "Zoë 李"))
+    """The processes of one run share the result."""
+    root = tmp_path_factory.getbasetemp()
+    shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    home = shared / f"models-{checkpoint.name[:8]}-{precision}"
+    with FileLock(f"{home}.lock"), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOKENGLASS_HOME", str(home / "Zoë 李"))
         return store.install(resolve(str(checkpoint)), precision, unreported)
+
+
+@pytest.fixture(scope="session")
+def granite_folder(tmp_path_factory):
+    """The recommended model in 8-bit. Converting it is slow, so only tests/peers uses it."""
+    return _converted(_published("granite4-350m"), tmp_path_factory, "int8")
 
 
 @pytest.fixture(scope="session")

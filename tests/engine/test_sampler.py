@@ -3,7 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tokenglass.engine.sampler import MAX_SEED, Sampling, distribute, draw, largest
@@ -52,6 +52,7 @@ def plain_sampler(logits, sampling, context, slack=0.0):
 
 
 @settings(max_examples=600)
+@example([-1e4, 0.0, 3e38], Sampling(5e-324, 1, 2), [])  # Beside the leader, the others round to one number.
 @given(logit_lists, samplings, st.lists(st.integers(0, 59), max_size=8))
 def test_the_distribution_is_that_of_a_full_sort(values, sampling, context):
     logits, context = np.array(values, np.float32), [token % len(values) for token in context]

@@ -1,15 +1,21 @@
 """Checks what a Python caller passes, and names the argument that is wrong."""
 
 import contextlib
+import os
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from tokenglass.engine.constraints import Constraints
+from tokenglass.engine.grammar import check_grammar, schema_text
 from tokenglass.errors import InputError
+from tokenglass.files import parse_json, read_json
 from tokenglass.model.changes import Changes, parse_steering
 from tokenglass.text.messages import Message, check_sendable, parse_messages, with_system
+from tokenglass.text.tokenizer import well_formed
 
 T = TypeVar("T")
 
@@ -20,6 +26,9 @@ Off = str | Sequence[str]
 """Parts to switch off, such as "3.5" for a head, "3.ff" for a feed-forward part or "3" for a layer."""
 Steer = Mapping[str, Any] | None
 """`{"layer", "strength", "towards", "away"}`"""
+
+Schema = Mapping[str, Any] | str | os.PathLike[str] | None
+"""A JSON Schema: a dict, JSON text, or the path of a file."""
 
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "True or False"}
 
@@ -50,6 +59,18 @@ def changes_of(off: Off, steer: Steer) -> Changes:
     if isinstance(steer, Mapping):
         steer = {key: value.item() if isinstance(value, np.generic) else value for key, value in steer.items()}
     return Changes.of(names, None if steer is None else parse_steering(steer, "steer"))
+
+
+def constraints_of(schema: Schema, stop: object) -> Constraints:
+    strings = [stop] if isinstance(stop, str) else () if stop is None else stop
+    if not isinstance(strings, list | tuple) or not all(isinstance(string, str) for string in strings):
+        raise InputError(f"stop must be a text or a list of texts, not {reprlib.repr(stop)}.")
+    if isinstance(schema, str | os.PathLike):
+        is_json = isinstance(schema, str) and schema.lstrip().startswith("{")
+        schema = parse_json(str(schema), "schema") if is_json else read_json(Path(schema))
+    constraints = Constraints("" if schema is None else schema_text(schema), tuple(map(well_formed, strings)))
+    check_grammar(constraints)
+    return constraints
 
 
 def token_of(name: str, value: object) -> str | int:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tokenglass import charsets
 from tokenglass.api import records
+from tokenglass.api.loading import ensure_embedding_model
 from tokenglass.chat.attachment import MAX_ATTACHMENTS, Attachment, read_attachment
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.documents import Allowance, attach_to_last, attached, messages_of, questions, retrieve, with_whole
@@ -16,9 +17,8 @@ from tokenglass.documents.document import MAX_FILE_BYTES
 from tokenglass.documents.retriever import shared_retriever
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.files import opened
-from tokenglass.library import embedding_model
-from tokenglass.progress import Progress, size_text
-from tokenglass.terminal import ProgressLine, warn
+from tokenglass.progress import Progress
+from tokenglass.terminal import ProgressLine
 from tokenglass.text.messages import Message
 from tokenglass.text.prompt import Prompt, chat_prompt
 from tokenglass.text.template import ChatTemplate, Variables
@@ -63,11 +63,8 @@ def index_files(nodes: Sequence[Node], allowance: Allowance, notify: Notify) -> 
     if not long or to_summarise("".join(questions(nodes)[-1:]), long):
         return
     try:
+        ensure_embedding_model()
         with ProgressLine() as progress:
-            if embedding_model.location() is None:
-                terms = f"{size_text(embedding_model.DOWNLOAD_BYTES)}, Apache-2.0"
-                warn(f"Downloading {embedding_model.REPOSITORY} ({terms}) from huggingface.co. This happens once.")
-                embedding_model.install(progress)
             while counts := shared_retriever().embed_next(long):
                 progress(Progress("index", *counts))
     except TokenglassError as error:

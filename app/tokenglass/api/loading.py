@@ -3,7 +3,7 @@
 import shlex
 
 from tokenglass.errors import DamagedModelError
-from tokenglass.library import store
+from tokenglass.library import embedding_model, store
 from tokenglass.model.loaded import Model
 from tokenglass.model.loading import ModelChoice, load_model
 from tokenglass.progress import size_text
@@ -41,3 +41,11 @@ def install(choice: ModelChoice) -> None:
         warn(f"Converting {source.title}. This happens once. {store.rounding(source, choice.precision)}")
     with ProgressLine() as progress:
         store.install(source, choice.precision, progress)
+
+
+def ensure_embedding_model() -> None:
+    if embedding_model.location() is None:
+        terms = f"{size_text(embedding_model.DOWNLOAD_BYTES)}, Apache-2.0"
+        warn(f"Downloading {embedding_model.REPOSITORY} ({terms}) from huggingface.co. This happens once.")
+        with ProgressLine() as progress:
+            embedding_model.install(progress)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import warnings
 import weakref
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import partial
 from types import TracebackType
@@ -16,9 +16,11 @@ from tokenglass.api import explanations, inspections, records
 from tokenglass.api.arguments import (
     Messages,
     Off,
+    Schema,
     Steer,
     changes_of,
     checked,
+    constraints_of,
     messages_of,
     optional,
     spelled_as_arguments,
@@ -110,10 +112,13 @@ class Model:
         ignore_eos: bool = False,
         top: int = LISTED,
         no_draft: bool = False,
+        stop: str | Sequence[str] = (),
+        schema: Schema = None,
         off: Off = (),
         steer: Steer = None,
     ) -> Generation:
         """Stream a reply to a user's message, to a list of `{"role", "content"}`, or with `raw` to plain text."""
+        constraints = constraints_of(schema, stop)
         with spelled_as_arguments():
             sampling = Sampling(
                 checked("temperature", temperature, float),
@@ -128,6 +133,7 @@ class Model:
                 optional("seed", seed, int),
                 optional("max_tokens", max_tokens, int),
                 switch("think", think),
+                constraints=constraints,
             )
             options = replace(
                 settings.reply_options(),

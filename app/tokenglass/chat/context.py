@@ -29,6 +29,10 @@ class NoTemplateError(ArgumentError):
         super().__init__(message, "raw=True")
 
 
+class ContextExceeded(InputError):
+    """A prompt does not fit into the context."""
+
+
 def allowance(model: Model, settings: ChatSettings) -> Allowance:
     return Allowance(model.tokenizer, model.decoder.context, settings.read_whole)
 
@@ -41,10 +45,12 @@ def fit_conversation(
     raw: bool,
     now: datetime | None = None,
     reading: Reading | None = None,
+    whole: bool = False,
 ) -> Prompt:
     """The prompt for a reply to the last of `nodes`, which are one branch. A template may print the date `now`.
 
     Of long documents it holds what `reading` has. Raw text has no question to search by, so it holds them whole.
+    If the conversation is wanted `whole`, no turn leaves to make it fit.
     """
     if raw:
         prompt = fit_raw(model, "".join(node.content for node in nodes))
@@ -53,7 +59,8 @@ def fit_conversation(
     long, reading = allowance(model, settings).long(attached(nodes)), reading or Reading()
     messages = [Message("system", settings.system)] if settings.system.strip() else []
     messages += messages_of(nodes, long, reading)
-    prompt = fit_chat(model, messages, dropped, Variables(settings.think, now or datetime.now()))
+    variables = Variables(settings.think, now or datetime.now(), settings.constraints.tools)
+    prompt = fit_chat(model, messages, dropped, variables, whole=whole)
     history = nodes[1:] if nodes and messages[0].role == nodes[0].role == "system" else nodes
     return replace(prompt, reading=with_whole(reading, history[prompt.dropped :], long))
 
@@ -68,7 +75,14 @@ def _dropped_before(model: Model, nodes: Sequence[Node], *, has_system: bool) ->
     return max(min(earlier.prompt.dropped, index - held), 0)
 
 
-def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0, variables: Variables | None = None) -> Prompt:
+def fit_chat(
+    model: Model,
+    messages: Sequence[Message],
+    dropped: int = 0,
+    variables: Variables | None = None,
+    *,
+    whole: bool = False,
+) -> Prompt:
     """The prompt for the next reply. The system message always stays, as does the last turn.
 
     When the chat is too long its oldest whole turns leave, down to half the context. Pass the last prompt's
@@ -84,6 +98,8 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0, variab
         kept = [_with_usable_ids(model, message) for message in history[count:]]
         return replace(chat_prompt(model.tokenizer, template, [*system, *kept], variables), dropped=count)
 
+    if whole:
+        return within(context, without(0))
     turns = [index for index, message in enumerate(history) if index == 0 or message.role == "user"] or [0]
     starts = [index for index in turns if index >= dropped] or turns[-1:]
     # The search widens from the newest turn, so its cost is set by the context and not by the length of the chat.
@@ -95,7 +111,7 @@ def fit_chat(model: Model, messages: Sequence[Message], dropped: int = 0, variab
             starts, True, first, len(starts) - 1, key=lambda at: len(without(at).ids) <= context // 2
         )
         prompt = without(starts[first_fit])
-    return _within(context, prompt)
+    return within(context, prompt)
 
 
 def fit_notice(prompt: Prompt) -> str | None:
@@ -108,7 +124,7 @@ def think_notice(template: ChatTemplate | None, think: bool | None) -> str | Non
 
 
 def fit_raw(model: Model, text: str) -> Prompt:
-    return _within(model.decoder.context, raw_prompt(model.tokenizer, text))
+    return within(model.decoder.context, raw_prompt(model.tokenizer, text))
 
 
 def _with_usable_ids(model: Model, message: Message) -> Message:
@@ -118,9 +134,10 @@ def _with_usable_ids(model: Model, message: Message) -> Message:
     return replace(message, ids=ids if exact else ())
 
 
-def _within(context: int, prompt: Prompt) -> Prompt:
+def within(context: int, prompt: Prompt) -> Prompt:
+    """The prompt, if it leaves room for a reply."""
     if len(prompt.ids) >= context:
-        raise InputError(
+        raise ContextExceeded(
             f"The message is too long: the prompt would take {len(prompt.ids):,} tokens, and this model's context "
             f"holds {context:,}, the reply included. Shorten it and send it again."
         )

@@ -137,6 +137,8 @@ class Conversation:
     created: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
     root: Node = field(default_factory=lambda: Node("root"))
+    temporary: bool = field(default=False, init=False)
+    """Whether it lives in memory only. A copy of it does not."""
 
     @classmethod
     def of(cls, messages: Sequence[Message], settings: ChatSettings, *, raw: bool = False) -> Self:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from tokenglass.chat.attachment import Attachment
-from tokenglass.chat.context import allowance, fit_conversation
+from tokenglass.chat.context import allowance, fit_conversation, within
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.documents import attach_to_last, attached, questions, retrieve
 from tokenglass.chat.reply import Reply
@@ -20,8 +20,9 @@ from tokenglass.engine.speculation import holds_reply
 from tokenglass.errors import InputError
 from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.model.loaded import Model, ModelInfo, other_author
-from tokenglass.progress import Report
+from tokenglass.progress import Progress, Report
 from tokenglass.text.messages import Message
+from tokenglass.text.prompt import token_prompt
 from tokenglass.text.reading import Reading
 from tokenglass.text.reasoning import OPENING
 from tokenglass.text.tokenizer import well_formed
@@ -40,7 +41,7 @@ class Plan:
     prepare: Callable[[Model], Request]
     attach: Callable[[ModelInfo, Request], Node] | None
     sampling: Sampling | None = None
-    generate: Callable[[Model, Request, Decide, Interrupt, Report], Iterator[Event]] = reply_to
+    generate: Callable[[Model, Request, Decide, Interrupt, Report], Iterator[Event | Progress]] = reply_to
     changes: Changes = UNCHANGED
     read: Callable[[Model, Interrupt, Report], None] | None = None
 
@@ -79,13 +80,37 @@ def respond(
     *,
     raw: bool,
     attachments: tuple[Attachment, ...] = (),
+    whole: bool = False,
 ) -> Plan:
-    """A reply to messages that a program gives whole. They become a conversation of their own."""
+    """A reply to messages that a program gives at once. They become a conversation of their own.
+
+    If they are wanted `whole`, too many are refused. Otherwise the oldest are left out.
+    """
     conversation = Conversation.of(messages, settings, raw=raw)
     attach_to_last(conversation.path(), attachments)
     # A chat's blank system message is none, so the template adds its own. A program sends one to prevent just that.
     blank = [Node("system", m.content) for m in messages[:1] if m.role == "system" and not m.content.strip()]
-    return _answer(conversation, conversation.last, options=options, opening=blank)
+    return _answer(conversation, conversation.last, options=options, opening=blank, whole=whole)
+
+
+def complete(conversation: Conversation, prompt: str | Sequence[int]) -> Plan:
+    """A raw completion of a text or of exactly these tokens, beside any others that the conversation has."""
+    node = conversation.add(conversation.root, Node("user", well_formed(prompt) if isinstance(prompt, str) else ""))
+    options = conversation.settings.reply_options()
+    plan = _answer(conversation, node, options=options)
+    if isinstance(prompt, str):
+        return plan
+
+    def prepare(model: Model) -> Request:
+        if max(prompt) >= model.decoder.vocabulary:
+            raise InputError(f"The prompt has a token ID outside the vocabulary of {model.decoder.vocabulary:,}.")
+        return Request(within(model.decoder.context, token_prompt(model.tokenizer, prompt)), options)
+
+    def attach(model: ModelInfo, request: Request) -> Node:
+        node.text = request.prompt.text
+        return conversation.add(node, Node("assistant", reply=Reply.start(model, request)))
+
+    return Plan(conversation, prepare, attach)
 
 
 def _answer(
@@ -95,6 +120,7 @@ def _answer(
     *,
     options: ReplyOptions | None = None,
     opening: Sequence[Node] = (),
+    whole: bool = False,
 ) -> Plan:
     """A new reply to `question`, which is added under `parent`, or with no question to `parent` itself."""
     settings = conversation.settings
@@ -122,7 +148,7 @@ def _answer(
         reading = take_notes(model, files, room, stop, report) if files else retrieve(nodes, room)
 
     def prepare(model: Model) -> Request:
-        prompt = fit_conversation(model, nodes, settings, raw=conversation.raw, now=now, reading=reading)
+        prompt = fit_conversation(model, nodes, settings, raw=conversation.raw, now=now, reading=reading, whole=whole)
         # That prompt must also be split into passes as it was then, whatever is cached now.
         for reply in (child.reply for child in earlier if child.reply):
             if reply.begun and not other_author(reply.model, model) and reply.prompt.ids == prompt.ids:
@@ -148,11 +174,13 @@ def branch(
     reply, parent = node.reply, node.parent
     assert reply and parent
     records = reply.records[:keep]
-    options = conversation.settings.reply_options()
+    shown = sum(len(record.text) for record in records)
+    # Its tokens and its prompt were made under its own constraints, whatever the chat has by now.
+    options = replace(conversation.settings.reply_options(), constraints=reply.options.constraints)
     options = options if seed is None else replace(options, seed=seed)
     if options.max_tokens:  # The length limit is for the model, and does not cut the user's own text.
         options = replace(options, max_tokens=max(options.max_tokens, len(forced)))
-    request = Request(reply.prompt, options, tuple(reply.ids[:keep]), forced=forced)
+    request = Request(reply.prompt, options, tuple(reply.ids[:keep]), forced=forced, shown=shown)
 
     def prepare(model: Model) -> Request:
         if refusal := other_author(reply.model, model):

@@ -43,6 +43,8 @@ class Replay:
     reason: Reason
     reading: Reading
     changes: History = ()
+    raw: bool = True
+    """Whether the prompt had no template. That matters only to a schema, which then leaves no room for reasoning."""
 
     def sampling_at(self, index: int) -> Sampling:
         return self.settings[bisect_right(self.settings, index, key=lambda change: change[0]) - 1][1]
@@ -65,7 +67,7 @@ def _prompt(model: Model, replay: Replay) -> Prompt:
         )
     pieces = model.tokenizer.pieces(replay.prompt_ids)
     return Prompt(
-        (Segment("message", replay.prompt_text),),
+        (Segment("message" if replay.raw else "template", replay.prompt_text),),
         replay.prompt_ids,
         pieces,
         dropped=replay.dropped,
@@ -93,7 +95,7 @@ def _events(
         return Decision(replay.sampling_at(index), replay.ids[index] if given else None)
 
     try:
-        yield from _inherited_steps(model, replay, decide, stop, report)
+        yield from _inherited_steps(model, replay, request.prompt, decide, stop, report)
     except Cancelled:
         yield Ending("stopped")
         return
@@ -111,9 +113,12 @@ def _events(
         yield event
 
 
-def _inherited_steps(model: Model, replay: Replay, decide: Decide, stop: Interrupt, report: Report) -> Iterator[Step]:
+def _inherited_steps(
+    model: Model, replay: Replay, prompt: Prompt, decide: Decide, stop: Interrupt, report: Report
+) -> Iterator[Step]:
     """The run that was saved read these tokens without scoring them. Reading one at a time writes the same rows."""
     detokenizer = Detokenizer(model.tokenizer.piece, silent=model.end_tokens)
+    constrainer = model.constrainer(replay.options.constraints, prompt)
     for index in range(replay.inherited):
         given = replay.prompt_ids + replay.ids[:index]
         changes = changes_at(replay.changes, index)
@@ -123,6 +128,7 @@ def _inherited_steps(model: Model, replay: Replay, decide: Decide, stop: Interru
             generate(
                 decoder,
                 detokenizer,
+                constrainer,
                 given,
                 logits,
                 decide=decide,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from os.path import commonprefix
 
 from tokenglass.chat.turn import Ending, ReplyOptions, Request, Step, reply_to
+from tokenglass.engine.constraints import UNCONSTRAINED, Constraints
 from tokenglass.engine.generation import Decision
 from tokenglass.engine.sampler import Sampling
 from tokenglass.model.access import ModelAccess
@@ -30,7 +31,13 @@ class Answer:
 
 
 def ask_again(
-    access: ModelAccess, prompt: Prompt, sampling: Sampling, seeds: Sequence[int], longest: int = LONGEST
+    access: ModelAccess,
+    prompt: Prompt,
+    sampling: Sampling,
+    seeds: Sequence[int],
+    longest: int = LONGEST,
+    *,
+    constraints: Constraints = UNCONSTRAINED,
 ) -> Iterator[tuple[Answer, ...]]:
     """The answers so far, every few tokens. They are made in a cache of their own."""
     limit = longest + LONGEST_REASONING
@@ -38,7 +45,7 @@ def ask_again(
     done: tuple[Answer, ...] = ()
     for seed in seeds:
         answer, written, length = Answer(seed), "", 0
-        request = Request(prompt, ReplyOptions(seed, limit, listed=0))
+        request = Request(prompt, ReplyOptions(seed, limit, listed=0, constraints=constraints))
         events = reply_to(model, request, lambda *_: Decision(sampling), access.interrupt, access.report)
         for count, event in enumerate(events):
             if isinstance(event, Step):

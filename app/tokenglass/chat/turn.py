@@ -1,21 +1,23 @@
 """One reply, from its prompt to its end. The window and the command line consume the same events."""
 
+import contextlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tokenglass.engine.cache import PassSplit
-from tokenglass.engine.decoder import Decoder, Logits
+from tokenglass.engine.constraints import UNCONSTRAINED, Constraints
+from tokenglass.engine.decoder import CHUNK, Decoder, Logits
 from tokenglass.engine.generation import Decide, Decision, Reason, generate
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.loops import LoopDetector
 from tokenglass.engine.records import LISTED, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED
 from tokenglass.engine.speculation import split_for_branch
-from tokenglass.errors import Cancelled
+from tokenglass.errors import Cancelled, InputError
 from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.model.loaded import Model
-from tokenglass.progress import Report, unreported
+from tokenglass.progress import Progress, Report, unreported
 from tokenglass.text.detokenizer import Detokenizer
 from tokenglass.text.prompt import Prompt
 from tokenglass.validation import check, whole
@@ -36,11 +38,14 @@ class ReplyOptions:
     ignore_eos: bool = False
     listed: int = LISTED
     speculate: bool = True
+    constraints: Constraints = UNCONSTRAINED
 
     def __post_init__(self) -> None:
         check_whole("seed", self.seed, 0, MAX_SEED)
         check_whole("max-tokens", self.max_tokens, 1, MAX_COUNT)
         check_whole("top", self.listed, 0, MAX_COUNT)
+        if self.ignore_eos and self.constraints.has_grammar:
+            raise InputError("ignore-eos cannot be combined with a schema, since nothing may follow the JSON.")
 
 
 def check_whole(name: str, value: int | None, low: int, high: int) -> None:
@@ -54,7 +59,8 @@ class Request:
 
     `inherited` are the tokens that the reply starts with, when it branches from another or continues one. `split` is
     an earlier run's, to repeat that run bit for bit. Without it, whatever the cache holds is reused. The run starts
-    with `changes` to the model, and its first new tokens are the `forced` ones.
+    with `changes` to the model, and its first new tokens are the `forced` ones. If the reply lacks the end of the
+    inherited tokens' text, because a stop string might follow, `shown` counts the characters that it has.
     """
 
     prompt: Prompt
@@ -63,6 +69,7 @@ class Request:
     split: PassSplit | None = None
     changes: Changes = UNCHANGED
     forced: tuple[int, ...] = ()
+    shown: int | None = None
 
 
 class ModelChanged(Exception):
@@ -112,9 +119,9 @@ def reply_to(
     """`Begun` (unless Stop comes first), a `Step` for each token, then the `Ending`."""
     options, changes, split = request.options, request.changes, request.split
     context = [*request.prompt.ids, *request.inherited]
-    detokenizer = Detokenizer(model.tokenizer.piece, silent=model.end_tokens)
-    for token in request.inherited:  # They may end in half a character, which the next token completes.
-        detokenizer.add(token)
+    detokenizer = Detokenizer(model.tokenizer.piece, model.end_tokens, options.constraints.stop)
+    detokenizer.resume(request.inherited, request.shown)
+    constrainer = model.constrainer(options.constraints, request.prompt, request.inherited)
     loops = None if options.max_tokens or options.ignore_eos else LoopDetector()
 
     clock = _Clock()
@@ -132,6 +139,7 @@ def reply_to(
             steps = generate(
                 decoder,
                 detokenizer,
+                constrainer,
                 tuple(context),
                 logits,
                 decide=clock.excluding(decide),
@@ -165,6 +173,25 @@ def reply_to(
         reason = "stopped"
     speed = (len(times) - 1) / (times[-1] - times[0]) if len(times) > 1 else 0.0
     yield Ending(reason, times[0] if times else 0.0, speed)
+
+
+def reply_in_steps(
+    model: Model, request: Request, decide: Decide, stop: Interrupt, report: Report = unreported
+) -> Iterator[Event | Progress]:
+    """As `reply_to`, but a long prompt gives `Progress` after each pass, so that other work can come in between."""
+    ids, began = request.prompt.ids, time.perf_counter()
+    reused = model.decoder.reusable(ids)
+    with contextlib.suppress(Cancelled):  # The reply then ends at once, and says that it was stopped.
+        for end in range(reused + CHUNK, len(ids), CHUNK):
+            model.decoder.prefill(ids[:end], stop)
+            yield Progress("prefill", end, len(ids))
+    reading = time.perf_counter() - began
+    for event in reply_to(model, request, decide, stop, report):
+        if isinstance(event, Begun):
+            event = replace(event, reused=reused)
+        elif isinstance(event, Ending) and event.first_token_seconds:
+            event = replace(event, first_token_seconds=reading + event.first_token_seconds)
+        yield event
 
 
 class _Clock:

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tokenglass import charsets
+from tokenglass.engine.constraints import Constraints
+from tokenglass.engine.grammar import check_grammar, schema_text
 from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
@@ -21,6 +23,7 @@ from tokenglass.storage.importing import is_export, parse_import
 from tokenglass.storage.preferences import last_model
 from tokenglass.terminal import warn
 from tokenglass.text.messages import Message, check_sendable, parse_messages, with_system
+from tokenglass.text.tokenizer import well_formed
 
 MAX_TEXT_BYTES = 8 * 2**20
 
@@ -77,6 +80,15 @@ def given_sampling(arguments: Namespace, otherwise: Sampling) -> Sampling:
     return replace(otherwise, **{name: value for name, value in flags.items() if value is not None})
 
 
+def given_constraints(arguments: Namespace, otherwise: Constraints) -> Constraints:
+    schema = otherwise.schema
+    if path := arguments.schema:
+        schema = schema_text(parse_json(_read(path, MAX_TEXT_BYTES, arguments), path.name))
+    constraints = replace(otherwise, schema=schema, stop=tuple(map(well_formed, arguments.stop)) or otherwise.stop)
+    check_grammar(constraints)
+    return constraints
+
+
 def replayed_model(arguments: Namespace, saved: ModelInfo) -> ModelChoice:
     """The model that made a reply, with any flag that was given in place of what was saved."""
     values: dict[str, object] = {"model": saved.name, "precision": saved.precision, "device": saved.device}
@@ -122,7 +134,12 @@ def _read(path: Path | None, limit: int, arguments: Namespace) -> str:
     with opened(path, limit) if path else contextlib.nullcontext(sys.stdin.buffer) as stream:
         data = read_limited(stream, name, limit)
     given = vars(arguments)
-    files = [arguments.file or arguments.text == "-", given.get("messages"), *given.get("attach", ())]
+    files = [
+        arguments.file or arguments.text == "-",
+        given.get("messages"),
+        given.get("schema"),
+        *given.get("attach", ()),
+    ]
     encoding = arguments.encoding
     if encoding and sum(map(bool, files)) > 1 and charsets.is_unicode(data):
         encoding = None

@@ -14,6 +14,7 @@ from tokenglass.insight.alternatives import CANDIDATES, LENGTH
 from tokenglass.insight.expression import EXAMPLE
 from tokenglass.library.folder import PRECISIONS
 from tokenglass.model.loading import MAX_THREADS
+from tokenglass.storage.server_settings import PORT
 
 _DEFAULTS = {"model": None, "precision": "int8", "device": "auto", "threads": None, "context": None, "json": False}
 _MESSAGES = 'a JSON list of {"role", "content"}, or - for standard input'
@@ -94,6 +95,7 @@ def build() -> argparse.ArgumentParser:
     pull.add_argument("name", nargs="?", metavar="M", help="as for --model")
     remove = add(actions, "remove", "models:remove", "delete a model's copies, or with --precision one of them")
     remove.add_argument("name", metavar="M", help="as for --model; your own folder is never deleted")
+    _server_flags(add(commands, "serve", "server:serve", "answer OpenAI's API on this computer, with no window"))
     add(commands, "devices", "devices:list_devices", "list the devices that a model can run on")
     add(commands, "bench", "bench:bench", "measure this model's speed and memory on this machine")
     selftest = add(commands, "selftest", "window:selftest", "open the window, chat, and check the panels")
@@ -161,7 +163,17 @@ def _run_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--ignore-eos", action="store_true", help="go on past end tokens")
     command.add_argument("--top", type=int, default=LISTED, metavar="N", help="candidates listed; default %(default)s")
     command.add_argument("--no-draft", action="store_true", help="no speculative decoding")
+    about = "end before this text, which is not in the reply; repeatable"
+    command.add_argument("--stop", action="append", default=[], metavar="TEXT", help=about)
+    command.add_argument("--schema", type=Path, metavar="F", help="make the reply JSON that fits this JSON Schema")
     _change_flags(command)
+
+
+def _server_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--port", type=int, default=PORT, metavar="N", help="0 takes a free one; default %(default)s")
+    command.add_argument("--key", metavar="K", help="demand this API key; default: $TOKENGLASS_API_KEY, or none")
+    about = "accept a web origin, such as http://localhost:3000, or a host name; repeatable"
+    command.add_argument("--allow", action="append", default=[], metavar="ORIGIN", help=about)
 
 
 def _inspection_flags(add: Callable[[str, str], argparse.ArgumentParser]) -> None:

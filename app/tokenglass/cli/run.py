@@ -10,9 +10,18 @@ from tokenglass.chat.replay import Replay, replay_plan
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import ReplyOptions
 from tokenglass.cli.changes import given_changes
-from tokenglass.cli.inputs import chosen_model, given_messages, given_sampling, given_text, given_think, replayed_model
+from tokenglass.cli.inputs import (
+    chosen_model,
+    given_constraints,
+    given_messages,
+    given_sampling,
+    given_text,
+    given_think,
+    replayed_model,
+)
 from tokenglass.cli.serving import serving
 from tokenglass.cli.stream import Printer
+from tokenglass.engine.constraints import UNCONSTRAINED
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.files import read_json
@@ -32,7 +41,12 @@ def run(arguments: Namespace) -> None:
 
 def _new_reply(arguments: Namespace) -> None:
     settings = ChatSettings(
-        "", given_sampling(arguments, Sampling()), arguments.seed, arguments.max_tokens, given_think(arguments)
+        "",
+        given_sampling(arguments, Sampling()),
+        arguments.seed,
+        arguments.max_tokens,
+        given_think(arguments),
+        constraints=given_constraints(arguments, UNCONSTRAINED),
     )
     options = replace(
         settings.reply_options(),
@@ -86,6 +100,7 @@ def _overridden(replay: Replay, arguments: Namespace) -> Replay:
         saved.ignore_eos or arguments.ignore_eos,
         arguments.top,
         saved.speculate and not arguments.no_draft,
+        given_constraints(arguments, saved.constraints),
     )
     settings = tuple((start, given_sampling(arguments, sampling)) for start, sampling in replay.settings)
     if changes := given_changes(arguments):

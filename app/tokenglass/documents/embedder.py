@@ -31,8 +31,12 @@ class Embedder:
 
     def tokenize(self, text: str) -> list[int]:
         """The tokens that count. Past `MAX_TOKENS` the text is cut, and keeps its closing token."""
-        ids: list[int] = self._tokenizer.encode(well_formed(text), encode_special_tokens=True).ids
+        ids = self._encode(text)
         return ids if len(ids) <= MAX_TOKENS else [*ids[: MAX_TOKENS - 1], ids[-1]]
+
+    def length(self, text: str) -> int:
+        """In tokens, before any cut."""
+        return len(self._encode(text))
 
     def embed_all(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
         """A text to a core, which is quicker than sharing out so small a model's operators."""
@@ -49,3 +53,6 @@ class Embedder:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean: NDArray[np.float32] = self._session.run(None, inputs)[0][0].mean(axis=0)
         return mean / np.linalg.norm(mean)
+
+    def _encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(well_formed(text), encode_special_tokens=True).ids

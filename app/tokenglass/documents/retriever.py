@@ -64,7 +64,7 @@ class Retriever:
         """Embed a few more passages, and say how many of how many are done. None if all are, or with no model."""
         indexes = self.indexes(documents)
         index = next((index for index in indexes if not index.complete), None)
-        if index is None or (embedder := self._load_embedder()) is None:
+        if index is None or (embedder := self.embedder()) is None:
             return None
         at = len(index.vectors)
         index.vectors[at:] = embedder.embed_all([passage.text for passage in index.passages[at : at + _STEP]])
@@ -87,7 +87,8 @@ class Retriever:
             )
         return rank(passages, words, meaning, count)
 
-    def _load_embedder(self) -> Embedder | None:
+    def embedder(self) -> Embedder | None:
+        """The embedding model, or None if it is not installed."""
         if self._embedder is None and (folder := embedding_model.location()):
             self._embedder = Embedder(folder)
         return self._embedder

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Sequence, Set
 from dataclasses import dataclass
 from typing import Literal
 
+from tokenglass.engine.constrainer import Constrainer
 from tokenglass.engine.decoder import Decoder, Logits
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.loops import LoopDetector
@@ -12,7 +13,8 @@ from tokenglass.engine.sampler import Sampling, distribute, draw
 from tokenglass.engine.speculation import Speculator
 from tokenglass.text.detokenizer import Detokenizer
 
-Reason = Literal["eos", "length", "context", "stopped", "loop"]
+Reason = Literal["eos", "length", "context", "stopped", "loop", "stop"]
+"""Why a reply ended. The user has "stopped" it, whereas "stop" is a stop string."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ Decide = Callable[[int, Logits], Decision]
 def generate(
     decoder: Decoder,
     detokenizer: Detokenizer,
+    constrainer: Constrainer,
     given: Sequence[int],
     logits: Logits,
     *,
@@ -48,20 +51,24 @@ def generate(
     while True:
         index = first_index + len(context) - len(given)
         decision = decide(index, logits)
-        distribution = distribute(logits, decision.sampling, context)  # The model's odds, and the sampler's.
+        distribution = distribute(logits, decision.sampling, context, constrainer.limits())  # The odds.
         token = draw(distribution, seed, index) if decision.token is None else decision.token
         context.append(token)  # The choice becomes input.
+        constrainer.add(token)
+        text = detokenizer.add(token)
 
+        endings: dict[Reason, object] = {
+            "stop": detokenizer.stopped,
+            "eos": token in end_tokens,
+            "length": len(context) - len(given) == max_tokens,
+            "context": len(context) >= decoder.context,
+            "loop": loops and decision.token is None and loops.add(token),
+        }
+        reason = next((reason for reason, reached in endings.items() if reached), None)
+        text += detokenizer.flush() if reason else ""
         chosen = candidate(distribution, token, detokenizer.piece(token))
         odds = summarise(distribution, detokenizer.piece, listed)
-        yield TokenRecord(chosen, detokenizer.add(token), odds, forced=decision.token is not None), logits
-
-        if token in end_tokens:
-            return "eos"
-        if len(context) - len(given) == max_tokens:
-            return "length"
-        if len(context) >= decoder.context:
-            return "context"
-        if loops and decision.token is None and loops.add(token):
-            return "loop"
-        logits = speculator.step(context, stop)  # Only the new token runs: the rest is in the cache.
+        yield TokenRecord(chosen, text, odds, forced=decision.token is not None), logits
+        if reason:
+            return reason
+        logits = speculator.step(context, stop)  # The tokens before the new one are in the cache.

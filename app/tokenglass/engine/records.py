@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from tokenglass.engine.sampler import Cut, Distribution, Sampling, leaders, rank_of
 
 LISTED = 10
@@ -21,6 +23,15 @@ class Candidate:
 
 
 @dataclass(frozen=True, slots=True)
+class RuledOut:
+    """What a schema ruled out at one step: how many tokens, their probability together, and the listed ones' IDs."""
+
+    count: int
+    p_model: float
+    listed: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Odds:
     """A distribution in brief: the leading candidates, and what the sampler kept of the whole vocabulary."""
 
@@ -30,6 +41,7 @@ class Odds:
     cut: Cut | None
     vocabulary: int
     entropy: float
+    ruled_out: RuledOut | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,4 +74,13 @@ def summarise(distribution: Distribution, piece_of: Callable[[int], bytes], list
         cut=distribution.cut,
         vocabulary=len(distribution.logits),
         entropy=distribution.entropy,
+        ruled_out=_ruled_out(distribution, ranked),
     )
+
+
+def _ruled_out(distribution: Distribution, listed: list[int]) -> RuledOut | None:
+    if (allowed := distribution.allowed) is None:
+        return None
+    probability = min(float(np.einsum("i,i", distribution.p_model, ~allowed)), 1.0)
+    count = len(allowed) - int(np.count_nonzero(allowed))
+    return RuledOut(count, probability, tuple(token for token in listed if not allowed[token]))

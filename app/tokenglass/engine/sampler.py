@@ -1,15 +1,15 @@
 """From logits to the distribution that a token is drawn from.
 
-The order is that of transformers: repeat penalty, temperature, top-k, top-p, min-p. Each stage sees the whole
-vocabulary, and of two tokens with equal scores the lower ID ranks first.
+The order is that of transformers: repeat penalty, bias, schema, temperature, top-k, top-p, min-p. Each stage sees the
+whole vocabulary, and of two tokens with equal scores the lower ID ranks first.
 """
 
 import math
 import random
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -26,7 +26,8 @@ RANGES: dict[str, tuple[float, float]] = {
     "repeat_penalty": (0.1, 10),
 }
 
-Cut = Literal["greedy", "top-k", "top-p", "min-p"]
+Cut = Literal["greedy", "top-k", "top-p", "min-p", "schema"]
+Scores = NDArray[np.float32] | NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,17 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class Limits:
+    """What a reply's constraints ask of one step: a `bias` for some tokens' scores, and which tokens are `allowed`."""
+
+    bias: Mapping[int, float]
+    allowed: NDArray[np.bool_] | None = None
+
+
+NO_LIMITS = Limits({})
+
+
+@dataclass(frozen=True)
 class Distribution:
     """The arrays are `[vocabulary]`. `cut` is the last stage that removed a token, and `entropy` is the model's."""
 
@@ -63,9 +75,12 @@ class Distribution:
     kept: NDArray[np.intp]
     cut: Cut | None
     entropy: float
+    allowed: NDArray[np.bool_] | None = None
 
 
-def distribute(logits: NDArray[np.float32], sampling: Sampling, context: Sequence[int] = ()) -> Distribution:
+def distribute(
+    logits: NDArray[np.float32], sampling: Sampling, context: Sequence[int] = (), limits: Limits = NO_LIMITS
+) -> Distribution:
     """The whole distribution. The repeat penalty applies to every token in `context`, the prompt included."""
     # This runs between the model's passes, so it makes few copies of the vocabulary.
     scores = np.subtract(logits, logits.max(), dtype=np.float64)
@@ -74,26 +89,41 @@ def distribute(logits: NDArray[np.float32], sampling: Sampling, context: Sequenc
     p_model *= 1 / total
     entropy = max(0.0, (math.log(total) - float(np.einsum("i,i", p_model, scores))) / math.log(2))
 
-    if sampling.repeat_penalty != 1 and len(context):
-        scores, seen = logits.astype(np.float64), np.unique(context)
-        scores[seen] *= np.where(scores[seen] < 0, sampling.repeat_penalty, 1 / sampling.repeat_penalty)
-        scores -= scores.max()
-    kept, weights, cut = _survivors(scores, sampling)
+    adjusted = _adjusted(logits, sampling.repeat_penalty, context, limits.bias)
+    if limits.allowed is None:
+        kept, weights, cut = _survivors(adjusted, sampling)
+    else:
+        allowed = np.flatnonzero(limits.allowed)
+        kept, weights, cut = _survivors(adjusted[allowed], sampling)
+        kept, cut = allowed[kept], "schema" if len(kept) == len(allowed) < len(logits) else cut
     p_sampled = np.zeros(len(p_model))
     p_sampled[kept] = weights / weights.sum()
-    return Distribution(logits, sampling, p_model, p_sampled, kept, cut, entropy)
+    return Distribution(logits, sampling, p_model, p_sampled, kept, cut, entropy, limits.allowed)
 
 
-def _survivors(
-    scores: NDArray[np.float64], sampling: Sampling
-) -> tuple[NDArray[np.intp], NDArray[np.float64], Cut | None]:
-    """The IDs that pass every cut, ascending, with their weights relative to the likeliest token's, which scores 0."""
+def _adjusted(
+    logits: NDArray[np.float32], repeat_penalty: float, context: Sequence[int], bias: Mapping[int, float]
+) -> Scores:
+    penalised = repeat_penalty != 1 and len(context)
+    if not (penalised or bias):
+        return logits
+    scores = logits.astype(np.float64)
+    if penalised:
+        seen = np.unique(context)
+        scores[seen] *= np.where(scores[seen] < 0, repeat_penalty, 1 / repeat_penalty)
+    scores[list(bias)] += list(bias.values())
+    return scores
+
+
+def _survivors(scores: Scores, sampling: Sampling) -> tuple[NDArray[np.intp], NDArray[np.float64], Cut | None]:
+    """The indices that pass every cut, ascending, with their weights relative to the likeliest token's."""
     if sampling.temperature == 0:
         return np.array([scores.argmax()]), np.ones(1), "greedy"
+    weights = np.subtract(scores, scores.max(), dtype=np.float64)
     with np.errstate(over="ignore"):  # A tiny temperature sends the losers to minus infinity, which is right.
-        weights = scores / sampling.temperature
+        weights /= sampling.temperature
         np.exp(weights, out=weights)
-    kept = _every_token(len(scores))
+    kept = _indices(1 << len(scores).bit_length())[: len(scores)]
     cut: Cut | None = None
     if 0 < sampling.top_k < len(kept):
         kept, cut = largest(scores, sampling.top_k), "top-k"
@@ -105,11 +135,11 @@ def _survivors(
     return kept, weights, cut
 
 
-@lru_cache(maxsize=2)
-def _every_token(vocabulary: int) -> NDArray[np.intp]:
-    tokens = np.arange(vocabulary)
-    tokens.flags.writeable = False
-    return tokens
+@cache
+def _indices(count: int) -> NDArray[np.intp]:
+    indices = np.arange(count)
+    indices.flags.writeable = False
+    return indices
 
 
 def _nucleus(weights: NDArray[np.float64], top_p: float) -> NDArray[np.intp]:
@@ -121,7 +151,7 @@ def _nucleus(weights: NDArray[np.float64], top_p: float) -> NDArray[np.intp]:
     return contenders[largest(weights[contenders], int(np.searchsorted(running, top_p * total)) + 1)]
 
 
-def largest(values: NDArray[np.float32] | NDArray[np.float64], count: int) -> NDArray[np.intp]:
+def largest(values: Scores, count: int) -> NDArray[np.intp]:
     """The indices of the `count` largest values, ascending. A tie goes to the lower index."""
     if not 0 < count < len(values):
         return np.arange(min(count, len(values)))

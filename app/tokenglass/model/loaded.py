@@ -1,16 +1,21 @@
 """A model that is ready to chat: its decoder, tokenizer and template together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from tokenglass.engine.constrainer import Constrainer, Vocabulary
+from tokenglass.engine.constraints import Constraints
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.grammar import Thinking
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.model.changes import Changes
 from tokenglass.model.variants import Variants
+from tokenglass.text.prompt import Prompt
 from tokenglass.text.template import ChatTemplate
 from tokenglass.text.tokenizer import Tokenizer
 
@@ -48,6 +53,7 @@ class Model:
     template: ChatTemplate | None
     end_tokens: frozenset[int]
     graph_file: Path
+    vocabulary: Vocabulary
     recommended: Sampling | None = None
     """The sampler settings that its makers recommend, if they do."""
 
@@ -56,6 +62,12 @@ class Model:
         if not changes:
             return self
         return replace(self, decoder=self._variants.decoder(changes, interrupt, for_reply=for_reply))
+
+    def constrainer(self, constraints: Constraints, prompt: Prompt, given: Sequence[int] = ()) -> Constrainer:
+        """For a reply to `prompt` that has the tokens `given` so far. Reasoning is free, and the answer constrained."""
+        may_think = self.template and self.template.can_think and not (prompt.raw or prompt.closes_reasoning)
+        thinking: Thinking = "begun" if prompt.opens_reasoning else "may" if may_think else "no"
+        return Constrainer(constraints, self.vocabulary, thinking, given)
 
     @cached_property
     def _variants(self) -> Variants:

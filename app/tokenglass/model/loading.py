@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from tokenglass.engine.constrainer import Vocabulary
 from tokenglass.engine.devices import SYSTEM_GPUS, Gpus
 from tokenglass.engine.graphs.converted import ConvertedGraph
 from tokenglass.engine.graphs.foreign import ForeignGraph
@@ -86,7 +87,10 @@ def load_model(choice: ModelChoice, report: Report, gpus: Gpus = SYSTEM_GPUS) ->
     check_vocabulary(tokenizer, template, decoder.vocabulary)
     info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights, decoder.kernels.name)
     ends = _end_tokens(folder, tokenizer, template).union(foreign.end_tokens if foreign else ())
-    return Model(info, folder, decoder, tokenizer, template, ends, graph, _recommended(folder, source.entry))
+    vocabulary = Vocabulary(tokenizer, decoder.vocabulary, ends)
+    return Model(
+        info, folder, decoder, tokenizer, template, ends, graph, vocabulary, _recommended(folder, source.entry)
+    )
 
 
 def _recommended(folder: Path, entry: Entry | None) -> Sampling | None:

@@ -1,6 +1,7 @@
 """One reply in progress: made in the worker's thread, and mirrored into its message in the owner's."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Generator, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,7 @@ from tokenglass.chat.turn import Ending, Event, Request, Step
 from tokenglass.engine.decoder import Logits
 from tokenglass.errors import Cancelled, TokenglassError
 from tokenglass.model.changes import Changes
-from tokenglass.model.loaded import ModelInfo
+from tokenglass.model.loaded import Model, ModelInfo
 from tokenglass.progress import Progress
 from tokenglass.service.controls import Pace, ReplyControls
 from tokenglass.service.events import Emitter
@@ -43,18 +44,23 @@ class Run:
         self._least_certain = (-1.0, 0)
         self._changed = False
         self._mailbox.delivered.connect(self._announce)
-        host.worker.submit(self._generate)
 
     def advance(self, tokens: Iterable[int | None]) -> None:
         """The step on show is now `decided`: a click on its candidates would land on the next one."""
         self.decided = True
         self.controls.advance(tokens)
 
-    def _generate(self) -> None:
-        post, controls = self._mailbox.post, self.controls
+    def generate(self) -> None:
+        """In the worker's thread: make the whole reply with the host's model."""
+        with contextlib.suppress(Exception):  # `finished` tells of it.
+            for _ in self.events(self._host.model):
+                pass
+
+    def events(self, model: Model | None) -> Generator[Event | Progress, None, None]:
+        """In the worker's thread: make the reply an event at a time, so that other work can come in between."""
+        post, controls, failure = self._mailbox.post, self.controls, None
         try:
             controls.interrupt.check()
-            model = self._host.model
             if model is None:
                 raise TokenglassError("The model is not loaded, so nothing was sent.")
             # Changes that do not fit this model are refused here, before the message joins the chat.
@@ -67,12 +73,14 @@ class Run:
             post(partial(self._start, model.info, request))
             for event in self.plan.generate(model, request, controls.decide, controls.interrupt, self._report):
                 self._report(event)
+                yield event
         except Cancelled:  # Stopped before it began, so nothing was sent.
             pass
-        except Exception as error:  # The owner must hear that the run is over, whatever ended it.
-            post(partial(self._finish, error))
-            return
-        post(partial(self._finish, None))
+        except Exception as error:
+            failure = error
+            raise
+        finally:  # The owner must hear that the run is over, whatever ended it.
+            post(partial(self._finish, failure))
 
     def _report_reading(self, progress: Progress) -> None:
         """It is called between tokens, so the panels are served during a long summary as they are during a reply."""

@@ -4,17 +4,20 @@ from functools import partial
 
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.plans import Plan
+from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import TokenglassError
 from tokenglass.service.controls import Pace
 from tokenglass.service.events import Emitter
 from tokenglass.service.model_host import ModelHost
+from tokenglass.service.requests import RequestQueue
 from tokenglass.service.run import Run
 
 
 class Service:
     """Starts, paces and stops replies. Its methods and events belong to the thread that empties `mailbox`.
 
-    The last of `runs` is the current one. Any others were stopped, and are winding up.
+    The last of `runs` is the current one. Any others were stopped, and are winding up. Other programs'
+    replies are not among them: those wait in `requests`, and give way.
     """
 
     def __init__(self, host: ModelHost) -> None:
@@ -30,6 +33,8 @@ class Service:
         self.host, self.mailbox = host, host.worker.mailbox
         self.pace = Pace()
         self.runs: list[Run] = []
+        self.requests = RequestQueue(host)
+        self._requested: list[Run] = []
         host.leaving.connect(self.stop)
         self.changed.connect(lambda: host.documents.pause(bool(self.runs)))
 
@@ -38,7 +43,7 @@ class Service:
         return self.runs[-1] if self.runs else None
 
     def running(self, node: Node | None) -> Run | None:
-        return next((run for run in self.runs if node and run.node is node), None)
+        return next((run for run in (*self.runs, *self._requested) if node and run.node is node), None)
 
     def start(self, plan: Plan, pace: Pace | None = None) -> Run:
         """Stop any reply, and queue this one. It keeps to the service's `pace`, unless it is given its own."""
@@ -51,7 +56,24 @@ class Service:
         run.advanced.connect(partial(self.advanced.emit, run))
         run.finished.connect(partial(self._finish, run))
         self.runs.append(run)
+        self.host.worker.submit(run.generate)
         self.changed.emit()
+        return run
+
+    def run_for_request(self, plan: Plan, interrupt: Interrupt) -> Run:
+        """In the worker's thread: a run whose `events` a request takes. Observers follow it as they do any other."""
+        run = Run(self.host, plan, Pace())
+        run.controls.interrupt = interrupt
+
+        def finish(_: Exception | None) -> None:
+            self.advanced.emit(run)
+            self._requested.remove(run)
+            self.finished.emit(run)
+
+        run.started.connect(partial(self.started.emit, run))
+        run.advanced.connect(partial(self.advanced.emit, run))
+        run.finished.connect(finish)
+        self.mailbox.post(partial(self._requested.append, run))
         return run
 
     def stop(self) -> None:

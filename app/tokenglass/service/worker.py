@@ -18,7 +18,8 @@ class Worker:
     """Runs jobs in order in one thread. What they `post` runs in the owner's thread, also in order.
 
     Beside the queue each asker, such as a panel, can have one query waiting. Its newer query replaces one that has
-    not been served, and a long job can serve queries between its own steps.
+    not been served, and a long job can serve queries between its own steps. Last come the `meanwhile` jobs, which
+    run only when the thread would otherwise wait.
     """
 
     def __init__(self, name: str, mailbox: Mailbox) -> None:
@@ -26,6 +27,7 @@ class Worker:
         self.mailbox, self.post = mailbox, mailbox.post
         self._jobs: deque[Job | None] = deque()
         self._queries: dict[object, Job] = {}
+        self._meanwhile: deque[Job] = deque()
         self._bell: SimpleQueue[None] = SimpleQueue()  # Unlike an event, it is safe to ring from a signal's handler.
         self._thread = threading.Thread(target=self._work, name=f"tokenglass-{name}", daemon=True)
         self._thread.start()
@@ -38,9 +40,21 @@ class Worker:
         """Run `work` in the thread, then `done` with its result in the owner's."""
         self.submit(self._answering(work, done))
 
+    def wait_for(self, job: Job) -> None:
+        """Run a job in its turn, and return when it is over."""
+        over = threading.Event()
+        self.submit(job)
+        self.submit(over.set)
+        over.wait()
+
     def ask(self, asker: object, work: Callable[[], T], done: Callable[[T], object]) -> None:
         """As `fetch`, but as a query."""
         self._queries[asker] = self._answering(work, done)
+        self.ring()
+
+    def meanwhile(self, job: Job) -> None:
+        """Run a short job when there is nothing else to do, which includes while a reply is paused."""
+        self._meanwhile.append(job)
         self.ring()
 
     def ring(self) -> None:
@@ -62,9 +76,12 @@ class Worker:
         self._queries.clear()
 
     def rest(self, seconds: float | None) -> None:
-        """Serve a query if there is one. Otherwise wait for `ring`, at most this long."""
+        """Serve a query if there is one. Otherwise wait for `ring`, at most this long, or use that time for a job."""
         if self._queries:
             self._run(self._queries.popitem()[1])
+            return
+        if self._meanwhile and seconds != 0:
+            self._run(self._meanwhile.popleft())
             return
         with contextlib.suppress(Empty):
             self._bell.get(timeout=seconds)

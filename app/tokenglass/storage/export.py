@@ -189,6 +189,7 @@ def _record(record: TokenRecord) -> dict[str, Any]:
         "vocabulary": odds.vocabulary,
         "sampling": {name: getattr(odds.sampling, name) for name in RANGES},
         "top": list(map(_candidate, odds.top)),
+        **({"ruled_out": asdict(odds.ruled_out)} if odds.ruled_out else {}),
     }
 
 

@@ -101,6 +101,12 @@ class Candidate(Struct):
     p_sampled: Probability
 
 
+class RuledOut(Struct):
+    count: Annotated[int, Meta(ge=0, le=LARGEST)]
+    p_model: Probability
+    listed: tuple[int, ...]
+
+
 class Token(Candidate):
     text: str
     forced: bool
@@ -110,6 +116,7 @@ class Token(Candidate):
     sampling: Sampling
     top: list[Candidate]
     cut: Cut | None = None
+    ruled_out: RuledOut | None = None
 
 
 class Reply(Struct):

@@ -13,7 +13,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions
 from tokenglass.engine.cache import PassSplit
-from tokenglass.engine.records import Candidate, Odds, TokenRecord
+from tokenglass.engine.records import Candidate, Odds, RuledOut, TokenRecord
 from tokenglass.model.changes import parse_history
 from tokenglass.model.loaded import ModelInfo
 from tokenglass.storage import export_format as stored
@@ -93,7 +93,7 @@ def _attachments(items: list[Any], key: str) -> tuple[Attachment, ...]:
 
 def _node(message: stored.Message) -> Node:
     role, text, reply = role_name(message.role), _content(message.content, "content"), None
-    if role not in ROLES:
+    if role not in (*ROLES, "tool"):
         raise mismatch(message.role, f"one of {', '.join(ROLES)}", "role")
     if message.reply:
         with inside("reply"):
@@ -154,7 +154,9 @@ def _prompt(prompt: stored.Prompt, vocabulary: int) -> Prompt:
 def _record(token: stored.Token) -> TokenRecord:
     vocabulary = token.vocabulary
     top = tuple(_candidate(one, vocabulary, "top", index) for index, one in enumerate(token.top))
-    odds = Odds(token.sampling, top, _in_range(token.kept, 1, vocabulary, "kept"), token.cut, vocabulary, token.entropy)
+    kept = _in_range(token.kept, 1, vocabulary, "kept")
+    ruled_out = RuledOut(*astuple(token.ruled_out)) if token.ruled_out else None
+    odds = Odds(token.sampling, top, kept, token.cut, vocabulary, token.entropy, ruled_out)
     return TokenRecord(_candidate(token, vocabulary), well_formed(token.text), odds, token.forced)
 
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from tokenglass.engine.records import Candidate, Odds, TokenRecord
+from tokenglass.engine.records import Candidate, Odds, RuledOut, TokenRecord
 from tokenglass.engine.sampler import Cut, Sampling
 from tokenglass.storage.documents import parse_reading, reading_json
 from tokenglass.text.prompt import Prompt, Segment
 
-_CUTS: tuple[Cut | None, ...] = (None, "greedy", "top-k", "top-p", "min-p")
+_CUTS: tuple[Cut | None, ...] = (None, "greedy", "top-k", "top-p", "min-p", "schema")
 _WORD = struct.Struct("<I")
 # The token's index in the header, its rank, logit, p_model and p_sampled.
 _CANDIDATE = np.dtype("<u4, <u4, <f8, <f8, <f8")
@@ -46,7 +46,9 @@ def pack_records(records: Sequence[TokenRecord]) -> bytes:
             (tokens.setdefault((one.id, one.piece), len(tokens)), one.rank, one.logit, one.p_model, one.p_sampled)
             for one in (record.chosen, *odds.top)
         ]
-    header = {"texts": [record.text for record in records], "samplings": list(map(astuple, samplings))}
+    header: dict[str, Any] = {"texts": [record.text for record in records], "samplings": list(map(astuple, samplings))}
+    if any(record.odds.ruled_out for record in records):
+        header["ruled_out"] = [record.odds.ruled_out and astuple(record.odds.ruled_out) for record in records]
     return _seal(header, tokens, _planes(steps, _STEP) + _planes(candidates, _CANDIDATE))
 
 
@@ -56,10 +58,12 @@ def unpack_records(packed: bytes) -> list[TokenRecord]:
     split = len(header["texts"]) * _STEP.itemsize
     candidates = (Candidate(*tokens[row[0]], *row[1:]) for row in _rows(body[split:], _CANDIDATE))
     records = []
-    for text, step in zip(header["texts"], _rows(body[:split], _STEP), strict=True):
+    constrained = header.get("ruled_out") or [None] * len(header["texts"])
+    for text, step, out in zip(header["texts"], _rows(body[:split], _STEP), constrained, strict=True):
         sampling, listed, kept, cut, vocabulary, entropy, forced = step
         chosen, *top = islice(candidates, 1 + listed)
-        odds = Odds(samplings[sampling], tuple(top), kept, _CUTS[cut], vocabulary, entropy)
+        ruled_out = out and RuledOut(out[0], out[1], tuple(out[2]))
+        odds = Odds(samplings[sampling], tuple(top), kept, _CUTS[cut], vocabulary, entropy, ruled_out)
         records.append(TokenRecord(chosen, text, odds, forced))
     return records
 

@@ -12,6 +12,7 @@ from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.library.folder import PRECISIONS
 from tokenglass.model.loading import MIN_CONTEXT
+from tokenglass.storage.server_settings import ServerSettings
 from tokenglass.storage.settings_file import read_settings, settings_path, write_settings
 from tokenglass.validation import convert
 
@@ -42,6 +43,8 @@ class Preferences:
     device: str = field(default="auto", metadata={"usable": is_device_name})
     context_limit: Annotated[int, Meta(ge=MIN_CONTEXT)] | None = None
     embedding_offered: bool = False
+    serving: bool = False
+    server: ServerSettings = field(default_factory=ServerSettings)
 
 
 def last_model() -> dict[str, Any]:

@@ -10,6 +10,7 @@ from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
 from tokenglass.model.changes import history_json
 from tokenglass.storage.documents import reading_json
+from tokenglass.storage.rows import options_json
 from tokenglass.validation import Fault
 
 FORMAT, VERSION = "tokenglass-replay", 1
@@ -29,10 +30,10 @@ def replay_json(reply: Reply) -> str:
             "ids": reply.prompt.ids,
             "dropped_messages": reply.prompt.dropped,
             **reading_json(reply.prompt.reading),
+            **({"raw": reply.prompt.raw} if reply.options.constraints.has_grammar else {}),
         },
         "stepped": sorted(reply.begun.split.stepped()) if reply.begun else [],
-        **{key: value for key, value in asdict(reply.options).items() if key not in ("listed", "speculate")},
-        "draft": reply.options.speculate,
+        **{key: value for key, value in options_json(reply.options).items() if key != "listed"},
         "ids": [record.chosen.id for record in records],
         "inherited": min(reply.inherited, len(records)),
         "forced": [index for index, record in enumerate(records) if record.forced],

@@ -32,6 +32,7 @@ class _Prompt(Struct):
     ids: tuple[int, ...]
     dropped_messages: int
     reading: dict[str, Any] = {}
+    raw: bool = True
 
 
 class _Change(Struct):
@@ -89,6 +90,7 @@ def replay_from_json(document: dict[str, Any]) -> Replay:
         reason=replay.reason,
         reading=parse_reading(prompt.reading, "prompt", "reading"),
         changes=parse_history(replay.changes),
+        raw=prompt.raw,
     )
 
 

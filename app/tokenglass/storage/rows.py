@@ -12,6 +12,7 @@ from tokenglass.chat.reply import Reply
 from tokenglass.chat.settings import ChatSettings
 from tokenglass.chat.turn import Begun, Ending, ReplyOptions
 from tokenglass.engine.cache import PassSplit
+from tokenglass.engine.constraints import constraints_json
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.model.changes import history_json, parse_history
 from tokenglass.model.loaded import ModelInfo
@@ -19,6 +20,7 @@ from tokenglass.storage import packing
 from tokenglass.storage.documents import attachment_details
 from tokenglass.storage.snapshot import FIELDS, Fields, Placed, Snapshot
 from tokenglass.storage.tables import Batch, Extent, MessageRow, Tables
+from tokenglass.validation import convert
 
 UNTITLED = "Untitled chat"
 
@@ -115,7 +117,8 @@ def options_json(options: ReplyOptions) -> dict[str, object]:
     """The stored formats call speculation "draft"."""
     fields = asdict(options)
     fields["draft"] = fields.pop("speculate")
-    return fields
+    del fields["constraints"]
+    return fields | constraints_json(options.constraints)
 
 
 def reasoning_json(reply: Reply) -> dict[str, object]:
@@ -196,7 +199,7 @@ def _reply(text: str, prompt: bytes, batches: Sequence[Batch]) -> Reply | None:
         head = json.loads(text)
         return Reply(
             ModelInfo(**head["model"]),
-            ReplyOptions(speculate=head["options"].pop("draft", False), **head["options"]),
+            convert(head["options"] | {"speculate": head["options"].get("draft", False)}, ReplyOptions),
             partial(packing.unpack_prompt, prompt),
             lambda: [record for part in packed for record in packing.unpack_records(part)],
             packing.unpack_ids(b"".join(batch.ids for batch in batches)),

@@ -4,20 +4,30 @@ import re
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import Literal
 
 from tokenglass.errors import InputError
-from tokenglass.text import reasoning
+from tokenglass.text import reasoning, tool_calls
 from tokenglass.text.messages import ROLES, Message
 from tokenglass.text.reading import Reading
 from tokenglass.text.template import ChatTemplate, TemplateRefusal, Variables
 from tokenglass.text.tokenizer import Part, Tokenizer, well_formed
 
-_ROLE = re.compile(rf"(?:{'|'.join(ROLES)}|model)\b")
+_ROLE = re.compile(rf"(?:{'|'.join(ROLES)}|model|tool)\b")
 
 Origin = Literal["control", "role", "template", "message", "reply"]
 """A control token; a role's name; other text that the template added; the user's text; an earlier reply."""
+
+
+class NoToolsError(InputError):
+    """Tools were given to a model whose template does not teach it to call them as we read calls."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            f"This model's chat template does not describe tools that are called with {tool_calls.OPENING}, so the "
+            "model cannot use them here. Granite 4.0 and SmolLM3 can."
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +61,19 @@ class Prompt:
     @property
     def opens_reasoning(self) -> bool:
         """Whether the template has written `<think>` for the model, so that the reply starts inside it."""
-        return not self.raw and "".join(s.text for s in self.segments[-2:]).rstrip().endswith(reasoning.OPENING)
+        return self._ends_with(reasoning.OPENING)
+
+    @property
+    def closes_reasoning(self) -> bool:
+        """Whether the template has written empty reasoning for the model, which is how it switches thinking off."""
+        return self._ends_with(reasoning.CLOSING)
 
     @property
     def text(self) -> str:
         return "".join(segment.text for segment in self.segments)
+
+    def _ends_with(self, tag: str) -> bool:
+        return not self.raw and "".join(segment.text for segment in self.segments[-2:]).rstrip().endswith(tag)
 
 
 def raw_prompt(tokenizer: Tokenizer, text: str) -> Prompt:
@@ -64,11 +82,22 @@ def raw_prompt(tokenizer: Tokenizer, text: str) -> Prompt:
     return Prompt(tuple(_split_controls(tokenizer, well_formed(text), "message")), tuple(ids), tokenizer.pieces(ids))
 
 
+def token_prompt(tokenizer: Tokenizer, ids: Sequence[int]) -> Prompt:
+    """Exactly these tokens."""
+    pieces = tokenizer.pieces(ids)
+    text = b"".join(pieces).decode(errors="replace")
+    return Prompt(tuple(_split_controls(tokenizer, text, "message")), tuple(ids), pieces)
+
+
 def chat_prompt(
     tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Message], variables: Variables | None = None
 ) -> Prompt:
     """Only the template's own control tokens are real. If it rejects the system role, the first message takes it."""
     variables = variables or Variables()
+    if variables.tools and not template.takes_tools:
+        raise NoToolsError
+    if any(message.role == "tool" for message in messages) and not template.takes_results:
+        messages = _results_from_user(messages)
     try:
         return _build(tokenizer, template, messages, variables)
     except TemplateRefusal:
@@ -76,6 +105,17 @@ def chat_prompt(
             raise
     merged = Message("user", f"{messages[0].content}\n\n{messages[1].content}")
     return replace(_build(tokenizer, template, [merged, *messages[2:]], variables), system_merged=True)
+
+
+def _results_from_user(messages: Sequence[Message]) -> list[Message]:
+    """The results of tools as the user's messages. Those in a row become one, as many templates demand."""
+    rewritten: list[Message] = []
+    for are_results, run in groupby(messages, key=lambda message: message.role == "tool"):
+        if are_results:
+            rewritten.append(Message("user", "\n".join(tool_calls.result_text(result.content) for result in run)))
+        else:
+            rewritten += run
+    return rewritten
 
 
 def closing_token(tokenizer: Tokenizer, template: ChatTemplate) -> int | None:
@@ -94,17 +134,18 @@ def _build(tokenizer: Tokenizer, template: ChatTemplate, messages: Sequence[Mess
     secret = secrets.token_hex(8)
     disguise = re.compile(f"{secret}c([0-9]+)c")
 
-    def hide(message: Message) -> str:
-        # The template must see the tags of a reply's reasoning, since it may leave that out.
-        seen = (reasoning.OPENING, reasoning.CLOSING) if message.role == "assistant" else ()
+    def hide(text: str, role: str) -> str:
+        # The template must see the tags of a reply's reasoning, since it may leave that out. Its calls are real too.
+        seen = (reasoning.OPENING, reasoning.CLOSING, tool_calls.OPENING, tool_calls.CLOSING) * (role == "assistant")
         return tokenizer.control_pattern.sub(
-            lambda m: m[0] if m[0] in seen else f"{secret}c{tokenizer.controls[m[0]]}c", well_formed(message.content)
+            lambda m: m[0] if m[0] in seen else f"{secret}c{tokenizer.controls[m[0]]}c", well_formed(text)
         )
 
     def reveal(text: str) -> str:
         return disguise.sub(lambda match: tokenizer.piece(int(match[1])).decode(), text)
 
-    hidden = [replace(message, content=hide(message)) for message in messages]
+    hidden = [replace(message, content=hide(message.content, message.role)) for message in messages]
+    variables = replace(variables, tools=tuple(hide(tool, "tool") for tool in variables.tools))
     segments: list[Segment] = []
     parts: list[Part] = []
     for text, message in _trace(template, hidden, variables, secret):

@@ -14,13 +14,15 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 
 from tokenglass.errors import InputError
-from tokenglass.files import read_json_object, read_unicode
+from tokenglass.files import parse_json, read_json_object, read_unicode
+from tokenglass.text import tool_calls
 from tokenglass.text.budget import Budget, RunawayTemplate
 from tokenglass.text.dates import english_strftime
 from tokenglass.text.messages import Message
 from tokenglass.text.sandbox import BudgetedEnvironment
 
 _LONGEST_SOURCE = 2**18
+_MARK = "tokenglass_mark"
 
 
 class TemplateRefusal(InputError):
@@ -29,10 +31,14 @@ class TemplateRefusal(InputError):
 
 @dataclass(frozen=True)
 class Variables:
-    """What a template is told besides the messages. `think` is its `enable_thinking`; with None it decides itself."""
+    """What a template is told besides the messages.
+
+    `think` is its `enable_thinking`; with None it decides itself. `tools` are definitions, each as JSON text.
+    """
 
     think: bool | None = None
     now: datetime = field(default_factory=datetime.now)
+    tools: tuple[str, ...] = ()
 
 
 class ChatTemplate:
@@ -65,14 +71,34 @@ class ChatTemplate:
         except InputError:
             return False
 
+    @cached_property
+    def takes_tools(self) -> bool:
+        """Whether it shows the model its tools, and tells it to call them in the form of `tool_calls`."""
+        function = {"name": _MARK, "description": "", "parameters": {"type": "object", "properties": {}}}
+        tool = json.dumps({"type": "function", "function": function})
+        text = self._tried([Message("user", "Hello")], Variables(tools=(tool,)))
+        return _MARK in text and re.search(rf'{tool_calls.OPENING}\s*{{"name": .*"arguments": ', text) is not None
+
+    @cached_property
+    def takes_results(self) -> bool:
+        """Whether it passes on a message with the role "tool"."""
+        return _MARK in self._tried([Message("user", "Hello"), Message("assistant", "Hello"), Message("tool", _MARK)])
+
+    def _tried(self, messages: Sequence[Message], given: Variables | None = None) -> str:
+        try:
+            return self.render(messages, given)
+        except TemplateRefusal:
+            return ""
+
     def render(self, messages: Sequence[Message], given: Variables | None = None) -> str:
         """The text that asks the model for the next reply."""
-        budget = Budget(len(messages), sum(len(message.content) for message in messages))
         given = given or Variables()
+        texts = [*(message.content for message in messages), *given.tools]
+        budget = Budget(len(texts), sum(map(len, texts)))
         variables: dict[str, Any] = {
             "messages": [{"role": message.role, "content": message.content} for message in messages],
             "add_generation_prompt": True,
-            "tools": None,
+            "tools": [parse_json(tool, "A tool") for tool in given.tools] or None,
             "documents": None,
             "raise_exception": _refuse,
             "strftime_now": lambda form: budget.charge(english_strftime(given.now, budget.charge(form, 256))),

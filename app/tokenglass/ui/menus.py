@@ -57,6 +57,7 @@ def _chat(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "Go to the &message box", pane.composer.setFocus, "Ctrl+L")
     _add(menu, "&Attach a file…", pane.composer.choose_files, "Ctrl+Shift+A")
     _add(menu, "S&ystem message and presets…", pane.edit_system_message)
+    _add(menu, "Sc&hema and stop strings…", pane.edit_constraints)
     menu.addSeparator()
     _add(menu, "&Find…", pane.finder.begin, Standard.Find)
     _add(menu, "Find &next", partial(pane.finder.step, 1), "F3")

@@ -125,7 +125,8 @@ class Card(QWidget):
 class QuestionCard(Card):
     def __init__(self, workspace: Workspace, node: Node) -> None:
         super().__init__(workspace, node, "Send")
-        self.text.setAccessibleName("Your message" if node.role == "user" else "System message")
+        name = {"user": "Your message", "tool": "Tool result"}.get(node.role, "System message")
+        self.text.setAccessibleName(name)
         self._files = [AttachmentButton(workspace, file) for file in node.attachments]
         self._bubble = frame(column(*self._files, self.text, spacing=4, margins=_BUBBLE_MARGINS), "bubble")
         self.shown = frame(row(STRETCH, self._bubble))
@@ -133,6 +134,8 @@ class QuestionCard(Card):
         self.turn = label("Waiting for the running reply to end", "small")
         self.tools.insertWidget(0, self.answer)
         self.tools.insertWidget(0, self.turn)
+        if node.role != "user":
+            self.tools.insertWidget(0, label(name, "small"))
         self.tools.insertStretch(0)
         self.tools.addWidget(self.more)
         self.setLayout(column(self.shown, self.editor, self.tools, spacing=2))

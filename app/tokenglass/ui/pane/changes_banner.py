@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QFrame
 
 from tokenglass.model.changes import UNCHANGED
-from tokenglass.ui.state.session import Session
+from tokenglass.ui.state.session import ExampleChat, Session
 from tokenglass.ui.widgets.controls import announce, button, label, row, styled
 
 
@@ -26,6 +26,6 @@ class ChangesBanner(QFrame):
     def _refresh(self) -> None:
         session = self._session
         self.text.setText(f"New replies come from a changed model: {session.changes}.")
-        self.setVisible(bool(session.changes) and session.conversation is session.own_chat)
+        self.setVisible(bool(session.changes) and not isinstance(session.conversation, ExampleChat))
         if self.isVisible():
             announce(self, self.text.text())

@@ -9,12 +9,14 @@ from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 from tokenglass.chat.conversation import Node
 from tokenglass.ui.pane.changes_banner import ChangesBanner
 from tokenglass.ui.pane.composer import Composer
+from tokenglass.ui.pane.constraints_dialog import ConstraintsDialog
 from tokenglass.ui.pane.find_bar import FindBar
 from tokenglass.ui.pane.header import Header
 from tokenglass.ui.pane.setup import SetupCard
 from tokenglass.ui.pane.system_message import SystemMessageDialog
 from tokenglass.ui.pane.transcript import READING_WIDTH, Transcript, centred
 from tokenglass.ui.pane.welcome import Welcome
+from tokenglass.ui.requests.bar import RequestBar
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column, frame, row, styled
 from tokenglass.ui.widgets.files import local_files
@@ -44,7 +46,9 @@ class ChatPane(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(self._greeting)
         self._pages.addWidget(self.transcript)
-        self._foot = frame(column(self._setup, self.notice, self.composer))
+        self.request = RequestBar(workspace)
+        self._only_download = False
+        self._foot = frame(column(self._setup, self.notice, self.composer, self.request))
         self.banner, self.finder = ChangesBanner(session), FindBar(workspace)
         self._top = frame(column(self.header, frame(row(), "rule"), self.banner, self.finder, spacing=0))
         layout = column(self._top, self._pages, centred(self._foot, (16, 4, 16, 16)), spacing=0)
@@ -66,14 +70,19 @@ class ChatPane(QWidget):
         self.transcript.compare_requested.connect(self.compare)
         workspace.regeneration.finished.connect(lambda old, new: self.comparison().show_replies(old, new))
         workspace.news.connect(self.notice.inform)
+        workspace.constraints_wanted.connect(self.edit_constraints)
         self._arrange()
+
+    def edit_constraints(self) -> None:
+        ConstraintsDialog(self._workspace, self).open()
 
     def edit_system_message(self) -> None:
         SystemMessageDialog(self._workspace, self).open()
 
     def show_only_download(self, only: bool) -> None:
-        for widget in (self._top, self.composer):
-            widget.setHidden(only)
+        self._only_download = only
+        self._top.setHidden(only)
+        self._arrange()
 
     def escape(self) -> None:
         """Esc ends one thing at a time: Find while it has the keyboard, the running reply, the selection, Find."""
@@ -103,7 +112,7 @@ class ChatPane(QWidget):
             dialog.show_reply(replies[-1])
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if local_files(event.mimeData()):
+        if local_files(event.mimeData()) and not self._workspace.serving.opened:
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
@@ -114,5 +123,6 @@ class ChatPane(QWidget):
         started, px = bool(self._workspace.session.conversation.root.children), self._workspace.theme.px
         self._pages.setCurrentWidget(self.transcript if started else self._greeting)
         self._setup.setVisible(started and self._workspace.host.state not in ("loading", "ready"))
+        self.composer.setHidden(self._only_download or self._workspace.serving.opened is not None)
         self._foot.setMaximumWidth(px(READING_WIDTH + 8))
         self.welcome.setMaximumWidth(px(_WELCOME_WIDTH))

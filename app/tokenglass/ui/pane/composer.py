@@ -25,7 +25,7 @@ from tokenglass.ui.widgets.controls import (
     row,
     styled,
 )
-from tokenglass.ui.widgets.wording import counted
+from tokenglass.ui.widgets.wording import constraints_text, counted
 
 _ROOM_FOR_BOTH_BUTTONS = 400
 
@@ -47,6 +47,8 @@ class Composer(QFrame):
         self.think = ToolButton(theme, "Think", tip="Let the model reason before it answers. That takes longer.")
         self.think.setCheckable(True)
         self.think.clicked.connect(self._switch_thinking)
+        self.constraints = ToolButton(theme, "Schema and stop strings", workspace.constraints_wanted.emit)
+        self.constraints.setMinimumWidth(1)
         self.cost = ElidedLabel(look="small")
         self.cost.setAlignment(RIGHT)
         self.system.setMinimumWidth(1)
@@ -58,7 +60,9 @@ class Composer(QFrame):
         )
         self.action = button("Send", self._send_or_stop, "primary")
         attach = ToolButton(theme, "Attach files: PDF, DOCX, HTML, text or code", self.choose_files, icon="attach")
-        tools = row(row(attach, self.system, self.think, spacing=0), self.cost, self.meter, self.action)
+        tools = row(
+            row(attach, self.system, self.think, self.constraints, spacing=0), self.cost, self.meter, self.action
+        )
         tools.setStretch(1, 1)
         self.setLayout(
             column(self.files, self.documents, self.box, self.warning, tools, spacing=4, margins=(8, 8, 8, 8))
@@ -147,6 +151,10 @@ class Composer(QFrame):
             self.think.setChecked(template.thinks_by_default if chat.settings.think is None else chat.settings.think)
             self.think.setText("Think" + " ✓" * self.think.isChecked())
         self._name_system_button()
+        constraints = chat.settings.constraints
+        self.constraints.setVisible(bool(constraints))
+        self.constraints.setText("Schema ✓" if constraints.schema else "Tools ✓" if constraints.tools else "Limits ✓")
+        self.constraints.setToolTip(f"Replies in this chat have {constraints_text(constraints)}")
         self.action.setText("Stop" if run else "Send")
         self.action.setToolTip("Stop the reply (Esc)" if run else "Send (Enter). Shift+Enter breaks the line.")
         self.action.setEnabled(bool(run or chat.draft.strip() or chat.draft_attachments))

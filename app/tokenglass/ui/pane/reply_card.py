@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu
 
 from tokenglass.chat.conversation import Node
 from tokenglass.storage.replay_command import save_replay
+from tokenglass.text import tool_calls
 from tokenglass.ui.pane.cards import Card
 from tokenglass.ui.pane.model_menu import ModelMenu
 from tokenglass.ui.pane.passage_list import PassageList
@@ -138,7 +139,7 @@ class ReplyCard(Card):
             self.text.set_plain(
                 node.text, [tint for tint, record in zip(self._tints, reply.records, strict=True) if record.text]
             )
-        elif self._session.conversation.raw:
+        elif self._session.conversation.raw or _is_data(node):
             self.text.set_plain(node.text)
         elif reply:
             figures, ended = reasoning_figures(reply, node.text), self._session.running(node) is None
@@ -155,3 +156,9 @@ class ReplyCard(Card):
     def _restyle(self) -> None:
         self._tints.clear()
         super()._restyle()
+
+
+def _is_data(node: Node) -> bool:
+    """Whether a reply is JSON or calls tools. Read as Markdown, it would lose its lines and its backslashes."""
+    has_schema = node.reply is not None and bool(node.reply.options.constraints.schema)
+    return has_schema or tool_calls.OPENING + "\n{" in node.text

@@ -16,7 +16,7 @@ from tokenglass.ui.state.odds import Explanation
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, button, column, frame, label, row, styled
-from tokenglass.ui.widgets.wording import sampling_text, step_titles
+from tokenglass.ui.widgets.wording import ruled_out_texts, sampling_text, step_titles
 
 DRAWS = 1000
 _EMPTY = "Send a message. For each token of the reply, you will see the candidates and how likely each one was."
@@ -39,6 +39,7 @@ class NextTokenPanel(Panel):
         self.empty = empty_state(_EMPTY)
         self.empty.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.facts, self.note = ElidedLabel(look="small"), ElidedLabel(look="small")
+        self.schema = ElidedLabel(look="small")
         self.own_text = QLineEdit(placeholderText="Click a candidate, or type your own text")
         self.own_text.setAccessibleName("Your own text in place of this token")
         self.own_text.setToolTip("Enter goes on from here with your text. Start with a space for a new word.")
@@ -49,7 +50,15 @@ class NextTokenPanel(Panel):
         self._top = frame(row(self.heading, self.why))
         self.set_body(
             column(
-                self._top, self.chart, self.empty, self.facts, self.note, self._overrule, spacing=2, margins=MARGINS
+                self._top,
+                self.chart,
+                self.empty,
+                self.schema,
+                self.facts,
+                self.note,
+                self._overrule,
+                spacing=2,
+                margins=MARGINS,
             ),
             scrolls=True,
         )
@@ -70,6 +79,9 @@ class NextTokenPanel(Panel):
         self.save.setEnabled(odds is not None)
         for widget in (self.chart, self.facts, self.note, self._overrule):
             widget.setVisible(odds is not None)
+        self.schema.setVisible(bool(odds and odds.ruled_out))
+        if odds and odds.ruled_out:
+            self.schema.setText(*ruled_out_texts(odds.ruled_out))
         if explanation is None:
             self.empty.setText(_EMPTY)
             return
@@ -155,6 +167,8 @@ def _why_alone(odds: Odds) -> str:
     match odds.cut:
         case "top-p":
             return f"at temperature {sampling.temperature:g} it reaches top-p {sampling.top_p:g} alone"
+        case "schema":
+            return "the schema allows no other"
         case "top-k":
             return "top-k is 1"
         case "min-p":

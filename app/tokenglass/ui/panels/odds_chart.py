@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QFocusEvent, QFont, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.engine.records import Candidate, Odds
@@ -26,6 +26,7 @@ class Bar:
     draws: int | None
     candidate: Candidate | None = None
     chosen: bool = False
+    ruled_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ def lay_out(odds: Odds, chosen: Candidate | None, draws: Counter[int] | None, ro
     for place, token in enumerate(shown, 1):
         name = piece_label(token.piece) + (f"  #{token.rank:,}" if token.rank != place else "")
         count = draws[token.id] if draws else None
-        rows.append(Bar(name, token.p_model, token.p_sampled, count, token, bool(chosen and token.id == chosen.id)))
+        is_chosen = bool(chosen and token.id == chosen.id)
+        ruled_out = bool(odds.ruled_out and token.id in odds.ruled_out.listed)
+        rows.append(Bar(name, token.p_model, token.p_sampled, count, token, is_chosen, ruled_out))
 
     survivors = [place for place, token in enumerate(shown, 1) if token.p_sampled > 0]
     all_shown = len(survivors) == odds.kept
@@ -54,7 +57,7 @@ def lay_out(odds: Odds, chosen: Candidate | None, draws: Counter[int] | None, ro
     cut = (
         f"{odds.cut} keeps {odds.kept:,} of {odds.vocabulary:,}" if odds.cut else f"no cut: all {odds.kept:,} are kept"
     )
-    rows.insert(survivors[-1] if all_shown else len(rows), CutLine(cut))
+    rows.insert(survivors[-1] if all_shown and not odds.ruled_out else len(rows), CutLine(cut))
     return rows
 
 
@@ -139,6 +142,8 @@ class OddsChart(QWidget):
             painter.fillRect(QRectF(x - 1, rect.center().y() - px(1), 2, px(9)), theme.colour("text"))
 
         font = theme.font("small", mono=bar.candidate is not None, bold=bar.chosen)
+        font = QFont(font)
+        font.setStrikeOut(bar.ruled_out)
         painter.setFont(font)
         painter.setPen(theme.colour("text" if bar.candidate and (bar.p_sampled > 0 or bar.chosen) else "muted"))
         metrics, room = QFontMetrics(font), int(start) - px(24)
@@ -152,7 +157,7 @@ class OddsChart(QWidget):
         cells = {
             "logit": signed(bar.candidate.logit) if bar.candidate else "",
             "model": percent(bar.p_model),
-            "sampled": percent(bar.p_sampled),
+            "sampled": "ruled out" if bar.ruled_out else percent(bar.p_sampled),
             "drawn": f"{bar.draws or 0:,}",
         }
         for title, (place, _) in columns.items():
@@ -225,4 +230,5 @@ class OddsChart(QWidget):
 def _spoken(row: Bar | CutLine) -> str:
     if isinstance(row, CutLine):
         return row.text
-    return f"{row.name}{', chosen' * row.chosen}: model {percent(row.p_model)}, sampled {percent(row.p_sampled)}"
+    sampled = "ruled out by the schema" if row.ruled_out else f"sampled {percent(row.p_sampled)}"
+    return f"{row.name}{', chosen' * row.chosen}: model {percent(row.p_model)}, {sampled}"

@@ -65,7 +65,9 @@ class NumberBox(QDoubleSpinBox):
 class SamplerPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
         theme, session, selection, source = workspace.theme, workspace.session, workspace.selection, workspace.odds
-        self.more = ToolButton(theme, "More", tip="Top-k, min-p, repeat penalty, seed and length limit")
+        self.more = ToolButton(
+            theme, "More", tip="Top-k, min-p, repeat penalty, seed, length limit, schema and stop strings"
+        )
         self.end_preview = ToolButton(
             theme,
             "End preview",
@@ -82,6 +84,7 @@ class SamplerPanel(Panel):
         for preset in self.presets.values():
             preset.setCheckable(True)
         self._host = workspace.host
+        self.constraints = button("Schema and stop strings…", workspace.constraints_wanted.emit, "pill")
         self.end_preview.hide()
         self.problem = label(look="small-error", wrap=True)
         self.problem.hide()
@@ -132,8 +135,8 @@ class SamplerPanel(Panel):
             grid.addWidget(_caption(widget, "small"), 0, place)
             grid.addWidget(widget, 1, place)
             grid.setColumnStretch(place, 1)
-        order = label("Order: repeat penalty, temperature, top-k, top-p, min-p.", "small", wrap=True)
-        folded = frame(column(grid, order, spacing=4))
+        order = label("Order: repeat penalty, schema, temperature, top-k, top-p, min-p.", "small", wrap=True)
+        folded = frame(column(grid, row(order, self.constraints), spacing=4))
         folded.hide()
         return folded
 

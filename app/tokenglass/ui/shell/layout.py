@@ -23,6 +23,7 @@ from tokenglass.ui.panels.why.ask_again import AskAgainPanel
 from tokenglass.ui.panels.why.contributions import ContributionsPanel
 from tokenglass.ui.panels.why.sources import SourcesPanel
 from tokenglass.ui.panels.why.steer import SteerPanel
+from tokenglass.ui.requests.request_list import RequestList
 from tokenglass.ui.shell.first_run import FirstRun
 from tokenglass.ui.shell.fitting import Fitting
 from tokenglass.ui.shell.views import Views
@@ -50,6 +51,8 @@ class WindowLayout(QMainWindow):
         self.sidebar, self.pane = Sidebar(theme, workspace.store), ChatPane(workspace)
         self.settings_button = ToolButton(theme, "Settings", self.settings, icon="settings")
         self.models_button = ModelsButton(workspace, self.settings_button)
+        self.requests = RequestList(workspace)
+        self.sidebar.add_footer(self.requests)
         self.sidebar.add_footer(self.models_button)
         self._models: ModelsDialog | None = None
         self.next_token, self.sampler = NextTokenPanel(workspace), SamplerPanel(workspace)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QComboBox, QDialog, QLayout, QScrollArea, QSizePol
 
 from tokenglass.folders import data_folder
 from tokenglass.text.tokenizer import well_formed
+from tokenglass.ui.requests.server_section import ServerSection
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
 from tokenglass.ui.widgets.sub_tabs import SubTabs
@@ -13,7 +14,7 @@ from tokenglass.ui.widgets.text_box import TextBox
 from tokenglass.ui.widgets.theme import MAX_ZOOM, MIN_ZOOM, SCHEMES
 
 _ZOOMS = range(round(100 * MIN_ZOOM), round(100 * MAX_ZOOM) + 1, 10)
-_SIZE = (520, 400)
+_SIZE = (560, 620)
 
 
 class SettingsDialog(QDialog):
@@ -32,6 +33,7 @@ class SettingsDialog(QDialog):
         self.system.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.system.setMinimumHeight(theme.px(64))
         self.system.setPlainText(workspace.preferences.defaults.system)
+        self.server = ServerSection(workspace)
         folder, self.models = data_folder(), button("Models and devices…", self.accept)
         self.models.clicked.connect(workspace.models_wanted)
         show = button("Open the folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(folder)))
@@ -41,6 +43,9 @@ class SettingsDialog(QDialog):
                 "New chats",
                 "They start with this system message. Each chat can then have its own.",
                 column(self.system),
+            ),
+            _section(
+                "Local server", "It speaks OpenAI’s API. Each request appears in the sidebar.", column(self.server)
             ),
             _section(
                 "Your data", "Chats, settings and models stay in this folder.", row(ElidedLabel(str(folder)), show)

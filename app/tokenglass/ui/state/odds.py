@@ -9,7 +9,7 @@ from tokenglass.chat.conversation import Node
 from tokenglass.chat.reply import Reply
 from tokenglass.engine.decoder import Logits
 from tokenglass.engine.records import Candidate, Odds, candidate, summarise
-from tokenglass.engine.sampler import Distribution, distribute
+from tokenglass.engine.sampler import NO_LIMITS, Distribution, Limits, distribute
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.loaded import other_author
 from tokenglass.ui.state.query import ModelQuery
@@ -53,7 +53,9 @@ class OddsSource(QObject):
         self._logits: dict[Key, Logits] = {}
         self._touched: Focus | None = None
         self._query = ModelQuery[Logits](session)
-        self._query.changed.connect(self.changed)
+        self._limits = ModelQuery[Limits](session)
+        for query in (self._query, self._limits):
+            query.changed.connect(self.changed)
         session.advanced.connect(self._collect)
         session.opened.connect(self._forget)
         session.host.leaving.connect(self._forget)
@@ -89,7 +91,19 @@ class OddsSource(QObject):
         focus = self._selection.focus
         if focus is None or (logits := self._find(focus)) is None:
             return None
-        return distribute(logits, self._selection.sampling, focus.reply.context(focus.position))
+        if (limits := self._limits_at(focus)) is None:
+            return None
+        return distribute(logits, self._selection.sampling, focus.reply.context(focus.position), limits)
+
+    def _limits_at(self, focus: Focus) -> Limits | None:
+        """What the reply's constraints asked of this step. None until the model's thread has worked that out."""
+        reply, index = focus.reply, focus.position - len(focus.reply.prompt.ids)
+        if index < 0 or not (constraints := reply.options.constraints):
+            return NO_LIMITS
+        prompt, given = reply.prompt, reply.ids[:index]
+        return self._limits.get(
+            (reply, index), lambda access: access.model.constrainer(constraints, prompt, given).limits()
+        )
 
     def _find(self, focus: Focus) -> Logits | None:
         if self._host.model is None or other_author(focus.reply.model, self._host.model):

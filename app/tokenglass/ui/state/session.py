@@ -23,6 +23,8 @@ from tokenglass.ui.state.waiting import WaitingMessages
 class ExampleChat(Conversation):
     """A lesson's chat. It is never saved, and its settings never become the defaults."""
 
+    temporary = True
+
 
 class Session(QObject):
     """Which chat is open, its draft, and saving. A reply goes on, in its own chat, while another chat is open."""
@@ -57,7 +59,7 @@ class Session(QObject):
         self.stop, self.set_pace = service.stop, service.set_pace
         self.conversation = Conversation(fresh_settings())
         self.own_chat = self.conversation
-        """The open chat, or while an example is open, the one to return to."""
+        """The open chat, or while a temporary one is open, the one to return to."""
         self.changes = UNCHANGED
         """How the model is changed for new replies. That lasts until a reset, another model or the window's end."""
         self.waiting = WaitingMessages()
@@ -109,6 +111,14 @@ class Session(QObject):
 
     def show_example(self, example: ExampleChat) -> None:
         self._show(example)
+
+    def show_temporary(self, conversation: Conversation) -> None:
+        self._show(conversation)
+
+    def adopt(self, conversation: Conversation) -> None:
+        """Save a new chat whole, and open it."""
+        self._save(conversation, *conversation.nodes())
+        self._show(conversation)
 
     def leave_example(self) -> None:
         self._show(self.own_chat)
@@ -297,7 +307,7 @@ class Session(QObject):
         self.problem.emit(problem)
 
     def _save(self, conversation: Conversation, *nodes: Node) -> None:
-        if not isinstance(conversation, ExampleChat):
+        if not conversation.temporary:
             self.store.touch(conversation, *nodes)
 
     def _live(self, chat_id: str) -> Conversation | None:
@@ -314,7 +324,7 @@ class Session(QObject):
         self._opening = None
         if conversation is not self.conversation:
             self.conversation = conversation
-            if not isinstance(conversation, ExampleChat):
+            if not conversation.temporary:
                 self.own_chat = conversation
             self._announce()
 

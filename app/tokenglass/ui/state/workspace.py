@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from tokenglass.chat.settings import ChatSettings
+from tokenglass.engine.constraints import UNCONSTRAINED
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.library import catalogue
@@ -26,6 +27,7 @@ from tokenglass.ui.state.marks import Marks
 from tokenglass.ui.state.odds import OddsSource
 from tokenglass.ui.state.regeneration import Regeneration
 from tokenglass.ui.state.selection import Selection
+from tokenglass.ui.state.serving import Serving
 from tokenglass.ui.state.session import Session
 from tokenglass.ui.widgets.theme import Theme
 
@@ -47,6 +49,7 @@ class Workspace(QObject):
     """Something that is said only once."""
     view_changed = Signal()
     models_wanted = Signal()
+    constraints_wanted = Signal()
     panel_wanted = Signal(str)
     """By its title."""
     model_given = Signal(str)
@@ -69,6 +72,7 @@ class Workspace(QObject):
         self.marks = Marks(self)
         self.odds = OddsSource(self.session, self.selection)
         self.regeneration = Regeneration(self.session, self.library)
+        self.serving = Serving(self.session, preferences, self.background)
         self.draft = DraftMeter(self.session, self.background)
         # Qt keeps what is connected to a signal alive, out of the collector's sight, until the sender is deleted.
         for part in (self.theme, self.store, self.library, self.session, self.selection, self.odds):
@@ -77,9 +81,15 @@ class Workspace(QObject):
         self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
         self._saving.timeout.connect(self._save)
 
-        for signal in (self.session.problem, self.store.failed, self.background.failed, self.host.worker.failed):
+        for signal in (
+            self.session.problem,
+            self.serving.failed,
+            self.store.failed,
+            self.background.failed,
+            self.host.worker.failed,
+        ):
             signal.connect(self.problem.emit)
-        for signal in (self.theme.changed, self.session.opened, self.session.starting):
+        for signal in (self.theme.changed, self.session.opened, self.session.starting, self.serving.changed):
             signal.connect(self.remember)
         self._restoring, self._unsaved = preferences.last_chat, False
         self.session.opened.connect(self._leave_problem)
@@ -122,6 +132,7 @@ class Workspace(QObject):
     def close(self) -> None:
         """Stop all work, and save what it leaves."""
         self.session.close()
+        self.serving.close()
         self.host.close()
         self.library.close()
         self._save()
@@ -146,12 +157,12 @@ class Workspace(QObject):
         return replace(defaults, sampling=self._recommended or defaults.sampling)
 
     def _adopt_settings(self) -> None:
-        """The sampler carries over to new chats, but not one model's recommendation, nor a chat's system message."""
+        """The sampler carries over to new chats, but not one model's recommendation, nor what is one chat's own."""
         if self.session.conversation is self.session.own_chat:
             chosen, preferences = self.session.conversation.settings, self.preferences
             if chosen.sampling == self._recommended:
                 chosen = replace(chosen, sampling=preferences.defaults.sampling)
-            preferences.defaults = replace(chosen, system=preferences.defaults.system)
+            preferences.defaults = replace(chosen, system=preferences.defaults.system, constraints=UNCONSTRAINED)
             self.remember()
 
     def _follow_recommendation(self) -> None:

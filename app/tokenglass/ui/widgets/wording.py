@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Sequence
 
 from tokenglass.chat.reply import Reply
+from tokenglass.engine.constraints import Constraints
+from tokenglass.engine.records import RuledOut
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.model.changes import describe
@@ -18,6 +20,7 @@ _REASONS = {
     "context": "cut: the context is full",
     "stopped": "stopped",
     "loop": "stopped in a loop",
+    "stop": "ended by a stop string",
 }
 
 
@@ -81,6 +84,24 @@ def sampling_text(sampling: Sampling) -> str:
     return ", ".join(parts)
 
 
+def constraints_text(constraints: Constraints) -> str:
+    """Those that are set, such as "a JSON Schema, 2 stop strings"."""
+    parts = ["a JSON Schema"] if constraints.schema else []
+    counts = {"tool": constraints.tools, "stop string": constraints.stop, "biased token": constraints.logit_bias}
+    parts += [counted(len(items), noun) for noun, items in counts.items() if items]
+    penalties = {"presence": constraints.presence_penalty, "frequency": constraints.frequency_penalty}
+    return ", ".join(parts + [f"{name} penalty {value:g}" for name, value in penalties.items() if value])
+
+
+def ruled_out_texts(ruled_out: RuledOut) -> list[str]:
+    """Ever shorter."""
+    tokens, share = counted(ruled_out.count, "token"), percent(ruled_out.p_model) if ruled_out.p_model else "0%"
+    return [
+        f"The schema ruled out {tokens}, with {share} of the model’s probability.",
+        f"The schema ruled out {share} of the probability.",
+    ]
+
+
 def speed_text(tokens_per_second: float) -> str:
     return f"{tokens_per_second:.{int(tokens_per_second < 10)}f} tok/s"
 
@@ -119,6 +140,8 @@ def reply_notes(reply: Reply) -> str:
     notes += [f"Written without «{textwrap.shorten(text, 120, placeholder='…')}»" for text in reply.prompt.left_out]
     if forced := len(reply.forced()):
         notes.append(f"You chose {counted(forced, 'token')} of this reply.")
+        if reply.options.constraints.has_grammar and not reply.records[-1].odds.ruled_out:
+            notes.append("One of them broke the schema, which did not hold from there on.")
     return "\n".join(notes)
 
 
@@ -135,5 +158,6 @@ def reply_figures(reply: Reply) -> str:
     if ending and ending.tokens_per_second:
         parts.append(speed_text(ending.tokens_per_second))
     parts += [_REASONS[ending.reason] if ending else "interrupted", f"seed {reply.options.seed}"]
+    parts += filter(None, constraints_text(reply.options.constraints).split(", "))
     figures = (part.replace(" ", "\xa0").replace("/", "/\u2060") for part in parts)
     return "\xa0· ".join([model_text(reply.model), *figures])

@@ -133,7 +133,8 @@ class AnswerCard(QFrame):
 
 def _sample(question: Question, access: ModelAccess) -> Iterator[tuple[Answer, ...]]:
     focus, sampling, seeds = question
-    return ask_again(access.under(focus.changes), focus.reply.prompt, sampling, seeds)
+    reply = focus.reply
+    return ask_again(access.under(focus.changes), reply.prompt, sampling, seeds, constraints=reply.options.constraints)
 
 
 def _verdict(texts: list[str], *, cut: bool) -> str:

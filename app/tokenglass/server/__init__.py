@@ -1,0 +1,1 @@
+"""OpenAI's API, answered on this computer. docs/server.md describes it."""

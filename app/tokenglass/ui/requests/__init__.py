@@ -1,0 +1,1 @@
+"""The local server in the window: its settings, and other programs' requests."""
