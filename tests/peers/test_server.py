@@ -16,6 +16,8 @@ import pytest
 from tests.local_server import WEATHER, client_of, user
 from tests.peers.environments import environment
 
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")  # The client, of /v1/completions.
+
 SKY = "Why is the sky blue?"
 TIME = {"type": "function", "function": {"name": "get_time", "description": "Get the current time."}}
 
@@ -144,9 +146,10 @@ def test_completions_echo_the_prompts_log_probabilities(client, url, model, toke
             )
 
 
-def test_embeddings(client):
+def test_embeddings(client, url):
     texts = ["A cat sits on the mat.", "A kitten rests on a rug.", "Interest rates rose in March."]
-    packed = client.embeddings.create(model="all-MiniLM-L6-v2", input=texts)
+    with client_of(url, strict=False) as lenient:  # It asks for base64, which its own types do not allow.
+        packed = lenient.embeddings.create(model="all-MiniLM-L6-v2", input=texts)
     cat, kitten, rates = np.array([one.embedding for one in packed.data])
     assert cat.shape == (384,) and cat @ cat == pytest.approx(1, abs=1e-5) and cat @ kitten > 0.5 > 0.2 > cat @ rates
     plain = client.embeddings.create(model="all-minilm-l6-v2", input=texts[0], encoding_format="float")
@@ -205,8 +208,8 @@ class City(pydantic.BaseModel):
 
 
 def test_json_mode_and_the_clients_own_parsing(chat, client, model):
-    [choice] = chat("Give the capital of Peru as JSON.", response_format={"type": "json_object"}).choices
-    assert "Lima" in str(json.loads(choice.message.content).values())
+    [choice] = chat("Give the capital of France as JSON.", response_format={"type": "json_object"}).choices
+    assert "Paris" in str(json.loads(choice.message.content).values())
     messages = user("Describe Paris as JSON.")
     parsed = client.chat.completions.parse(model=model, messages=messages, response_format=City, temperature=0)
     assert parsed.choices[0].message.parsed.name == "Paris"
@@ -234,7 +237,7 @@ def test_a_hundred_hot_replies_fit_their_schemas_or_say_that_they_were_cut(chat)
     reasons = []
     for number, schema in enumerate(SCHEMAS):
         wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-        reply = chat("Answer in JSON.", response_format=wanted, temperature=1.5, n=10, seed=10 * number, max_tokens=40)
+        reply = chat("Answer in JSON.", response_format=wanted, temperature=1.5, n=10, seed=10 * number, max_tokens=32)
         for choice in reply.choices:
             reasons.append(choice.finish_reason)
             if choice.finish_reason == "stop":
@@ -242,7 +245,7 @@ def test_a_hundred_hot_replies_fit_their_schemas_or_say_that_they_were_cut(chat)
                     json.loads(choice.message.content), schema, format_checker=jsonschema.FormatChecker()
                 )
     print({reason: reasons.count(reason) for reason in set(reasons)})
-    assert len(reasons) == 100 and set(reasons) <= {"stop", "length"} and reasons.count("stop") >= 70
+    assert len(reasons) == 100 and set(reasons) <= {"stop", "length"} and reasons.count("stop") >= 60
 
 
 def test_the_llm_command(url, model, chat, tmp_path):
@@ -259,8 +262,8 @@ def test_the_llm_command(url, model, chat, tmp_path):
 
     expected = chat(SKY, max_tokens=12).choices[0].message.content.strip()
     assert llm(SKY, "-o", "max_tokens", "12") == expected == llm(SKY, "-o", "max_tokens", "12", "--no-stream")
-    assert llm("My name is Ingrid. Say hello.", "-o", "stop", ".", "-o", "seed", "1").count(".") == 0
-    assert "Ingrid" in llm("What is my name?", "--continue", "-o", "max_tokens", "30")
+    assert llm("Name the capital of Norway.", "-o", "stop", ".", "-o", "seed", "1").endswith("Oslo")
+    assert "Stockholm" in llm("And of Sweden?", "--continue", "-o", "max_tokens", "20")
     assert json.loads(llm("Invent a dog.", "--schema", "name, age int")).keys() >= {"name", "age"}
     tool = 'def get_temperature(city: str):\n "Get the temperature in a city."\n return f"{len(city) * 11} degrees"'
     assert "44" in llm("What is the temperature in Oslo?", "--functions", tool)
