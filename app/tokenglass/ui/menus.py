@@ -38,6 +38,7 @@ def _file(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "Import a &folder…", partial(import_chat, window, workspace, folder=True))
     _add(menu, "&Export as Markdown…", partial(export_chat, window, workspace, "md"), "Ctrl+E")
     _add(menu, "Export as &JSON…", partial(export_chat, window, workspace, "json"), "Ctrl+Shift+E")
+    _add(menu, "Export chat as a &web page…", partial(export_chat, window, workspace, "html"))
     _add(menu, "Export &all chats…", partial(export_chats, window, workspace))
     menu.addSeparator()
     _add(menu, "Se&ttings…", window.settings, "Ctrl+,").setMenuRole(QAction.MenuRole.PreferencesRole)
@@ -111,6 +112,7 @@ def _view(menu: QMenu, window: WindowLayout) -> None:
 
 def _help(menu: QMenu, window: WindowLayout, tour: Tour) -> None:
     _add(menu, "Take the &tour", tour.start, "F1")
+    _add(menu, "&Open a lesson file…", tour.open_lesson_file)
     for action in (
         _add(menu, "&Next lesson", partial(tour.column.step, 1), "Alt+Right"),
         _add(menu, "&Previous lesson", partial(tour.column.step, -1), "Alt+Left"),
