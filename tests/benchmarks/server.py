@@ -1,4 +1,4 @@
-"""The server's and a schema's cost: `python -m tests.benchmarks.server`. The runs alternate, on the recommended model."""
+"""The server's and a schema's cost: `python -m tests.benchmarks.server`. The runs take turns."""
 
 import http.client
 import json

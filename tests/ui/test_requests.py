@@ -81,7 +81,7 @@ def test_a_request_opens_as_a_chat_with_its_panels_and_can_be_saved(app):
     click_request(app, 0)
     assert [node.text for node in app.path] == ["Hi", answer["message"]["content"]]
     assert bar.isVisible() and not app.pane.composer.isVisible() and bar.summary.text().startswith("Probe/1")
-    assert "had « Monday." in bar.cache.text() and "has « Friday." in bar.cache.text()
+    assert [line.text()[:16] for line in bar.cache] == ["5 tokens matched", "Cache: « Monday.", "Prompt: « Friday"]
     app.click(bar.parting)
     reply = app.path[-1].reply
     assert reply.piece_at(app.selection.selected.position) == b" Friday" and reply.begun.reused == 5

@@ -150,7 +150,7 @@ def describe_settings(node: Node) -> str:
             values = [f"{value:g}" for value in taken]
             shown = values if len(values) <= 3 else [values[0], "…", values[-1]]
             parts.append(f"{field.name.replace('t_p', 't p').replace('_', '-')} {' → '.join(shown)}")
-    return " · ".join(parts)
+    return " · ".join(filter(None, [*parts, str(node.reply.options.constraints)]))
 
 
 def labelled_replies(conversation: Conversation) -> list[tuple[Node, str]]:

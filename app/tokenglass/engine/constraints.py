@@ -46,6 +46,14 @@ class Constraints:
     def __bool__(self) -> bool:
         return self != UNCONSTRAINED
 
+    def __str__(self) -> str:
+        """Those that are set, such as "a JSON Schema, 2 stop strings"."""
+        counts = {"tool": len(self.tools), "stop string": len(self.stop), "biased token": len(self.logit_bias)}
+        penalties = {"presence": self.presence_penalty, "frequency": self.frequency_penalty}
+        parts = ["a JSON Schema"] if self.schema else []
+        parts += [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
+        return ", ".join(parts + [f"{name} penalty {value:g}" for name, value in penalties.items() if value])
+
     @property
     def has_grammar(self) -> bool:
         """Whether some tokens are ruled out."""

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tokenglass.chat.conversation import Conversation
@@ -9,19 +10,18 @@ from tokenglass.model.loaded import Model
 from tokenglass.text.prompt import Prompt
 
 KEPT_RESPONSE = 1_000_000  # Characters
-_AROUND = 12  # Tokens
+_QUOTED = 16  # Tokens
 _LONGEST_ARGUMENT = 30_000
 
 
 @dataclass(frozen=True)
 class Parting:
-    """Where a prompt stopped matching the cache: after `matched` tokens, whose text ends in `before`.
+    """Where a prompt stopped matching the cache: after `matched` tokens.
 
-    From there the cache went on with `cached`, and the prompt with `asked`.
+    From there the cache went on with the text `cached`, and the prompt with `asked`.
     """
 
     matched: int
-    before: str
     cached: str
     asked: str
 
@@ -29,13 +29,12 @@ class Parting:
 def parting(model: Model, prompt: Prompt) -> Parting:
     """Call it before the prompt is read."""
 
-    def text(ids: list[int] | tuple[int, ...]) -> str:
+    def text(ids: Sequence[int]) -> str:
         return b"".join(model.tokenizer.pieces(ids)).decode(errors="replace")
 
     matched = model.decoder.cached(prompt.ids)
-    after = slice(matched, matched + _AROUND)
-    before = prompt.ids[max(matched - _AROUND, 0) : matched]
-    return Parting(matched, text(before), text(model.decoder.ids[after]), text(prompt.ids[after]))
+    after = slice(matched, matched + _QUOTED)
+    return Parting(matched, text(model.decoder.ids[after]), text(prompt.ids[after]))
 
 
 @dataclass(eq=False)

@@ -19,6 +19,7 @@ _ENDINGS = {
     "stopped": "Stopped.",
     "stop": "Ended at a stop string.",
     "loop": "Stopped in a loop.",
+    "stop": "Ended by a stop string.",
 }
 
 

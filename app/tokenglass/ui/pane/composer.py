@@ -25,7 +25,7 @@ from tokenglass.ui.widgets.controls import (
     row,
     styled,
 )
-from tokenglass.ui.widgets.wording import constraints_text, counted
+from tokenglass.ui.widgets.wording import counted
 
 _ROOM_FOR_BOTH_BUTTONS = 400
 
@@ -154,7 +154,7 @@ class Composer(QFrame):
         constraints = chat.settings.constraints
         self.constraints.setVisible(bool(constraints))
         self.constraints.setText("Schema ✓" if constraints.schema else "Tools ✓" if constraints.tools else "Limits ✓")
-        self.constraints.setToolTip(f"Replies in this chat have {constraints_text(constraints)}")
+        self.constraints.setToolTip(f"Replies in this chat have {constraints}")
         self.action.setText("Stop" if run else "Send")
         self.action.setToolTip("Stop the reply (Esc)" if run else "Send (Enter). Shift+Enter breaks the line.")
         self.action.setEnabled(bool(run or chat.draft.strip() or chat.draft_attachments))

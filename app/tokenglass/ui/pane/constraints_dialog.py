@@ -17,7 +17,6 @@ from tokenglass.text.tokenizer import well_formed
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
 from tokenglass.ui.widgets.text_box import TextBox
-from tokenglass.ui.widgets.wording import constraints_text
 
 _EXAMPLE = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -26,7 +25,7 @@ _ABOUT_SCHEMA = (
     "Each reply will be JSON that fits it, because every token that would not is ruled out. The model does not see the "
     "schema, so say in your message what you want."
 )
-_ABOUT_STOP = "A reply ends before any of these. Put one on each line, and write a line break as \\n."
+_ABOUT_STOP = "A reply ends before any of these. One on each line, with \\n for a line break."
 
 
 class ConstraintsDialog(QDialog):
@@ -39,16 +38,15 @@ class ConstraintsDialog(QDialog):
         self._workspace, theme = workspace, workspace.theme
         given = workspace.session.conversation.settings.constraints
         self._others = replace(given, schema="", stop=())
-        self.schema = styled(TextBox(placeholderText=f"None. For example:\n{json.dumps(_EXAMPLE)}"), "field")
-        self.stop = styled(TextBox(placeholderText="None"), "field")
+        self.schema = styled(TextBox(placeholderText=f"None. For example:\n{json.dumps(_EXAMPLE)}"), "code-field")
+        self.stop = styled(TextBox(placeholderText="None"), "code-field")
         self.stop.setFixedHeight(theme.px(64))
         for box, name in ((self.schema, "JSON Schema"), (self.stop, "Stop strings")):
             box.setAccessibleName(name)
             box.setTabChangesFocus(True)
-            box.document().setDefaultFont(theme.font("small", mono=True))
         self.schema.setPlainText(given.schema and json.dumps(json.loads(given.schema), indent=2, ensure_ascii=False))
         self.stop.setPlainText("\n".join(string.translate(str.maketrans(_ESCAPES)) for string in given.stop))
-        self.keep = QCheckBox(f"Keep {constraints_text(self._others)}", self)
+        self.keep = QCheckBox(f"Keep {self._others}", self)
         self.keep.setChecked(True)
         self.keep.setHidden(not self._others)
         self.problem = label(look="small-error", wrap=True)

@@ -89,7 +89,8 @@ class ReplyCard(Card):
         self.details.setVisible(run is None and reply is not None)
         self.figures.setVisible(run is None and self.details.isChecked())
         if reply is None:
-            self.summary.setText("Edited or imported, so it has no token records", "No token records", "")
+            origin = "Part of the request" if self._workspace.serving.opened else "Edited or imported"
+            self.summary.setText(f"{origin}, so it has no token records", "No token records", "")
         elif run is None:
             self.summary.setText(*reply_summary(reply))
             self.figures.setText(reply_figures(reply))

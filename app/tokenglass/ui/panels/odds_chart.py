@@ -117,7 +117,7 @@ class OddsChart(QWidget):
         inks = {"logit": "muted", "model": "model", "sampled": "sampled", "drawn": "sampled"}
         hidden = {"logit": not self._logits, "drawn": not (self._data and self._data[2])}
         titles = [title for title in inks if not hidden.get(title)]
-        width = self._theme.px(56)
+        width = self._theme.px(64 if self._data and self._data[0].ruled_out else 56)
         left = rect.right() - self._theme.px(4) - width * len(titles)
         return {t: (QRectF(left + i * width, rect.top(), width, rect.height()), inks[t]) for i, t in enumerate(titles)}
 

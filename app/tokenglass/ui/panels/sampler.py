@@ -84,7 +84,8 @@ class SamplerPanel(Panel):
         for preset in self.presets.values():
             preset.setCheckable(True)
         self._host = workspace.host
-        self.constraints = button("Schema and stop strings…", workspace.constraints_wanted.emit, "pill")
+        self.constraints = button("Schema…", workspace.constraints_wanted.emit, "pill")
+        self.constraints.setToolTip("Make replies JSON that fits a schema, or end them at a stop string")
         self.end_preview.hide()
         self.problem = label(look="small-error", wrap=True)
         self.problem.hide()
@@ -136,7 +137,9 @@ class SamplerPanel(Panel):
             grid.addWidget(widget, 1, place)
             grid.setColumnStretch(place, 1)
         order = label("Order: repeat penalty, schema, temperature, top-k, top-p, min-p.", "small", wrap=True)
-        folded = frame(column(grid, row(order, self.constraints), spacing=4))
+        last = row(order, self.constraints)
+        last.setStretch(0, 1)
+        folded = frame(column(grid, last, spacing=4))
         folded.hide()
         return folded
 

@@ -1,5 +1,7 @@
 """What stands under a request's chat, in the place of the message box."""
 
+from itertools import zip_longest
+
 from PySide6.QtWidgets import QFrame
 
 from tokenglass.ui.requests import words
@@ -17,18 +19,25 @@ class RequestBar(QFrame):
         self.setAccessibleName("This request")
         self._workspace, self._serving, theme = workspace, workspace.serving, workspace.theme
         self.summary, self.problem = ElidedLabel(), label(look="small-error", wrap=True)
-        self.cache = label(look="small", wrap=True)
-        self.parting = ToolButton(theme, "First new token", self._select_parting, tip="Select where the cache ended")
+        self.cache = [ElidedLabel(look="small") for _ in range(3)]
+        self.parting = ToolButton(
+            theme, "Show", self._select_parting, tip="Select the first token that did not match the cache"
+        )
         self.details = ToolButton(theme, "Raw", self._show_details, tip="The request and response as they were sent")
         self.curl = ToolButton(theme, "Copy as curl", self._copy)
         self.fork = button("Save as chat", self._serving.fork, "primary")
         self.fork.setToolTip(
             "A request is kept in memory only. This makes it an ordinary chat, which you can go on with."
         )
-        for widget in (self.parting, self.details, self.curl):
-            widget.setMinimumWidth(1)
-        facts = column(self.summary, self.problem, self.cache, spacing=4, margins=(4, 2, 4, 0))
-        tools = row(self.details, self.curl, self.parting, STRETCH, self.fork, spacing=0)
+        self.curl.setMinimumWidth(1)
+        facts = column(
+            self.summary,
+            self.problem,
+            row(column(*self.cache, spacing=0), self.parting),
+            spacing=4,
+            margins=(4, 2, 0, 0),
+        )
+        tools = row(self.details, self.curl, STRETCH, self.fork, spacing=0)
         self.setLayout(column(facts, tools, spacing=4, margins=(8, 8, 8, 8)))
         for signal in (workspace.session.opened, self._serving.requests_changed, workspace.session.path_changed):
             signal.connect(self._refresh)
@@ -39,8 +48,9 @@ class RequestBar(QFrame):
         self.setVisible(exchange is not None)
         if exchange:
             parting = exchange.parting
-            self.summary.setText(words.summary(exchange), exchange.outcome)
-            for line, text in ((self.problem, exchange.problem), (self.cache, parting and words.cache_text(parting))):
+            self.summary.setText(words.summary(exchange), f"{exchange.client} · {exchange.outcome}", exchange.outcome)
+            texts = [exchange.problem, *(words.cache_lines(parting) if parting else ())]
+            for line, text in zip_longest((self.problem, *self.cache), texts):
                 line.setText(text or "")
                 line.setVisible(bool(text))
             self.parting.setVisible(bool(parting and parting.matched and parting.asked))

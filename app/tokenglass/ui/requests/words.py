@@ -23,16 +23,19 @@ def summary(exchange: Exchange) -> str:
     return f"{exchange.client} · {clock(exchange)} · {exchange.outcome}{waited}"
 
 
-def cache_text(parting: Parting) -> str:
+def cache_lines(parting: Parting) -> list[str]:
+    """How much was reused, and if the two went different ways, what each had there."""
     if not (parting.matched or parting.cached):
-        return "The cache was empty, so the whole prompt was read."
-    matched = f"{counted(parting.matched, 'token')} matched the cache"
+        return ["The cache was empty."]
     if not parting.asked:
-        return f"All {matched}."
+        return [f"All {counted(parting.matched, 'token')} matched the cache."]
     if not parting.cached:
-        return f"{matched}, which was all that it held."
-    after = f"After «…{_shown(parting.before)}» it" if parting.before else "It"
-    return f"{matched}. {after} had «{_shown(parting.cached)}…», and this prompt has «{_shown(parting.asked)}…»."
+        return [f"{counted(parting.matched, 'token')} matched all that was cached."]
+    return [
+        f"{counted(parting.matched, 'token')} matched the cache. Then:",
+        f"Cache: «{_shown(parting.cached)}…»",
+        f"Prompt: «{_shown(parting.asked)}…»",
+    ]
 
 
 def _shown(text: str) -> str:

@@ -109,7 +109,7 @@ class DraftMeter(QObject):
 
 
 def _of_the_prompt(settings: ChatSettings) -> tuple[object, ...]:
-    return settings.system, settings.think, settings.read_whole
+    return settings.system, settings.think, settings.read_whole, settings.constraints.tools
 
 
 def _tokenize(

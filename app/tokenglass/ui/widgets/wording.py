@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Sequence
 
 from tokenglass.chat.reply import Reply
-from tokenglass.engine.constraints import Constraints
 from tokenglass.engine.records import RuledOut
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
@@ -84,15 +83,6 @@ def sampling_text(sampling: Sampling) -> str:
     return ", ".join(parts)
 
 
-def constraints_text(constraints: Constraints) -> str:
-    """Those that are set, such as "a JSON Schema, 2 stop strings"."""
-    parts = ["a JSON Schema"] if constraints.schema else []
-    counts = {"tool": constraints.tools, "stop string": constraints.stop, "biased token": constraints.logit_bias}
-    parts += [counted(len(items), noun) for noun, items in counts.items() if items]
-    penalties = {"presence": constraints.presence_penalty, "frequency": constraints.frequency_penalty}
-    return ", ".join(parts + [f"{name} penalty {value:g}" for name, value in penalties.items() if value])
-
-
 def ruled_out_texts(ruled_out: RuledOut) -> list[str]:
     """Ever shorter."""
     tokens, share = counted(ruled_out.count, "token"), percent(ruled_out.p_model) if ruled_out.p_model else "0%"
@@ -158,6 +148,6 @@ def reply_figures(reply: Reply) -> str:
     if ending and ending.tokens_per_second:
         parts.append(speed_text(ending.tokens_per_second))
     parts += [_REASONS[ending.reason] if ending else "interrupted", f"seed {reply.options.seed}"]
-    parts += filter(None, constraints_text(reply.options.constraints).split(", "))
+    parts += filter(None, str(reply.options.constraints).split(", "))
     figures = (part.replace(" ", "\xa0").replace("/", "/\u2060") for part in parts)
     return "\xa0· ".join([model_text(reply.model), *figures])
