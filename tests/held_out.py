@@ -23,7 +23,7 @@ def held_out_states(model, tokens):
 
 def among_final_fifty(model, states, layers, lens):
     """For each of `layers`, how often its leader is one of the last layer's fifty likeliest. None is the plain lens."""
-    head = OutputHead(model.graph_file)
+    head = lens.head if lens else OutputHead(model.graph_file)
     fifty = np.argpartition(head.logits(states[-1]), -50)[:, -50:]
     shares = []
     for layer in layers:

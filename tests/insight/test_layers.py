@@ -32,6 +32,18 @@ def test_the_final_tokens_climb_and_the_vectors_movement_are_those_of_transforme
     assert traced.movement.degrees.ravel() == pytest.approx(case["degrees"], rel=1e-3)
 
 
+def test_the_candidates_are_the_followed_token_the_winner_and_those_that_rise_highest(fp32_model):
+    case = REFERENCE["inside"][0]
+    traced = trace(reading(fp32_model, case["ids"]), case["position"], Interrupt(), followed=7)
+    leaders = case["top_after_each_layer"]
+    followed, winner, *others = traced.candidates
+    assert (followed, winner, len(others)) == (7, leaders[-1][0], 3)
+    assert next(token for token, _ in sorted(leaders, key=lambda one: -one[1]) if token != winner) in others
+    assert traced.candidates[7] == pytest.approx(traced.predictions.p, rel=1e-4)
+    for layer, (token, p) in enumerate(leaders):
+        assert token not in traced.candidates or traced.candidates[token][layer] == pytest.approx(p, abs=1e-3)
+
+
 def test_a_word_starts_the_same_in_two_sentences_and_parts_as_in_transformers(fp32_model, tokenizer):
     case = DEPTH["word"]
     places = [find_word(tokenizer, case["word"], f"{text}, I think", "sentence") for text in case["sentences"]]

@@ -45,7 +45,7 @@ def launch(qtbot, int8_folder):
         window.deleteLater()
     windows.clear()
     _destroy_leftovers()
-    owned = {f"tokenglass-{name}" for name in ("model", "background", "install", "search", "library", "server")}
+    owned = {f"tokenglass-{name}" for name in ("model", "background", "install", "search", "library", "server", "lens")}
     assert not [thread for thread in threading.enumerate() if thread.name in owned]
 
 

@@ -24,7 +24,6 @@ from tokenglass.text.tokenizer import Tokenizer, well_formed
 LENSES = ("plain", "calibrated")
 LISTED = 5
 CANDIDATES = 5
-_FINALISTS = 2
 _NOTABLE = 0.05
 
 
@@ -109,9 +108,11 @@ def trace(
 
 
 def _candidates(logits: NDArray[np.float32], seen: Predictions) -> dict[int, Floats]:
-    """The followed token and the last layer's leaders, and then those that rise highest at any depth."""
-    peaks = np.argsort(-seen.top_p, axis=None, kind="stable")[: np.count_nonzero(seen.top_p >= _NOTABLE)]
-    tokens = dict.fromkeys([seen.followed, *seen.top[-1, :_FINALISTS].tolist(), *seen.top.ravel()[peaks].tolist()])
+    """The followed token, the last layer's leader and a notable runner-up, and then those that rise highest."""
+    notable = seen.top_p >= _NOTABLE
+    finalists = seen.top[-1, : 1 + notable[-1, 1:2].sum()]
+    peaks = seen.top.ravel()[np.argsort(-seen.top_p, axis=None, kind="stable")[: notable.sum()]]
+    tokens = dict.fromkeys([seen.followed, *finalists.tolist(), *peaks.tolist()])
     highest = logits.max(axis=1).astype(np.float64)
     return {token: seen.top_p[:, 0] * np.exp(logits[:, token] - highest) for token in list(tokens)[:CANDIDATES]}
 

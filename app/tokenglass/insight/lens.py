@@ -1,24 +1,28 @@
 """A calibrated lens: for each layer, a linear map from its vector to the one that the last layer will give.
 
 A model is trained to be read only after its last layer, and the earlier ones hold their vectors in other terms. Each
-map, or translator, is a ridge regression between the two normalised vectors.
+map, or translator, is a ridge regression between the two normalised vectors. Its estimate is too sure of
+itself, so each layer's logits are then scaled down, as by a temperature, until its odds are as sure as they deserve.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenglass.engine.graphs.protocol import Floats
 
+if TYPE_CHECKING:
+    from tokenglass.engine.graphs.output_head import OutputHead
+
 PENALTY = 0.1
 """As a share of the channels' mean variance."""
 
 _LARGEST_CODE = 127
 _TINY = 1e-12
+_FIRST_SHARPNESS, _LEAST_SHARPNESS, _NEWTON_STEPS = 0.7, 0.05, 3
 
 
 @dataclass(frozen=True)
@@ -40,20 +44,20 @@ class Translator:
         return np.asarray(centred * self.diagonal + mixed + self.target)
 
 
+@dataclass(frozen=True, eq=False)
 class Lens:
-    """The translators of every layer but the last, and the output head that reads what they give."""
+    """For every layer but the last, a translator and the `sharpness` that its logits are multiplied by."""
 
-    def __init__(self, translators: Sequence[Translator], graph_file: Path) -> None:
-        from tokenglass.engine.graphs.output_head import OutputHead  # Launch does not wait for onnx.
-
-        self.translators, self._head = translators, OutputHead(graph_file)
+    translators: Sequence[Translator]
+    sharpness: Floats
+    head: "OutputHead"
 
     def logits(self, states: Floats) -> Floats:
         """From the vector after each layer but the last, `[layers - 1, hidden]`, to `[layers - 1, vocabulary]`."""
         vectors = normalised(states)
         for vector, translator in zip(vectors, self.translators, strict=True):
             vector[:] = translator.translate(vector)
-        return self._head.logits(vectors)
+        return self.head.logits(vectors) * self.sharpness[:, None]
 
 
 def normalised(states: Floats) -> Floats:
@@ -79,3 +83,25 @@ def fit_translator(vectors: NDArray[Any], targets: NDArray[Any]) -> Translator:
     matrix = np.linalg.solve(gram, unexplained)
     scales = np.abs(matrix).max(axis=0) / _LARGEST_CODE + _TINY
     return Translator(centre, diagonal, np.rint(matrix / scales).astype(np.int8), scales, target)
+
+
+def fit_sharpness(logits: Floats, final_p: Floats) -> float:
+    """The factor for `logits` that brings their odds closest to `final_p`, by KL. Both are `[tokens, vocabulary]`.
+
+    It is at most 1, and above 0, so it never changes a layer's order of tokens.
+    """
+    logits = logits - logits.max(axis=1, keepdims=True)
+    wanted, sharpness = np.vecdot(final_p, logits).mean(), _FIRST_SHARPNESS
+    for _ in range(_NEWTON_STEPS):
+        p = softmax(sharpness * logits)
+        mean = np.vecdot(p, logits)
+        curvature = (np.vecdot(p * logits, logits) - mean**2).mean()
+        sharpness = float(np.clip(sharpness - (mean.mean() - wanted) / (curvature + _TINY), _LEAST_SHARPNESS, 1))
+    return sharpness
+
+
+def softmax(logits: Floats) -> Floats:
+    """Of each row, in float32, since the rows have millions of numbers."""
+    weights: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights

@@ -18,7 +18,7 @@ from tokenglass.library.source import digest
 NAME = "lens.safetensors"
 Arrays = dict[str, NDArray[Any]]
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def location(folder: Path) -> Path:

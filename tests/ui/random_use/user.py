@@ -142,7 +142,7 @@ class User:
         if self.random.random() < 0.4:
             window.attention.tabs.choose(self.random.randrange(4))
             self.random.choice((window.attention.choosing, window.attention.reading)).click()
-            self.random.choice(list(window.layers.tabs.pills.values())[:3]).click()
+            self.random.choice(list(window.layers.tabs.pills.values())[:4]).click()
             window.embeddings.open(self.random.choice(window.embeddings.pages[:2]))
 
     def token_view(self):

@@ -11,27 +11,30 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from tokenglass.ui.widgets.controls import LEFT, RIGHT
 from tokenglass.ui.widgets.theme import Theme
 
-_LINE, _AXIS, _LEAST_PLOT = 20, 52, 104
+DASHED = (2, 2)
+_LINE, _AXIS, _LEAST_PLOT, _KEY = 20, 52, 104, 148
+_FIGURE_HEIGHT = 440
 
 
 @dataclass(frozen=True)
 class Series:
     """One line of a chart.
 
-    `ink` is one of the theme's colours. A `dashed` line differs from its neighbour by more than colour.
+    `ink` is one of the theme's colours. With `dashes`, Qt's pattern, it differs from others by more than colour.
     """
 
     name: str
     ink: str
     values: Sequence[float]
-    dashed: bool = False
+    dashes: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
 class Plot:
     """Lines over the layers, with their axis.
 
-    `ticks` run from the bottom to the top, and span the axis. `write` gives a value in words.
+    `ticks` run from the bottom to the top, and span the axis. `write` gives a value in words. In a `named` plot
+    the legend is a grid, and each line has its name at its highest point, where there is room.
     """
 
     title: str
@@ -39,6 +42,7 @@ class Plot:
     ticks: dict[float, str]
     write: Callable[[float], str]
     logarithmic: bool = False
+    named: bool = False
 
     def height_of(self, value: float) -> float:
         """From 0 at the bottom to 1 at the top."""
@@ -71,7 +75,11 @@ class DepthChart(QWidget):
         self._point_at(place)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(self._theme.px(240), self._theme.px(_LEAST_PLOT * len(self.plots) + 2 * _LINE))
+        heights = (_LEAST_PLOT + _LINE * len(plot.series) * plot.named for plot in self.plots)
+        return QSize(self._theme.px(240), self._theme.px(sum(heights) + 2 * _LINE))
+
+    def figure_height(self) -> int:
+        return self._theme.px(_FIGURE_HEIGHT)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.plots:
@@ -82,11 +90,12 @@ class DepthChart(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for index, plot in enumerate(self.plots):
                 top = index * height + (px(12) if index else 0)
-                self._paint_heading(painter, plot, top)
-                self._paint_plot(painter, plot, top + px(2 * _LINE + 10), (index + 1) * height - px(4))
+                below = self._paint_heading(painter, plot, top)
+                self._paint_plot(painter, plot, below + px(10), (index + 1) * height - px(4))
             self._paint_depths(painter, self.height() - px(2 * _LINE))
 
-    def _paint_heading(self, painter: QPainter, plot: Plot, top: float) -> None:
+    def _paint_heading(self, painter: QPainter, plot: Plot, top: float) -> float:
+        """Gives its lower edge."""
         theme, px = self._theme, self._theme.px
         painter.setPen(theme.colour("text"))
         painter.setFont(theme.font("small", bold=True))
@@ -101,14 +110,35 @@ class DepthChart(QWidget):
             line.setLeft(line.left() + painter.fontMetrics().horizontalAdvance(text) + px(10))
 
         write(f"{self._where()}:", "muted")
+        if plot.named:
+            return self._paint_legend(painter, plot, line.top())
         for series in plot.series:
             if len(plot.series) > 1:
-                painter.setPen(self._pen(series))
-                painter.drawLine(
-                    QPointF(line.left(), line.center().y()), QPointF(line.left() + px(16), line.center().y())
-                )
-                line.setLeft(line.left() + px(22))
+                self._paint_key(painter, series, line)
             write(f"{series.name} {plot.write(series.values[self.place])}", "text")
+        return line.bottom()
+
+    def _paint_legend(self, painter: QPainter, plot: Plot, top: float) -> float:
+        """In cells of one width, so that nothing moves as the values change. Gives its lower edge."""
+        px, metrics = self._theme.px, painter.fontMetrics()
+        left = metrics.horizontalAdvance("Layer 00:") + px(10)
+        columns = max((self.width() - left) // px(_KEY), 1)
+        width = min((self.width() - left) / columns, px(1.5 * _KEY))
+        for index, series in enumerate(plot.series):
+            cell = QRectF(left + index % columns * width, top + index // columns * px(_LINE), width, px(_LINE))
+            self._paint_key(painter, series, cell)
+            value = f" {plot.write(series.values[self.place])}"
+            room = int(cell.width()) - metrics.horizontalAdvance(value) - px(6)
+            painter.setPen(self._theme.colour("text"))
+            painter.drawText(cell, LEFT, metrics.elidedText(series.name, Qt.TextElideMode.ElideMiddle, room) + value)
+        return cell.bottom()
+
+    def _paint_key(self, painter: QPainter, series: Series, line: QRectF) -> None:
+        """A sample of the line, at the left of `line`, which is shortened by it."""
+        start = QPointF(line.left(), line.center().y())
+        painter.setPen(self._pen(series))
+        painter.drawLine(start, start + QPointF(self._theme.px(20), 0))
+        line.setLeft(line.left() + self._theme.px(26))
 
     def _paint_plot(self, painter: QPainter, plot: Plot, top: float, bottom: float) -> None:
         theme, px = self._theme, self._theme.px
@@ -127,16 +157,38 @@ class DepthChart(QWidget):
         x = self._x(self.place)
         painter.setPen(QPen(theme.colour("accent"), 2) if self.hasFocus() else QPen(theme.colour("faint"), 1))
         painter.drawLine(QPointF(x, top), QPointF(x, bottom))
-        for series in plot.series:
-            points = [QPointF(self._x(place), y(value)) for place, value in enumerate(series.values)]
+        lines = [[QPointF(self._x(place), y(value)) for place, value in enumerate(s.values)] for s in plot.series]
+        for series, points in reversed(list(zip(plot.series, lines, strict=True))):  # The first lies on top.
             painter.setPen(self._pen(series))
             painter.drawPolyline(QPolygonF(points))
             painter.setPen(QPen(theme.colour("surface"), 1.5))
             painter.setBrush(theme.colour(series.ink))
             painter.drawEllipse(points[self.place], px(4.5), px(4.5))
+        if plot.named:
+            self._paint_names(painter, plot, lines, QPointF(px(_AXIS), top - px(10)))
+
+    def _paint_names(self, painter: QPainter, plot: Plot, lines: list[list[QPointF]], corner: QPointF) -> None:
+        """None lies above `corner`, or to its left."""
+        theme, px = self._theme, self._theme.px
+        painter.setFont(theme.font("small", bold=True))
+        taken: list[QRectF] = []
+        for series, points in zip(plot.series, lines, strict=True):
+            peak = min(points, key=QPointF.y)
+            name = painter.fontMetrics().elidedText(series.name, Qt.TextElideMode.ElideMiddle, px(_KEY))
+            box = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(name) + px(4), px(16))
+            box.moveBottomRight(peak - QPointF(px(4), px(2)))
+            box.moveTopLeft(QPointF(max(box.left(), corner.x()), max(box.top(), corner.y())))
+            if not any(box.intersects(other) for other in taken):
+                taken.append(box)
+                backing = theme.colour("surface")
+                backing.setAlphaF(0.85)
+                painter.fillRect(box, backing)
+                painter.setPen(theme.colour(series.ink))
+                painter.drawText(box, Qt.AlignmentFlag.AlignCenter, name)
 
     def _paint_depths(self, painter: QPainter, top: float) -> None:
         px, layers = self._theme.px, self._layers
+        painter.setFont(self._theme.font("small"))
         painter.setPen(self._theme.colour("muted"))
         free = -math.inf
         last = self._x(len(layers) - 1)
@@ -152,8 +204,8 @@ class DepthChart(QWidget):
     def _pen(self, series: Series) -> QPen:
         pen = QPen(self._theme.colour(series.ink), self._theme.px(2))
         pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
-        if series.dashed:
-            pen.setDashPattern([2, 2])
+        if series.dashes:
+            pen.setDashPattern(list(series.dashes))
         return pen
 
     def _x(self, place: int) -> float:

@@ -10,7 +10,7 @@ from tokenglass.ui.widgets.controls import LEFT, RIGHT, plain_tooltip
 from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import percent
 
-_LEAST_ROW, _MOST_ROW, _TITLES = 15, 24, 20
+_LEAST_ROW, _FIGURE_ROW, _MOST_ROW, _TITLES = 15, 20, 24, 20
 _NUMBER, _RANK, _CELL = 38, 52, 114
 _PLACES = ("likeliest", "second", "third", "fourth", "fifth")
 
@@ -41,12 +41,15 @@ class PredictionGrid(QWidget):
     def spoken(self, layer: int) -> str:
         assert self._step
         step, seen = self._step, self._step.traced.predictions
-        top = (f"{step.name(token)} {percent(p)}" for token, p in zip(seen.top[layer], seen.top_p[layer], strict=True))
+        top = ", ".join(f"{step.name(token)} {percent(p)}" for token, p in _guesses(step, layer))
         followed = f"{step.name(seen.followed)} has rank {seen.rank[layer]:,}, at {percent(seen.p[layer])}."
-        return f"After layer {layer}: {', '.join(top)}.\n{followed}"
+        return f"After layer {layer}: {top or 'its guesses are hidden'}.\n{followed}"
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._theme.px(240), self._theme.px(_TITLES + _LEAST_ROW * self._layers))
+
+    def figure_height(self) -> int:
+        return self._theme.px(_TITLES) + self._theme.px(_FIGURE_ROW) * self._layers
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._step is None:
@@ -70,8 +73,8 @@ class PredictionGrid(QWidget):
         theme, px, seen, rect = self._theme, self._theme.px, step.traced.predictions, self._row(layer)
         tint = theme.colour("model")
         tint.setAlphaF(0.4 if theme.dark else 0.25)
-        for cell, token, p in zip(self._cells(rect), seen.top[layer], seen.top_p[layer], strict=False):
-            followed = bool(token == seen.followed)
+        for cell, (token, p) in zip(self._cells(rect), _guesses(step, layer), strict=False):
+            followed = token == seen.followed
             bar = cell.adjusted(0, 0.5, 0, -0.5)
             painter.fillRect(bar, theme.colour("window"))
             bar.setWidth(bar.width() * p)
@@ -85,6 +88,10 @@ class PredictionGrid(QWidget):
             painter.setPen(theme.colour("text"))
             name = piece_label(step.pieces[token])
             painter.drawText(inside, LEFT, painter.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room))
+        if layer not in step.guesses:
+            painter.setFont(theme.font("small"))
+            painter.setPen(theme.colour("faint"))
+            painter.drawText(rect.adjusted(px(_NUMBER + 4), 0, 0, 0), LEFT, "hidden")
         leads = bool(seen.rank[layer] == 1)
         painter.setFont(theme.font("small", bold=leads))
         painter.setPen(theme.colour("text" if leads else "muted"))
@@ -140,3 +147,8 @@ class PredictionGrid(QWidget):
             self._go_to(layers[event.key()])
         else:
             super().keyPressEvent(event)
+
+
+def _guesses(step: Step, layer: int) -> list[tuple[int, float]]:
+    seen = step.traced.predictions
+    return list(zip(seen.top[layer].tolist(), seen.top_p[layer].tolist(), strict=True)) if layer in step.guesses else []

@@ -2,29 +2,49 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from tokenglass.errors import InputError
 from tokenglass.insight.layers import LayerTrace, trace
+from tokenglass.insight.lens import Lens
 from tokenglass.model.access import ModelAccess
 from tokenglass.text.pieces import piece_text
-from tokenglass.ui.panels.layers.chart import Plot, Series
+from tokenglass.ui.panels.layers.chart import DASHED, Plot, Series
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.panels.subject import Subject
 from tokenglass.ui.widgets.wording import percent, quoted
+
+Reading = Literal["fitted", "plain", "guarded"]
+"""The lens that a step is read through. "guarded" is the plain one when nobody asked for it, with no early guesses."""
+
+_QUARTERS = {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)}
+_RIVALS = (("text", ()), ("muted", DASHED), ("text", (0.5, 2)), ("muted", (6, 2, 1, 2)))
 
 
 @dataclass(frozen=True)
 class Step:
     """One token's way through the layers.
 
-    `pieces` has the bytes of every token that the trace names, and `read` those of the token that went in.
+    `guesses` are the layers whose likeliest tokens may be shown. `pieces` has the bytes of those tokens and of the
+    followed one, and of no other. `read` has those of the token that went in.
     """
 
     traced: LayerTrace
+    reading: Reading
+    guesses: range
     pieces: dict[int, bytes]
     read: bytes
     vocabulary: int
     recomputed: bool
+
+    @property
+    def lens(self) -> str:
+        return "fitted" if self.reading == "fitted" else "plain"
+
+    @property
+    def candidates(self) -> dict[int, list[float]]:
+        """The followed token comes first."""
+        return {token: p.tolist() for token, p in self.traced.candidates.items() if token in self.pieces}
 
     def name(self, token: int) -> str:
         return quoted(self.pieces[token])
@@ -42,19 +62,25 @@ def as_produced(subject: Subject) -> Subject:
     return replace(subject, ids=subject.ids[:end], pieces=subject.pieces[:end], position=end)
 
 
-def compute(subject: Subject, access: ModelAccess) -> Step:
+def compute(subject: Subject, reading: Reading, lens: Lens | None, access: ModelAccess) -> Step:
     """The step that produced the subject's position, which is the one that read the token before it."""
     position = subject.position
     if position == 0:
         raise InputError("No step produced the very first token: the model had read nothing yet. Pick a later one.")
     decoder = subject.decoder(access, position)
-    traced = trace(
-        decoder, position - 1, access.interrupt, subject.ids[position] if position < len(subject.ids) else None
-    )
-    named = {traced.predictions.followed, *traced.predictions.top.ravel().tolist()}
-    pieces = {token: access.model.tokenizer.piece(token) for token in named}
+    followed = subject.ids[position] if position < len(subject.ids) else None
+    traced = trace(decoder, position - 1, access.interrupt, followed, lens=lens)
+    top = traced.predictions.top
+    guesses = range(len(top) - 1 if reading == "guarded" else 0, len(top))
+    named = {traced.predictions.followed, *top[guesses.start :].ravel().tolist()}
     return Step(
-        traced, pieces, subject.pieces[position - 1], decoder.vocabulary, subject.recomputed(decoder, position - 1)
+        traced,
+        reading,
+        guesses,
+        pieces={token: access.model.tokenizer.piece(token) for token in named},
+        read=subject.pieces[position - 1],
+        vocabulary=decoder.vocabulary,
+        recomputed=subject.recomputed(decoder, position - 1),
     )
 
 
@@ -68,6 +94,16 @@ def outcome(step: Step) -> str:
     return f"{step.followed} leads from layer {layer} on, and ends with {chance}."
 
 
+def candidates_plot(step: Step) -> Plot:
+    looks = (("model", ()), *_RIVALS)
+    series = (
+        Series(step.name(token), ink, chances, dashes)
+        for (token, chances), (ink, dashes) in zip(step.candidates.items(), looks, strict=False)
+    )
+    title = f"Probability after each layer, through the {step.lens} lens"
+    return Plot(title, tuple(series), _QUARTERS, percent, named=True)
+
+
 def climb_plots(step: Step) -> tuple[Plot, Plot]:
     seen = step.traced.predictions
     # A power of ten that is close to the last rank would be written on top of it.
@@ -76,7 +112,7 @@ def climb_plots(step: Step) -> tuple[Plot, Plot]:
         Plot(
             f"Probability of {step.followed}",
             (Series("probability", "model", seen.p.tolist()),),
-            {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)},
+            _QUARTERS,
             percent,
         ),
         Plot(
@@ -93,7 +129,7 @@ def movement_plots(step: Step) -> tuple[Plot, Plot]:
     moved = step.traced.movement
 
     def parts(values: list[list[float]]) -> tuple[Series, Series]:
-        return Series("attention", "attention", values[0]), Series("feed-forward", "muted", values[1], dashed=True)
+        return Series("attention", "attention", values[0]), Series("feed-forward", "muted", values[1], DASHED)
 
     low = math.floor(math.log10(max(moved.distance.min(), 1e-6)))
     high = max(math.ceil(math.log10(max(moved.distance.max(), 1e-6))), low + 1)
@@ -116,19 +152,26 @@ def growth(step: Step) -> str:
     return f"The vector of {quoted(step.read)} goes from length {length[0]:,.1f} to {length[-1]:,.1f}."
 
 
+def candidates_table(step: Step) -> Table:
+    yield "layer", "token", "id", "p", "lens"
+    for token, chances in step.candidates.items():
+        for layer, p in enumerate(chances):
+            yield layer, piece_text(step.pieces[token]), token, p, step.lens
+
+
 def predictions_table(step: Step) -> Table:
     seen = step.traced.predictions
-    yield "layer", "rank", "token", "id", "p"
-    for layer, (tokens, chances) in enumerate(zip(seen.top.tolist(), seen.top_p.tolist(), strict=True)):
-        for rank, (token, p) in enumerate(zip(tokens, chances, strict=True), 1):
-            yield layer, rank, piece_text(step.pieces[token]), token, p
+    yield "layer", "rank", "token", "id", "p", "lens"
+    for layer in step.guesses:
+        for rank, (token, p) in enumerate(zip(seen.top[layer].tolist(), seen.top_p[layer].tolist(), strict=True), 1):
+            yield layer, rank, piece_text(step.pieces[token]), token, p, step.lens
 
 
 def climb_table(step: Step) -> Table:
     seen = step.traced.predictions
-    yield "layer", "token", "id", "rank", "p"
+    yield "layer", "token", "id", "rank", "p", "lens"
     for layer, (rank, p) in enumerate(zip(seen.rank.tolist(), seen.p.tolist(), strict=True)):
-        yield layer, piece_text(step.pieces[seen.followed]), seen.followed, rank, p
+        yield layer, piece_text(step.pieces[seen.followed]), seen.followed, rank, p, step.lens
 
 
 def movement_table(step: Step) -> Table:
