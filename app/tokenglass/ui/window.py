@@ -94,10 +94,12 @@ class MainWindow(WindowLayout):
             self.layers.show_text(typed[0] if typed else "")
             if typed:
                 self.layers.bar.choose(typed[1])
-        elif part.panel == "Attention" and component and isinstance(component.part, int):
-            self.attention.show_head(component.layer, component.part)
+        elif part.panel == "Attention" and (shot := self.picture.shot):
+            layer, head = (component.layer, component.part) if component else (shot.layer, None)
+            self.attention.show_head(layer, shot.head)
             if typed:
                 self.attention.show_text(*typed)
+            self.attention.pick(layer, head if isinstance(head, int) else None)
         elif part.panel == "Contributions" and component:
             self.contributions.refresh()  # It forgets its pick as it takes up a new token.
             self.contributions.pick(component)

@@ -41,7 +41,7 @@ STAGES = (
     Stage("Template", "Chat template", 10, "The messages, wrapped into one string."),
     Stage("Tokens", "Token IDs", 12, "The newest token that the model has read. The earlier ones wait in its cache."),
     Stage("Embeddings", "Embeddings", 15, "That token's vector as it enters the first layer, after any scaling."),
-    Stage("Attention and layers", "Attention", 15, "The same vector after the last layer, with the context mixed in."),
+    Stage("Attention and layers", "Model", 15, "The same vector after the last layer, with the context mixed in."),
     Stage("Logits", "Next token", 6, "The raw score of the token that came next."),
     Stage("Softmax", "Next token", 7, "Its probability according to the model."),
     Stage("Sample", "Sampler", 10, "Its chance after the sampler, and how many tokens were in the draw."),

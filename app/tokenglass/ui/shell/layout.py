@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QCoreApplication, QEvent, Qt
 from PySide6.QtWidgets import QMainWindow, QSizePolicy, QSplitter, QToolBar, QWidget
 
 from tokenglass.ui.models.progress import ModelsButton
@@ -166,6 +166,8 @@ class WindowLayout(QMainWindow):
             self.reset_widths()
         else:
             self.sidebar.hide()
+            for _ in range(2):  # The splitter, and then the window, must learn that the chat needs less room.
+                QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
             self.views.set_width(self.width())
 
     def _show_only_download(self, only: bool) -> None:

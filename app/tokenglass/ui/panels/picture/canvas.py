@@ -35,7 +35,8 @@ _ARROWS: dict[int, tuple[int, int]] = {
     _Key.Key_Down: (0, 1),
 }
 _ZOOMS: dict[int, float] = {_Key.Key_Plus: ZOOM_STEP, _Key.Key_Equal: ZOOM_STEP, _Key.Key_Minus: 1 / ZOOM_STEP}
-_PAN_PIXELS = 60
+_PAN_PIXELS, _DENSE = 60, 1.5
+_LEAST_HEIGHT = 350  # With less room the panel scrolls, so that a projector’s zoom still enlarges the picture.
 _NEIGHBOURS_COST = 0.8  # Boards are shown together if that leaves them this share of their size.
 
 
@@ -47,6 +48,8 @@ class Canvas(QWidget):
 
     picked = Signal()
     activated = Signal()
+    reached = Signal(QPointF)
+    """The keyboard has moved to this point of the widget."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -113,7 +116,7 @@ class Canvas(QWidget):
         return Drawing((place.size() * zoom).toSize(), paint)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(1, self._theme.px(HEIGHT / 2))
+        return QSize(1, self._theme.px(_LEAST_HEIGHT))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -238,6 +241,7 @@ class Canvas(QWidget):
         announce(self, str(part))
         if not QRectF(self.rect()).contains(point := self.point_of(part, board)):
             self.camera.pan(QRectF(self.rect()).center() - point)
+        self.reached.emit(self.point_of(part, board))
 
     def _copy(self, painter: QPainter, index: int) -> None:
         density = self.camera.fit(area(self.framed())) * self.devicePixelRatioF()
@@ -250,7 +254,8 @@ class Canvas(QWidget):
                 self.boards[index].paint(own)
         image = self._images[index]
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        # On a dense screen, smoothing four times the pixels would halve the frame rate and hardly show.
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.devicePixelRatioF() < _DENSE)
         painter.drawImage(QRectF(corner(index), QSizeF(image.size()) / density), image)
 
 

@@ -1,6 +1,9 @@
 """What stands under the picture: a sentence on the part that is picked, and what can be done with it."""
 
+import math
+
 from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.model.changes import Changes
@@ -8,6 +11,7 @@ from tokenglass.ui.panels.picture.sketch import Part
 from tokenglass.ui.panels.picture.snapshot import Zoom
 from tokenglass.ui.widgets.controls import ElidedLabel, button, column, label, plain_tooltip, row
 
+_MOST_LINES, _ROOMY_CHARACTERS = 4, 72
 ABOUT = {
     Zoom.WHOLE: "A token becomes a vector, the residual stream. Every layer adds to it, and the result gives "
     "a logit for each token that could come next.",
@@ -36,7 +40,12 @@ class Details(QWidget):
         self.setLayout(column(actions, self.text, spacing=2))
 
     def sizeHint(self) -> QSize:
-        return QSize(1, self.enter.sizeHint().height() + 2 * self.text.fontMetrics().lineSpacing() + 3)
+        metrics = self.text.fontMetrics()
+        lines = min(math.ceil(metrics.horizontalAdvance(ABOUT[Zoom.WHOLE]) * 1.05 / max(self.width(), 1)), _MOST_LINES)
+        return QSize(1, self.enter.sizeHint().height() + lines * metrics.lineSpacing() + 3)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.updateGeometry()
 
     def hasHeightForWidth(self) -> bool:
         return False
@@ -50,8 +59,11 @@ class Details(QWidget):
         self.enter.setVisible(bool(part and part.inside))
         self.open.setVisible(part is not None)
         self.switch.setVisible(bool(part and part.component))
+        narrow = self.width() < _ROOMY_CHARACTERS * self.text.fontMetrics().averageCharWidth()
         if part:
-            self.open.setText(f"Open {part.panel}")
+            self.open.setText("Open" if narrow else f"Open {part.panel}")
+            self.open.setToolTip(f"Open the {part.panel} panel")
         if part and part.component:
-            self.switch.setText("Switch on" if part.component in changes.off else "Switch off")
-            self.switch.setToolTip(f"{self.switch.text()} {part.component.name}")
+            verb, whole = "Switch on" if part.component in changes.off else "Switch off", part.component.name
+            self.switch.setText(verb if narrow or whole == part.name.lower() else f"{verb} {whole.split()[0]}")
+            self.switch.setToolTip(f"{verb} {whole}")

@@ -27,6 +27,7 @@ def draw_feed_forward(theme: Theme, shot: Snapshot, neurons: Neurons, pushes: Pu
         sketch.heading(QRectF(_CHIPS + 4, 72, 326, 28), "The logits that each pushes up most", f"among {among} tokens")
         others = f"and {count - len(neurons.strongest):,} other neurons"
         sketch.text(QRectF(0, 480, _OUT - 12, 16), others, "muted", size=10, align=RIGHT)
+        sketch.line([(_OUT, 490), (_OUT, 504)], sketch.ink("feed_forward"), 3.7, arrow=True)
     else:
         sketch.text(
             QRectF(0, 240, WIDTH, 60), "It is switched off, so no neuron adds anything.", "changed", align=CENTRE
@@ -35,7 +36,7 @@ def draw_feed_forward(theme: Theme, shot: Snapshot, neurons: Neurons, pushes: Pu
         level, share = _TOP + (index + 0.5) * _PITCH, float(neurons.sizes[neuron] / neurons.sizes.max())
         ink = sketch.ink("feed_forward", 0.3 + 0.7 * share)
         sketch.line([(_IN, 63), (_IN, level), (_NEURON, level)], sketch.ink("stream", 0.6))
-        sketch.line([(_OUT - 14, level), (_OUT, level), (_OUT, 502)], ink, 0.7 + 3 * share)
+        sketch.line([(_OUT - 14, level), (_OUT, level), (_OUT, 494)], ink, 0.7 + 3 * share)
     for index, neuron in enumerate(neurons.strongest):
         level, size = _TOP + (index + 0.5) * _PITCH, float(neurons.sizes[neuron])
         rect, share = QRectF(26, level - 21, _OUT - 38, 42), size / float(neurons.sizes.max())

@@ -80,8 +80,9 @@ def _rows(sketch: Sketch, shot: Snapshot, head: Head, own: Part) -> None:
     keys, values = head.keys[:, :_NUMBERS], head.values[:, :_NUMBERS]
     for index in np.argsort(listed).tolist():  # The heavier lines lie on top.
         level, weight = _TOP + (index + 0.5) * pitch, float(listed[index])
-        way = [(_VALUES + _STRIP + 5, level), (_RAIL, level), (_RAIL, _BLEND.top() - 2)]
-        sketch.line(way, sketch.ink("attention", 0.25 + 0.75 * weight**0.5), 0.7 + 5 * weight)
+        way = [(_VALUES + _STRIP + 5, level), (_RAIL, level), (_RAIL, _BLEND.top() - 9)]
+        sketch.line(way, sketch.ink("attention", 0.25 + 0.75 * weight**0.5), 0.7 + 3.3 * weight**0.5)
+    sketch.line([(_RAIL, _TOP + _DEPTH), (_RAIL, _BLEND.top())], sketch.ink("attention"), 4, arrow=True)
     for index, position in enumerate(head.positions):
         rect = QRectF(0, _TOP + index * pitch + 1, _VALUES + _STRIP + 5, pitch - 2)
         level, weight, token = rect.center().y(), float(listed[index]), shot.label(position)

@@ -30,7 +30,7 @@ _FAINTEST = 0.03
 def draw_layer(theme: Theme, shot: Snapshot, neurons: Neurons) -> Sketch:
     layer, states = shot.layer, shot.step.states
     sketch = Sketch(theme, f"Layer {layer}: two parts read the stream and add to it")
-    sketch.box(QRectF(_STREAM - 11, 58, 22, 436), sketch.ink("stream", 0.16), radius=0)
+    sketch.box(QRectF(_STREAM - 11, 58, 22, 450), sketch.ink("stream", 0.16), radius=0)
     sketch.line([(_STREAM, 62), (_STREAM, 504)], sketch.ink("stream"), 2, arrow=True)
     sketch.text(QRectF(_STREAM + 14, 130, 14, 130), "residual stream", "stream", size=10, align=CENTRE, upwards=True)
     whole = Part("", "", QRectF(), "Layers", Component(layer))
@@ -105,16 +105,20 @@ def _tile(sketch: Sketch, shot: Snapshot, tile: QRectF, head: int, most: float) 
     edge = sketch.ink("changed") if off else sketch.ink("attention", 0.3)
     sketch.box(tile, sketch.ink("changed_fill" if off else "surface"), edge, 4, dashed=off)
     bar = (tile.width() - 8) * shot.size(component) / most
-    sketch.box(QRectF(tile.x() + 4, tile.bottom() - 6, bar, 3), sketch.ink("attention"), radius=1.5)
+    roomy = tile.height() >= 29
+    lift, thickness = (6, 3) if roomy else (3, 2)
+    sketch.box(
+        QRectF(tile.x() + 4, tile.bottom() - lift, bar, thickness), sketch.ink("attention"), radius=thickness / 2
+    )
     token = "off" if off else shot.label(position)
-    if tile.height() >= 29:
+    if roomy:
         upper = QRectF(inner.x(), inner.center().y() - 13, inner.width(), 12)
         sketch.text(upper, str(head), "attention", size=9, bold=True)
         sketch.text(upper, percent(weight) * (not off), "muted", size=9, align=RIGHT)
         sketch.text(upper.translated(0, 12), token, size=11, mono=True)
     else:
         sketch.text(inner, str(head), "attention", size=8, bold=True)
-        sketch.text(inner.adjusted(14, 0, 0, 0), token, size=9, mono=True)
+        sketch.text(inner.adjusted(16, 0, 0, 0), token, size=9, mono=True)
     sketch.parts.append(head_part(shot, tile, shot.layer, head))
     if head == shot.head and shot.asked.zoom != Zoom.FEED_FORWARD:
         sketch.opening = tile

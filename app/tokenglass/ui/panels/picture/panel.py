@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QHideEvent, QShortcut
-from PySide6.QtWidgets import QSizePolicy
+from PySide6.QtCore import QPointF, QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtGui import QHideEvent, QResizeEvent, QShortcut
+from PySide6.QtWidgets import QScrollArea, QSizePolicy
 
 from tokenglass.insight.anatomy import is_late
 from tokenglass.service.controls import SLOW_SECONDS
@@ -15,7 +15,7 @@ from tokenglass.ui.panels.panel import MARGINS, Panel, empty_state
 from tokenglass.ui.panels.picture.canvas import ZOOM_STEP, Canvas
 from tokenglass.ui.panels.picture.details import ABOUT, Details
 from tokenglass.ui.panels.picture.scene import draw_boards
-from tokenglass.ui.panels.picture.sketch import Part
+from tokenglass.ui.panels.picture.sketch import Part, Sketch
 from tokenglass.ui.panels.picture.snapshot import Place, Request, Snapshot, Zoom, take
 from tokenglass.ui.panels.saving import SaveButton, Table
 from tokenglass.ui.panels.subject import Inquiry, Subject, SubjectBar
@@ -31,6 +31,8 @@ _TABS = {
     "Feed-forward": "The most active neurons, and the tokens that each pushes up",
 }
 _PLAY_SECONDS = 5
+_ROOMY = 450  # In a shorter panel, the caption gives its room to the picture.
+_REST = 8  # A reply at full speed gets this many times as long as the last look took, before the next.
 _KEYS = "Arrows pick a part, Enter zooms in, Backspace zooms out, O opens its panel and Space switches it off."
 
 
@@ -61,10 +63,12 @@ class PicturePanel(Panel):
         self.empty.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.play = ToolButton(theme, "Follow the token through", self.animate, icon="play")
         self._tools = frame(row(self.tabs, STRETCH, self.play, *self._zoom_buttons(), spacing=0))
-        self.set_body(
-            column(self.bar, self._tools, self.canvas, self.empty, self.details, spacing=4, margins=MARGINS),
-            scrolls=True,
-        )
+        self._scroll = styled(QScrollArea(widgetResizable=True), "bare")
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroll.setWidget(frame(column(self.bar, self._tools, self.canvas, self.empty, spacing=4), "surface"))
+        self.set_body(column(self._scroll, self.details, spacing=4, margins=MARGINS))
+        self._resting = QTimer(self, singleShot=True)
         self._connect()
 
     def show_whole(self) -> None:
@@ -94,7 +98,17 @@ class PicturePanel(Panel):
     def refresh(self) -> None:
         if not self.isVisible():
             return
+        with QSignalBlocker(self.tabs):
+            self.tabs.choose(self.place.zoom)
         request, query, shot = self._request(), self._inquiry.model_query, None
+        if (
+            request
+            and self._resting.isActive()
+            and self._hurried(request.subject)
+            and self.shot
+            and self.shot.asked == self.place
+        ):
+            return
         if request:
             # Two replies can have the same tokens and another draw. A running one has a new record at every token.
             detail = request.place, request.altered, None if request.subject.why == "newest" else request.record
@@ -111,8 +125,9 @@ class PicturePanel(Panel):
         if shot:
             self._show_details()
         else:
+            self.details.hide()
             self._show_reason(query.status if request else self.bar.problem, failed=query.failed)
-        for widget in (self._tools, self.canvas, self.details):
+        for widget in (self._tools, self.canvas):
             widget.setVisible(shot is not None)
         self.empty.setVisible(shot is None)
         self.save.setEnabled(shot is not None)
@@ -122,6 +137,10 @@ class PicturePanel(Panel):
         self.canvas.light.stop()
         if self._inquiry.model_query.pending:
             self._inquiry.forget()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.invalidate()
 
     def _zoom_buttons(self) -> list[ToolButton]:
         camera = self.canvas.camera
@@ -133,7 +152,13 @@ class PicturePanel(Panel):
     def _connect(self) -> None:
         workspace, details = self._workspace, self.details
         session, query = workspace.session, self._inquiry.model_query
-        for signal in (self.bar.changed, query.changed, session.model_changed, session.run_changed):
+        for signal in (
+            self.bar.changed,
+            query.changed,
+            session.model_changed,
+            session.run_changed,
+            self._resting.timeout,
+        ):
             signal.connect(self.invalidate)
         workspace.host.leaving.connect(self._forget)
         self.theme.changed.connect(self._forget_drawing)
@@ -141,6 +166,7 @@ class PicturePanel(Panel):
         for pill in self.tabs.pills.values():
             pill.clicked.connect(self._fit_if_moved)
         self.canvas.picked.connect(self._follow_pick)
+        self.canvas.reached.connect(self._keep_in_sight)
         self.canvas.activated.connect(self._enter)
         details.enter.clicked.connect(self._enter)
         details.open.clicked.connect(self._open)
@@ -181,7 +207,8 @@ class PicturePanel(Panel):
 
     def _show(self, shot: Snapshot | None) -> None:
         before, self.shot = self.shot, shot
-        self._draw()
+        same = before and shot and before.step is shot.step and before.record == shot.record
+        self._draw(self.canvas.boards[0] if same else None)
         if shot is None:
             return
         names = ("Whole", f"Layer {shot.layer}", f"Head {shot.layer}.{shot.head}", "Feed-forward")
@@ -189,19 +216,27 @@ class PicturePanel(Panel):
             pill.setText(name)
         if before and before.asked.zoom != shot.asked.zoom and self.canvas.hasFocus():
             announce(self.canvas, self.canvas.boards[self.canvas.current].title)
-        stepping = shot.subject.why == "paused" or (shot.subject.why == "newest" and self._workspace.session.pace.slow)
-        if stepping and not (before and before.subject.position == shot.subject.position):
+        if self._hurried(shot.subject):
+            self._resting.start(round(1000 * _REST * shot.seconds))
+        elif shot.subject.why in ("paused", "newest") and not (before and before.position == shot.position):
             self.canvas.light.play(0.85 * SLOW_SECONDS)
 
-    def _draw(self) -> None:
-        shot = self.shot
-        self.canvas.show_boards(draw_boards(self.theme, shot) if shot else [], min(shot.asked.zoom, 2) if shot else 0)
+    def _hurried(self, subject: Subject) -> bool:
+        """Whether it is the newest token of a reply at full speed."""
+        return subject.why == "newest" and not self._workspace.session.pace.slow
+
+    def _draw(self, whole: Sketch | None = None) -> None:
+        if shot := self.shot:
+            self.canvas.show_boards(draw_boards(self.theme, shot, whole), min(shot.asked.zoom, Zoom.HEAD))
+        else:
+            self.canvas.show_boards([], 0)
 
     def _show_details(self) -> None:
         if shot := self.shot:
             part, board = self.canvas.part, self.canvas.boards[self.canvas.current]
             late = shot.asked.zoom == Zoom.FEED_FORWARD and is_late(shot.step.architecture, shot.layer)
             self.details.show_part(part, shot.asked.zoom, self._workspace.session.changes, late=late)
+            self.details.setVisible(bool(part or late) or self.height() >= self.theme.px(_ROOMY))
             self.canvas.setAccessibleDescription(f"{part or board.title}{'.' * (part is None)} {_KEYS}")
 
     def _show_reason(self, reason: str, *, failed: bool) -> None:
@@ -224,13 +259,15 @@ class PicturePanel(Panel):
 
     def _go(self, **changes: Any) -> None:
         self.place = replace(self.place, **changes)
-        with QSignalBlocker(self.tabs):
-            self.tabs.choose(self.place.zoom)
         self.invalidate()
 
     def _fit_if_moved(self) -> None:
         if self.canvas.camera.free:
             self.canvas.fit()
+
+    def _keep_in_sight(self, point: QPointF) -> None:
+        place = self.canvas.mapToParent(point.toPoint())
+        self._scroll.ensureVisible(place.x(), place.y())
 
     def _follow_pick(self) -> None:
         """The other zooms open on the part that was picked last."""

@@ -29,9 +29,9 @@ def favourite(shot: Snapshot, layer: int, head: int) -> tuple[int, float]:
 
 def head_part(shot: Snapshot, rect: QRectF, layer: int, head: int) -> Part:
     component, (position, weight) = Component(layer, head), favourite(shot, layer, head)
-    looks = f"{percent(weight)} of its attention goes to «{shot.label(position)}»"
+    looks = f"It gives «{shot.label(position)}» {percent(weight)} of its attention"
     if position and (sink := float(shot.step.row.weights[layer, head, 0])):
-        looks += f", and {percent(sink)} to the first token"
+        looks += f", and the first token {percent(sink)}"
     text = f"{_adds(shot, component, 2 * layer + 1)} {looks}."
     return Part(f"Head {component}", text, rect, "Attention", component, Place(Zoom.HEAD, layer, head))
 
@@ -75,4 +75,4 @@ def position_angle(shot: Snapshot, layer: int) -> float | None:
 def _adds(shot: Snapshot, component: Component, state: int) -> str:
     if shot.is_off(component):
         return "It is switched off, and adds nothing."
-    return f"It adds a vector of length {shot.size(component):,.2f} to a stream of {shot.length(state):,.1f}."
+    return f"It adds a vector of length {shot.size(component):,.2f} to a stream of {shot.lengths[state]:,.1f}."

@@ -10,15 +10,16 @@ from tokenglass.ui.panels.picture.head import draw_head
 from tokenglass.ui.panels.picture.layer import draw_layer
 from tokenglass.ui.panels.picture.sketch import HEIGHT, WIDTH, Sketch
 from tokenglass.ui.panels.picture.snapshot import Snapshot
-from tokenglass.ui.panels.picture.whole import draw_whole
+from tokenglass.ui.panels.picture.whole import draw_whole, layer_row
 from tokenglass.ui.widgets.theme import Theme
 
 GAP = 56
 
 
-def draw_boards(theme: Theme, shot: Snapshot) -> list[Sketch]:
-    """The whole, one layer, and then one head or the feed-forward part."""
-    boards = [draw_whole(theme, shot)]
+def draw_boards(theme: Theme, shot: Snapshot, whole: Sketch | None = None) -> list[Sketch]:
+    """The whole, one layer, and then one head or the feed-forward part. `whole` is one already drawn of this step."""
+    boards = [whole or draw_whole(theme, shot)]
+    boards[0].opening = layer_row(shot)
     if shot.neurons:
         boards.append(draw_layer(theme, shot, shot.neurons))
         if shot.looking:

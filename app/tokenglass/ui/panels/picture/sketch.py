@@ -71,8 +71,7 @@ class Sketch:
         """It is opaque, so that a figure looks the same on any slide."""
         key = colour, round(64 * min(max(strength, 0), 1))
         if key not in self._inks:
-            pairs = zip(*(_channels(self._theme.colour(name)) for name in ("surface", colour)), strict=True)
-            self._inks[key] = QColor.fromRgbF(*(low + (high - low) * key[1] / 64 for low, high in pairs))
+            self._inks[key] = _blend(self._theme.colour("surface").rgb(), self._theme.colour(colour).rgb(), key[1] / 64)
         return self._inks[key]
 
     def measure(self, text: str, size: int = 11, *, mono: bool = False, bold: bool = False) -> float:
@@ -148,7 +147,7 @@ class Sketch:
         corners = [QPointF(*point) for point in points]
         tip, last = corners[-1], QLineF(corners[-1], corners[-2])
         if arrow:
-            corners[-1] = last.pointAt(min(4 / last.length(), 1))
+            corners[-1] = last.pointAt(min((3 + width) / last.length(), 1))
         path = QPainterPath(corners[0])
         for before, corner, after in zip(corners, corners[1:], corners[2:], strict=False):
             entry, leaving = (QLineF(corner, other) for other in (before, after))
@@ -159,8 +158,16 @@ class Sketch:
         pen = QPen(ink, width, c=Qt.PenCapStyle.RoundCap)
         self._draw(pen, None, lambda painter: painter.drawPath(path))
         if arrow:
-            wings = [tip + QLineF.fromPolar(5 + width, last.angle() + turn).p2() for turn in (-30, 30)]
+            wings = [tip + QLineF.fromPolar(4.5 + 1.4 * width, last.angle() + turn).p2() for turn in (-30, 30)]
             self._draw(_NO_PEN, ink, lambda painter: painter.drawPolygon([tip, *wings]))
+
+    def pointers(self, tips: Sequence[Point], reach: float, size: float, ink: QColor) -> None:
+        """Small level arrows of one length, which point left if `reach` is negative."""
+        path, back = QPainterPath(), math.copysign(1.6 * size, reach)
+        for x, y in tips:
+            edge = [(x, 0), (x - back, size), (x - back, 0.4), (x - reach, 0.4)]
+            path.addPolygon([QPointF(at, y + side * off) for side in (1, -1) for at, off in edge[::side]])
+        self._draw(_NO_PEN, ink, lambda painter: painter.drawPath(path))
 
     def chip(self, rect: QRectF, token: str, colour: str = "", *, dashed: bool = False) -> None:
         """A token. With a `colour` it stands out."""
@@ -174,9 +181,10 @@ class Sketch:
     def vector(self, rect: QRectF, numbers: NDArray[Any], colour: str, largest: float = 0) -> None:
         """A bar for each number, up or down from the middle. The `largest`, by default its own, reaches the edge."""
         pitch, middle = rect.width() / len(numbers), rect.center().y()
+        ink = self.ink(colour)
         heights = numbers * (rect.height() / 2 / (largest or float(np.abs(numbers).max()) or 1))
         bars = [
-            (QRectF(rect.x() + index * pitch, middle - max(height, 0), pitch * 0.72, abs(height)), self.ink(colour))
+            (QRectF(rect.x() + index * pitch, middle - max(height, 0), pitch * 0.72, abs(height)), ink)
             for index, height in enumerate(heights.tolist())
         ]
         self.cells([(QRectF(rect.x(), middle - 0.25, rect.width(), 0.5), self.ink(colour, 0.4)), *bars])
@@ -201,7 +209,7 @@ class Sketch:
         self.cells([(cell, self.tint(colour, index / 7)) for index, cell in enumerate(cells)])
 
     def tint(self, colour: str, share: float) -> QColor:
-        return self.ink(colour, 0.09 + 0.91 * share**0.8)
+        return self.ink(colour, 0.07 + 0.93 * share)
 
     def _draw(self, pen: QPen, fill: QColor | None, shape: Callable[[QPainter], object]) -> None:
         brush = QBrush(fill) if fill else QBrush()
@@ -225,5 +233,6 @@ class Sketch:
 _NO_PEN = QPen(Qt.PenStyle.NoPen)
 
 
-def _channels(colour: QColor) -> tuple[float, float, float]:
-    return colour.redF(), colour.greenF(), colour.blueF()
+def _blend(under: int, over: int, share: float) -> QColor:
+    channels = ((under >> shift & 255, over >> shift & 255) for shift in (16, 8, 0))
+    return QColor(*(round(low + (high - low) * share) for low, high in channels))

@@ -1,10 +1,13 @@
 """Everything that the picture shows of one step, as the model's thread computes it."""
 
+import time
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
+from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.records import TokenRecord
 from tokenglass.engine.sampler import leaders
 from tokenglass.errors import InputError
@@ -13,6 +16,7 @@ from tokenglass.insight.attention import read_architecture
 from tokenglass.insight.scoring import log_softmax
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.changes import UNCHANGED, Component
+from tokenglass.model.loaded import Model
 from tokenglass.text.pieces import piece_label
 from tokenglass.ui.panels.subject import Subject
 
@@ -66,6 +70,8 @@ class Snapshot:
     looking: anatomy.Head | None = None
     pushes: anatomy.Pushes | None = None
     pushed: tuple[tuple[str, ...], ...] = ()
+    seconds: float = 0
+    """How long the model's thread took over it."""
 
     @property
     def position(self) -> int:
@@ -81,10 +87,13 @@ class Snapshot:
         return piece_label(self.subject.pieces[position])
 
     def is_off(self, component: Component) -> bool:
-        return not self.subject.changes.off.isdisjoint({component, Component(component.layer)})
+        off = self.subject.changes.off
+        return bool(off) and not off.isdisjoint({component, Component(component.layer)})
 
-    def length(self, state: int) -> float:
-        return float(np.linalg.norm(self.step.states[state]))
+    @cached_property
+    def lengths(self) -> list[float]:
+        """Of the stream, in the order of the step's states."""
+        return list(map(float, np.linalg.norm(self.step.states, axis=1)))
 
     def size(self, component: Component) -> float:
         """The length of what a head or a feed-forward part adds. For a layer, it is its attention's."""
@@ -106,26 +115,31 @@ class Request:
 
 def take(request: Request, earlier: Snapshot | None, access: ModelAccess) -> Snapshot:
     """An `earlier` snapshot of the same step saves running the model again."""
-    subject, place, model = request.subject, request.place, access.model
+    began, subject, model = time.monotonic(), request.subject, access.model
     read_architecture(model.decoder, model.folder)  # A model that hides its insides is refused before it reads.
     if subject.position == 0:
         raise InputError("No step produced the very first token: the model had read nothing yet. Pick a later one.")
     decoder = subject.decoder(access.under(subject.changes) if subject.typed else access, subject.position)
     if earlier and (earlier.subject, earlier.altered) == (subject, request.altered):
-        whole = replace(earlier, record=request.record, neurons=None, looking=None, pushes=None, pushed=())
+        whole = replace(earlier, record=request.record)
     else:
         step = anatomy.read_step(model, decoder, subject.position - 1, access.interrupt)
         recomputed = not request.altered and subject.recomputed(decoder, subject.position - 1)
         outcomes = _outcomes(request, step, access)
         whole = Snapshot(subject, model.info.title, step, outcomes, request.record, recomputed, request.altered)
-    step, shape = whole.step, whole.step.architecture
+    return replace(_with_details(whole, request.place, model, decoder), seconds=time.monotonic() - began)
+
+
+def _with_details(shot: Snapshot, place: Place, model: Model, decoder: Decoder) -> Snapshot:
+    step, shape = shot.step, shot.step.architecture
     layer = place.layer if place.layer is not None and 0 <= place.layer < shape.layers else shape.layers // 2
     busiest = int(step.head_sizes[layer].argmax())
     head = place.head if place.head is not None and 0 <= place.head < shape.heads else busiest
-    whole = replace(whole, asked=place, layer=layer, head=head)
-    if subject.why == "newest" and place.zoom == Zoom.WHOLE:  # A running reply should not wait for unseen details.
+    known = shot.neurons if shot.layer == layer else None
+    whole = replace(shot, asked=place, layer=layer, head=head, neurons=None, looking=None, pushes=None, pushed=())
+    if shot.subject.why == "newest" and place.zoom == Zoom.WHOLE:  # A running reply should not wait for unseen details.
         return whole
-    neurons = anatomy.read_neurons(model, decoder, step, layer=layer, listed=_NEURONS)
+    neurons = known or anatomy.read_neurons(model, decoder, step, layer=layer, listed=_NEURONS)
     if place.zoom != Zoom.FEED_FORWARD:
         looking = anatomy.read_head(model, decoder, step, layer=layer, head=head, listed=_KEYS)
         return replace(whole, neurons=neurons, looking=looking)

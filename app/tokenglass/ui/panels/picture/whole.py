@@ -36,6 +36,12 @@ def draw_whole(theme: Theme, shot: Snapshot) -> Sketch:
     return sketch
 
 
+def layer_row(shot: Snapshot) -> QRectF:
+    """Where the open layer is. Nothing else on this board depends on which one that is."""
+    pitch = _DEPTH / shot.step.architecture.layers
+    return QRectF(_HEADS.x() - 2, _TOP + shot.layer * pitch, _EDGE - _HEADS.x() + 4, pitch)
+
+
 def _tokens(sketch: Sketch, shot: Snapshot) -> float:
     """The last one stands over the stream. Gives where the row ends."""
     last = shot.label(shot.position)
@@ -72,35 +78,37 @@ def _embedding(sketch: Sketch, shot: Snapshot) -> None:
 def _stack(sketch: Sketch, shot: Snapshot) -> None:
     """A row for each layer. Its heads and its feed-forward part are measured against the stream that they add to."""
     model, step = shot.step.architecture, shot.step
-    lengths = np.linalg.norm(step.states, axis=1).clip(1e-30)
+    lengths = np.clip(shot.lengths, 1e-30, None)
     heads, bars = step.head_sizes / lengths[1::2, None], np.linalg.norm(step.updates[:, 1], axis=1) / lengths[2::2]
     most, longest = float(heads.max()) or 1, float(bars.max()) or 1
     pitch, width = _DEPTH / model.layers, _HEADS.width() / model.heads
     gap, every = min(pitch / 5, 6), 1 if pitch >= 12 else 5 if pitch >= 3 else 20
-    sketch.heading(QRectF(40, 104, 196, 28), "Attention", f"{counted(model.heads, 'head')} look back", "attention")
-    sketch.heading(QRectF(332, 104, 116, 28), "Feed-forward", f"{model.intermediate:,} neurons", "feed_forward")
+    sketch.text(QRectF(40, 104, 70, 14), "Attention", "attention", bold=True)
+    sketch.text(QRectF(110, 104, 122, 14), f"{counted(model.heads, 'head')} a layer", "muted", size=10, align=RIGHT)
+    sketch.heading(QRectF(332, 104, 128, 28), "Feed-forward", f"{model.intermediate:,} neurons a layer", "feed_forward")
+    sketch.text(QRectF(6, 102, 14, 34), "layer", "muted", size=9, align=CENTRE, upwards=True)
     cells, off = [], []
     for layer in range(model.layers):
         top = _TOP + layer * pitch
         for head in range(model.heads):
             cell = QRectF(_HEADS.x() + head * width, top, width, pitch)
             inner = cell.adjusted(min(width / 16, 2), gap / 2, -min(width / 16, 2), -gap / 2)
-            cells.append((inner, sketch.tint("attention", heads[layer, head] / most)))
+            cells.append((inner, sketch.tint("attention", float(heads[layer, head]) / most)))
             sketch.parts.append(head_part(shot, cell, layer, head))
             off += [inner] * shot.is_off(Component(layer, head))
         track = QRectF(_BARS.x(), top + gap / 2, _BARS.width(), pitch - gap)
         bar = QRectF(track.x(), track.y(), track.width() * bars[layer] / longest, track.height())
         cells += [(track, sketch.ink("feed_forward", 0.1)), (bar, sketch.ink("feed_forward", 0.8))]
         sketch.parts.append(feed_forward_part(shot, QRectF(_BARS.x(), top, _BARS.width(), pitch), layer))
-        off += [track] * shot.is_off(Component(layer, "ff"))
-        for start, end, share, colour in ((233, 245, 0.3, "attention"), (331, 319, 0.7, "feed_forward")):
-            sketch.line([(start, top + pitch * share), (end, top + pitch * share)], sketch.ink(colour, 0.55), 0.8)
+        off += [QRectF(track.x(), track.y(), 12, track.height())] * shot.is_off(Component(layer, "ff"))
         if layer % every == 0 or (layer == model.layers - 1 and layer % every * pitch >= 12):
             sketch.text(QRectF(0, top, 20, pitch), str(layer), "muted", size=9, align=RIGHT)
     sketch.cells(cells)
+    for tip, reach, colour in ((_STREAM.left() - 1, 11, "attention"), (_STREAM.right() + 1, -11, "feed_forward")):
+        tips = [(tip, _TOP + (layer + 0.5) * pitch) for layer in range(model.layers)]
+        sketch.pointers(tips, reach, min(pitch / 4, 3), sketch.ink(colour, 0.6))
     for rect in off:
         sketch.cross_out(rect)
-    sketch.opening = QRectF(_HEADS.x() - 2, _TOP + shot.layer * pitch, _EDGE - _HEADS.x() + 4, pitch)
     legend = _TOP + _DEPTH + 3
     sketch.ramp(QRectF(_HEADS.x() + 1, legend + 4, 32, 6), "attention")
     sketch.text(QRectF(78, legend, 166, 14), f"adds 0 to {most:.0%} of the stream", "muted", size=9)
@@ -137,7 +145,7 @@ def _stream(sketch: Sketch, shot: Snapshot) -> None:
         if steered:
             sketch.box(rect, None, sketch.ink("changed"), 1.5)
         text = (
-            f"The stream’s length goes from {shot.length(2 * layer):,.1f} to {shot.length(2 * layer + 2):,.1f}. "
+            f"The stream’s length goes from {shot.lengths[2 * layer]:,.1f} to {shot.lengths[2 * layer + 2]:,.1f}. "
             f"The stripes are {_STRANDS} of its {model.hidden:,} numbers.{' It is steered here.' * steered}"
         )
         sketch.parts.append(Part(f"Layer {layer}", text, rect, "Layers", Component(layer), Place(Zoom.LAYER, layer)))
@@ -154,14 +162,12 @@ def _position(sketch: Sketch, shot: Snapshot) -> None:
         text = f"A learned vector for {name} is added to the embedding. The layers get no other word of order."
         sketch.parts.append(Part("Position", text, rect, "Embeddings"))
     elif angles:
-        pitch, rect = _DEPTH / model.layers, QRectF(21, 104, 18, _TOP + _DEPTH - 104)
-        sketch.line([(30, 118), (30, _TOP + (max(angles) + 0.5) * pitch)], sketch.ink("faint"), 0.8)
+        pitch, rect = _DEPTH / model.layers, QRectF(22, 117, 214, 17)
+        sketch.line([(30, 125), (30, _TOP + (max(angles) + 0.5) * pitch)], sketch.ink("faint"), 0.8)
         for layer in angles:
             sketch.disc((30, _TOP + (layer + 0.5) * pitch), min(1.7, pitch / 3), sketch.ink("muted"))
-        sketch.dial((30, 118), 6, next(iter(angles.values())))
-        sketch.text(QRectF(4, 104, 14, 28), "layer", "muted", size=9, align=CENTRE, upwards=True)
-        note = f"turned by {name}"
-        sketch.text(QRectF(104, 104, 132, 14), note, "muted", size=10, align=RIGHT)
+        sketch.dial((30, 125), 5.5, next(iter(angles.values())))
+        sketch.text(QRectF(40, 118, 196, 14), f"{name} enters here", "muted", size=10)
         where = "every layer" if len(angles) == model.layers else f"{len(angles)} of the {model.layers} layers"
         text = f"In {where}, queries and keys are turned by angles that grow with position. This is {name}."
         sketch.parts.append(Part("Position", text, rect, "Attention"))
@@ -172,7 +178,7 @@ def _odds(sketch: Sketch, shot: Snapshot) -> None:
     sketch.card(_ODDS, "model")
     top = _ODDS.top()
     sketch.text(QRectF(10, top + 5, 140, 14), "Logits and softmax", "model", bold=True)
-    note = "changed; a line marks the real" if changed else f"{vocabulary:,} tokens are scored"
+    note = "changed (a line: as it was)" if changed else f"{vocabulary:,} tokens are scored"
     sketch.text(QRectF(150, top + 5, 172, 14), note, "changed" if changed else "muted", size=10, align=RIGHT)
     for index, outcome in enumerate(shot.outcomes):
         line = top + 24 + 18 * index
@@ -185,7 +191,7 @@ def _odds(sketch: Sketch, shot: Snapshot) -> None:
         sketch.text(QRectF(272, line, 50, 16), percent(max(outcome.p, 1e-30)), size=10, align=RIGHT)
     listed = (
         f"«{one.label}» {percent(max(one.p, 1e-30))}"
-        + ("" if one.p_real is None else f" (was  {percent(max(one.p_real, 1e-30))})")
+        + ("" if one.p_real is None else f" (was {percent(max(one.p_real, 1e-30))})")
         for one in shot.outcomes
     )
     text = f"Softmax turns the scores into odds: {', '.join(listed)}."
@@ -228,14 +234,14 @@ def _parameters(sketch: Sketch, shot: Snapshot) -> None:
         *[("logits", counts.head, "model")] * bool(counts.head),
     ]
     sketch.text(QRectF(0, 505, 124, 14), f"{brief(model.parameters)} parameters", bold=True)
-    left, legend = 126.0, 0.0
+    left, legend = 126.0, 0.0 if counts.head else 126.0
     for name, count, colour in shares:
         width = (_EDGE + 2 - 126) * count / model.parameters
         sketch.box(QRectF(left, 508, max(width - 2, 1), 8), sketch.ink(colour, 0.85), radius=2)
         words = f"{name} {brief(count)}"
         sketch.disc((legend + 3.5, 530), 3.5, sketch.ink(colour, 0.85))
         sketch.text(QRectF(legend + 10, 523, 130, 14), words, "muted", size=10)
-        left, legend = left + width, legend + sketch.measure(words, 10) + 20
+        left, legend = left + width, legend + sketch.measure(words, 10) + 18
     listed = ", ".join(f"{name} {count:,}" for name, count, _ in shares)
     text = f"{model.parameters:,} in all: {listed}, norms {counts.norms:,}."
     tied = " The logits reuse the embedding." * model.tied
