@@ -9,6 +9,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # Each core has a process, and spinning
 os.environ.setdefault("TOKENGLASS_AUTO", "cpu")  # The expected values are the CPU's, also on a machine with a GPU.
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -106,6 +107,22 @@ def int8_model(int8_folder):
 def stock_model(int8_folder):
     """The 8-bit model on ONNX Runtime's own operators, where a pass over one token rounds in its own way."""
     return load_model(ModelChoice(resolve(str(int8_folder)), kernels="stock"), unreported)
+
+
+@pytest.fixture
+def quick_load(int8_folder, fp32_folder, int8_model, fp32_model):
+    """Stands in for `load_model`, which would take half of a short test's time.
+
+    With the usual settings, either shared model comes from memory, with an empty cache of its own.
+    """
+
+    def load(choice, report):
+        model = {int8_folder: int8_model, fp32_folder: fp32_model}.get(choice.source.folder)
+        if not model or choice != ModelChoice(choice.source):
+            return load_model(choice, report)
+        return replace(model, decoder=model.decoder.twin(model.decoder.context))
+
+    return load
 
 
 @pytest.fixture(params=["int8_model", "stock_model"])

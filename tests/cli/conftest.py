@@ -35,8 +35,9 @@ class Result:
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch):
+def cli(capsys, monkeypatch, quick_load):
     """Run a command in this process."""
+    monkeypatch.setattr("tokenglass.api.loading.load_model", quick_load)
 
     def run(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))

@@ -129,18 +129,18 @@ def test_completions_echo_the_prompts_log_probabilities(client, url, model, toke
     with client_of(url, strict=False) as lenient:
         chunks = lenient.completions.create(model=model, prompt="1, 2, 3,", temperature=0, stream=True, echo=True)
         assert "".join(chunk.choices[0].text for chunk in chunks) == "1, 2, 3," + plain.choices[0].text
-        for prompt, more in ((text, 0), ([token["id"] for token in scored["tokens"]], 2)):
+        for prompt, more in ((text, 0), (scored["ids"], 2)):
             [choice] = lenient.completions.create(
                 model=model, prompt=prompt, echo=True, logprobs=2, max_tokens=more, seed=1
             ).choices
-            scores, count = choice.logprobs, len(scored["tokens"])
+            scores, count = choice.logprobs, len(scored["ids"])
             assert (
                 choice.text.startswith(text)
                 and "".join(scores.tokens) == choice.text
                 and len(scores.tokens) == count + more
             )
             assert all(choice.text.startswith(*pair) for pair in zip(scores.tokens, scores.text_offset, strict=True))
-            expected = [math.log(token["p"]) for token in scored["tokens"][1:]]
+            expected = list(map(math.log, scored["p_model"][1:]))
             assert scores.token_logprobs[0] is None and scores.token_logprobs[1:count] == pytest.approx(
                 expected, abs=1e-6
             )
@@ -154,8 +154,9 @@ def test_embeddings(client, url):
     assert cat.shape == (384,) and cat @ cat == pytest.approx(1, abs=1e-5) and cat @ kitten > 0.5 > 0.2 > cat @ rates
     plain = client.embeddings.create(model="all-minilm-l6-v2", input=texts[0], encoding_format="float")
     assert plain.data[0].embedding == cat.tolist() and plain.usage.prompt_tokens == 9
-    with pytest.raises(openai.BadRequestError, match="context_length_exceeded"):
+    with pytest.raises(openai.BadRequestError, match="302 tokens") as refusal:
         client.embeddings.create(model="all-minilm-l6-v2", input="word " * 300)
+    assert refusal.value.code == "context_length_exceeded"
 
 
 def test_a_tool_round_trip(chat, client, model, granite_folder):

@@ -1,5 +1,6 @@
 import gc
 import threading
+from unittest.mock import patch
 
 import pytest
 from PySide6.QtCore import QEvent
@@ -21,7 +22,7 @@ def _destroy_leftovers():
 
 
 @pytest.fixture
-def launch(qtbot, int8_folder):
+def launch(qtbot, int8_folder, quick_load):
     """Opens real windows, on the 8-bit 135M unless told otherwise. A thread that outlives them fails the test."""
     windows = []
     if QApplication.topLevelWidgets():
@@ -30,13 +31,14 @@ def launch(qtbot, int8_folder):
     def open_window(model=int8_folder, **choice):
         if not QApplication.instance().styleSheet():
             start_qt()
-        window = make_window(ModelChoice(resolve(str(model)), **choice))
-        windows.append(window)
-        with qtbot.waitActive(window):
-            window.show()
-            window.activateWindow()
-        driver = Driver(qtbot, window)
-        driver.until(lambda: driver.host.state != "loading")
+        with patch("tokenglass.service.model_host.load_model", quick_load):  # Any later load is a whole one.
+            window = make_window(ModelChoice(resolve(str(model)), **choice))
+            windows.append(window)
+            with qtbot.waitActive(window):
+                window.show()
+                window.activateWindow()
+            driver = Driver(qtbot, window)
+            driver.until(lambda: driver.host.state != "loading")
         return driver
 
     yield open_window

@@ -19,7 +19,6 @@ _ENDINGS = {
     "stopped": "Stopped.",
     "stop": "Ended at a stop string.",
     "loop": "Stopped in a loop.",
-    "stop": "Ended by a stop string.",
 }
 
 
