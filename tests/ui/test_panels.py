@@ -12,6 +12,7 @@ from safetensors import safe_open
 
 from tests.reference import REFERENCE
 from tests.ui.driver import LEFT
+from tests.ui.figures import figure_words
 from tokenglass.engine.sampler import Sampling
 from tokenglass.ui.panels.odds_chart import CutLine
 from tokenglass.ui.panels.saving import csv_bytes
@@ -216,7 +217,8 @@ def test_hidden_panels_do_no_work_and_catch_up_when_shown(app):
 
 def test_the_chart_saves_as_a_picture_and_as_numbers(cat, tmp_path):
     panel = cat.window.next_token
-    panel.save.save_picture(tmp_path / "odds.png")
+    words = figure_words(cat, panel.save, tmp_path / "odds")
+    assert all(fact in words for fact in ("Prompt The cat sat on the", "Sampled bars", "49,142 others"))
     panel.save.save_numbers(tmp_path / "odds.csv")
     cat.until(lambda: "odds.csv" in cat.notice)
     around = QImage(str(tmp_path / "odds.png")).size() / 2 - panel.chart.size()

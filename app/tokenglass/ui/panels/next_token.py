@@ -9,6 +9,7 @@ from tokenglass.engine.sampler import Sampling, new_seed
 from tokenglass.insight.scoring import tally
 from tokenglass.model.loaded import other_author
 from tokenglass.text.pieces import piece_text
+from tokenglass.ui.panels.figure.origin import Origin, of_focus
 from tokenglass.ui.panels.odds_chart import Bar, OddsChart
 from tokenglass.ui.panels.panel import MARGINS, Panel, add_token_keys, empty_state
 from tokenglass.ui.panels.saving import SaveButton, Table
@@ -20,13 +21,23 @@ from tokenglass.ui.widgets.wording import ruled_out_texts, sampling_text, step_t
 
 DRAWS = 1000
 _EMPTY = "Send a message. For each token of the reply, you will see the candidates and how likely each one was."
+_LEGEND = {"model": "the model’s probability", "sampled": "the chance after the temperature and the cuts"}
 _WHY = {"selected": "selected", "newest": "newest token", "least certain": "least certain token", "paused": "paused"}
 
 
 class NextTokenPanel(Panel):
     def __init__(self, workspace: Workspace) -> None:
         theme, host, selection, source = workspace.theme, workspace.host, workspace.selection, workspace.odds
-        self.save = SaveButton(workspace, "next token", lambda: self.chart, self._table, lambda: self.heading.text())
+        self.save = SaveButton(
+            workspace,
+            "next token",
+            lambda: self.chart,
+            self._table,
+            lambda: self.heading.text(),
+            origin=self._origin,
+            legend=lambda: _LEGEND,
+            note=lambda: f"{self.facts.text()}. {self.note.text()}",
+        )
         self.logits = ToolButton(theme, "Logits", tip="Show the raw scores that softmax turns into probabilities")
         super().__init__(theme, "Next token", "The model gives odds; the sampler picks one.", self.logits, self.save)
         self._host, self._selection, self._source = host, selection, source
@@ -107,6 +118,13 @@ class NextTokenPanel(Panel):
             self.setFocus()
         elif not self._selection.can_overrule():
             self.chart.setFocus()
+
+    def _origin(self) -> Origin:
+        """The sliders may have reshaped the bars since the reply was written."""
+        explanation = self._source.explain()
+        if not (explanation and explanation.odds):
+            return {}
+        return of_focus(explanation.focus) | {"Sampled bars": sampling_text(explanation.odds.sampling)}
 
     def _table(self) -> Table:
         yield "token", "id", "logit", "p_model", "p_sampled", "draws", "chosen"

@@ -95,6 +95,11 @@ class OddsChart(QWidget):
         height = self._theme.px(_ROW)
         return QRectF(0, (index + 1) * height, self.width(), height)
 
+    def figure_height(self) -> int:
+        """Room for every listed candidate, a chosen one that is not listed, the cut, the rest and the titles."""
+        rows = lay_out(*self._data, len(self._data[0].top) + 3) if self._data else []
+        return self._theme.px(_ROW) * (len(rows) + 1)
+
     def minimumSizeHint(self) -> QSize:
         return QSize(self._theme.px(240), self._theme.px(_ROW) * 6)
 
