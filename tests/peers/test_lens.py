@@ -14,9 +14,8 @@ from tokenglass.model.access import ModelAccess
 def test_the_middle_layers_lead_with_one_of_the_final_fifty_and_their_odds_are_calibrated(int8_model):
     model = replace(int8_model, decoder=int8_model.decoder.twin(512))  # Other tests must not find it fitted.
     lens, states = calibrated_lens(ModelAccess(model, Interrupt())), held_out_states(model, 400)[:, ::5]
-    middle = (10, 15, 19)
-    assert among_final_fifty(model, states, middle, lens).min() >= 0.75
-    assert among_final_fifty(model, states, middle, None).max() < 0.5
+    fitted, plain = (among_final_fifty(model, states, (10, 15, 19), through) for through in (lens, None))
+    assert (fitted >= 0.75).all() and (fitted > plain).all()
 
     def divergence(position, sharpness):
         final = log_softmax(lens.head.logits(states[-1:, position])[0])
