@@ -9,7 +9,7 @@ The names in `__all__` are the public Python API, which docs/python.md describes
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Alternative",
     "Attention",
