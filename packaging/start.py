@@ -37,7 +37,7 @@ COMPILED = "app/tokenglass/engine/kernels/native/*.[ch]"  # Installing compiles 
 SITE_PACKAGES = ("lib/*/site-packages", "Lib/site-packages")
 UNFINISHED = "unfinished"
 FAILED = "Tokenglass could not be installed; pip gives the cause above. Mend it and run this command again."
-WITHOUT_WINDOW = {"run", "tokenize", "template", "inspect", "chats", "models", "devices", "bench"}
+WITHOUT_WINDOW = {"run", "tokenize", "template", "inspect", "chats", "models", "devices", "bench", "serve"}
 WITHOUT_WINDOW |= {"-h", "--help", "--version"}
 # The two runtimes install into the same folder, so an environment must hold exactly one.
 PLAIN, GPU, GPU_AND_LIBRARIES = "onnxruntime", "onnxruntime-gpu", "onnxruntime-gpu[cuda,cudnn]"
