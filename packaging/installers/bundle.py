@@ -18,6 +18,11 @@ MODEL, PRECISION = "granite4-350m", "int8"
 EMBEDDING_MODEL = "all-minilm-l6-v2"
 ICON = ROOT / "resources/icons/app.svg"
 MOST_MIB = 520
+# Converting a model and fitting its lens take minutes, so they are done again only when one of these files changes.
+_MODEL_SOURCES = """
+    app/tokenglass/convert/*.py app/tokenglass/insight/lens*.py app/tokenglass/library/folder.py models/*.*
+    packaging/versions.txt
+"""
 
 
 def assemble(target: Target, tree: Path) -> dict[str, Path]:
@@ -103,7 +108,7 @@ def _add_wheels(target: Target, site: Path) -> None:
 
 def _models() -> list[Path]:
     """The folders of the chat model, with its lens, and of the embedding model. This tree's code makes them, once."""
-    sources = [*sorted((ROOT / "app").rglob("*.py")), *sorted(ROOT.glob("models/*.*")), PACKAGING / "versions.txt"]
+    sources = sorted(file for pattern in _MODEL_SOURCES.split() for file in ROOT.glob(pattern))
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
     home = BUILD / "model" / digest[:16]
     if not home.exists():
