@@ -52,7 +52,7 @@ def _needing_qt() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise TokenglassError(
-            f"Qt could not be loaded: {error}. In a clone of Tokenglass, `python3 packaging/start.py` "
-            "installs the system libraries that it needs."
-        ) from error
+        from tokenglass.ui.shell.system_libraries import advice
+
+        remedy = (sys.platform == "linux" and advice()) or "Install Tokenglass again."
+        raise TokenglassError(f"Qt could not be loaded: {error}. {remedy}") from error

@@ -1,18 +1,21 @@
 """Starts Qt and opens the window."""
 
 import gc
+import os
 import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QStandardPaths, QTimer
+from PySide6.QtCore import QStandardPaths, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from tokenglass.errors import logger
 from tokenglass.log import open_log
 from tokenglass.model.loading import ModelChoice
 from tokenglass.storage.preferences import load_preferences
+from tokenglass.terminal import warn
+from tokenglass.ui.shell import system_libraries
 from tokenglass.ui.shell.diagnostics import model_line, system_line
 from tokenglass.ui.shell.faults import Faults
 from tokenglass.ui.shell.fitting import show_within_screen
@@ -33,12 +36,33 @@ def start_qt() -> QApplication:
         # Run from a clone, the window would otherwise share Python's place and icon on the taskbar.
         if "python" in Path(sys.executable).name.lower():
             ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID("Tokenglass")
-    application = QApplication.instance() or QApplication(["tokenglass"])
+    application = QApplication.instance() or _new_application()
     assert isinstance(application, QApplication)
     application.setApplicationName("Tokenglass")
     if sys.platform == "linux" and QStandardPaths.locate(_MENU_ENTRIES, "tokenglass.desktop"):
         application.setDesktopFileName("tokenglass")  # Wayland takes the window's icon from the menu entry.
     application.setStyle("Fusion")  # The one style that takes our colours on every platform.
+    return application
+
+
+def _new_application() -> QApplication:
+    """Where Linux has no screen that Qt can open, Qt aborts and always blames the same library."""
+    if sys.platform != "linux":
+        return QApplication(["tokenglass"])
+    said: list[str] = []
+
+    def hear(kind: QtMsgType, _context: object, message: str) -> None:
+        if kind != QtMsgType.QtFatalMsg:
+            said.append(message)
+            return
+        warn(system_libraries.advice() or f"The window cannot open. Qt says: {[*said, message][0]}")
+        os._exit(1)  # Qt aborts as soon as this returns.
+
+    qInstallMessageHandler(hear)
+    application = QApplication(["tokenglass"])
+    qInstallMessageHandler(None)
+    for message in said:
+        print(message, file=sys.stderr)
     return application
 
 
