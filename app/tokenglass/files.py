@@ -101,12 +101,13 @@ def parse_json(text: str, name: str, *, lines: bool = False) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def check_shape(text: str, name: str, *, max_depth: int = MAX_DEPTH, step: int = _CHUNK) -> None:
+def check_shape(text: str, name: str, *, max_depth: int = MAX_DEPTH, step: int = _CHUNK, values: int = 0) -> int:
     """Count the values and levels of JSON text, `step` characters at a time, and refuse too many.
 
-    This comes before parsing, since a parsed value takes up to 30 times the room of its text.
+    This comes before parsing, since a parsed value takes up to 30 times the room of its text. For text that comes
+    in parts, `values` is the count that the last part returned.
     """
-    depth = values = quotes = 0
+    depth = quotes = 0
     escape = b""
     for start in range(0, len(text), step):
         chunk = (escape + text[start : start + step].encode("ascii", "replace")).replace(b"\\\\", b"")
@@ -121,6 +122,7 @@ def check_shape(text: str, name: str, *, max_depth: int = MAX_DEPTH, step: int =
         quotes += int(is_quote.sum())
         if (values := values + len(marks)) > MAX_VALUES:
             raise InputError(f"{name} holds too many values. The limit is {MAX_VALUES:,}.")
+    return values
 
 
 def _slip(error: json.JSONDecodeError) -> str:

@@ -16,7 +16,7 @@ from tokenglass.engine.records import Candidate, Odds, TokenRecord
 from tokenglass.engine.sampler import MAX_SEED, Sampling
 from tokenglass.files import read_json
 from tokenglass.model.loaded import ModelInfo
-from tokenglass.storage import importing
+from tokenglass.storage import export, importing
 from tokenglass.text.prompt import Prompt, Segment
 
 DATA = Path(__file__).parent.parent / "data"
@@ -122,4 +122,4 @@ class Disk:
 
 def read_import(path):
     """One chat's file, read as an import reads it."""
-    return importing.parse_import(read_json(path, importing.MAX_BYTES, lines=True), path.name)
+    return importing.parse_import(read_json(path, export.MAX_BYTES, lines=True), path.name)

@@ -7,8 +7,10 @@ import re
 import pytest
 
 from tests.storage.samples import DATA, branched_chat, chat_of, contents, read_import
+from tokenglass import files
+from tokenglass.chat.attachment import Attachment
 from tokenglass.errors import InputError, TokenglassError
-from tokenglass.storage import importing
+from tokenglass.storage import export
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import export_text, write_export
 from tokenglass.storage.importing import parse_import
@@ -76,6 +78,41 @@ def test_markdown_closes_a_cut_code_block_and_keeps_the_title_as_text():
     assert text.endswith("x =\n````\n\n## User\n\nNext\n")
 
 
+@pytest.mark.parametrize(("limit", "words"), [("MAX_BYTES", "too large"), ("MAX_VALUES", "too many values")])
+def test_an_export_and_an_import_stop_at_the_same_size(tmp_path, monkeypatch, limit, words):
+    chat, path = chat_of(*["李" * 200_000] * 3), tmp_path / "chat.json"
+    write_export(chat, path)
+    whole = path.read_bytes()
+    module, size = (export, len(whole)) if limit == "MAX_BYTES" else (files, len(re.findall(rb"[][{},]", whole)))
+    monkeypatch.setattr(module, limit, size)
+    write_export(chat, path)
+    assert contents(read_import(path)) == contents(chat)
+    monkeypatch.setattr(module, limit, size - 1)
+    with pytest.raises(InputError, match=words):
+        read_import(path)
+    with pytest.raises(InputError, match=f"could not be imported again.*{words}"):
+        write_export(chat, path)
+    assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize("part", ["attachment", "message"])
+def test_text_that_an_import_refuses_is_exported_only_for_reading(part):
+    """The first release let an import bring an attachment of any size."""
+    chat = chat_of("Hi")
+    document, [node] = json.loads(exported(chat)), chat.path()
+    if part == "attachment":
+        node.attachments, words = (Attachment("big.txt", "a" * 6_000_000),), "big.txt has too much.*5,000,000"
+        document["messages"][0]["attachments"] = [{"name": "big.txt", "text": "a" * 6_000_000}]
+    else:
+        node.text = document["messages"][0]["content"] = "a" * 1_000_001
+        words = "limit is 1,000,000"
+    with pytest.raises(InputError, match=words):
+        parse_import(document, "chat.json")
+    with pytest.raises(InputError, match=words):
+        exported(chat)
+    assert node.content in exported(chat, markdown=True)
+
+
 def test_a_failed_export_leaves_the_old_file(tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -110,7 +147,7 @@ def test_a_plain_list_becomes_a_chat_with_its_system_message(tmp_path, encoding)
     ids=lambda value: value[:20],
 )
 def test_a_bad_file_is_named(tmp_path, monkeypatch, text, words):
-    monkeypatch.setattr(importing, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(export, "MAX_BYTES", 2**20)
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(InputError, match=words):
         read_import(tmp_path / "bad.json")

@@ -9,7 +9,7 @@ import pytest
 from tests.storage.samples import branched_chat, chat_of, contents
 from tests.storage.test_histories import CASES, SHOWN, case, chatgpt, text
 from tokenglass.errors import Cancelled, InputError, TokenglassError
-from tokenglass.storage import importing
+from tokenglass.storage import export
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.histories import streaming
 from tokenglass.storage.histories.backup import write_backup
@@ -114,7 +114,7 @@ def test_a_folder_or_its_zip_gives_the_chats_of_any_program_in_it(bring, archive
     ],
 )
 def test_a_bad_zip_is_refused_with_its_cause(bring, monkeypatch, make, words):
-    monkeypatch.setattr(importing, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(export, "MAX_BYTES", 2**20)
     report = bring(make(), "a.zip")
     assert (report.chats, [words in problem for problem in report.problems]) == ([], [True]), report.problems
 
@@ -166,7 +166,7 @@ def test_all_chats_come_back_exactly_with_their_pins(archive, tmp_path, monkeypa
 
 
 def test_an_export_larger_than_any_one_file_imports_and_a_chat_that_would_not_is_named(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(importing, "MAX_BYTES", 2**19)
+    monkeypatch.setattr(export, "MAX_BYTES", 2**19)
     archive.add([*(chat_of("a" * 400_000) for _ in range(3)), chat_of("Huge", "a" * 600_000)])
     report = write_backup(archive.search(), archive.load, tmp_path / "all.zip")
     assert [problem.split(".")[0] for problem in report.problems] == ["“Huge” was not exported"]

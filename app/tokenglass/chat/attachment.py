@@ -30,10 +30,14 @@ class Attachment(Document):
 
 
 def fenced(heading: str, text: str) -> str:
-    """A heading, then the text in a fence that nothing inside can close."""
+    return f"{heading}:\n{in_fence(text)}"
+
+
+def in_fence(text: str) -> str:
+    """The text in a fence that nothing inside can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
     body = text.removesuffix("\n")
-    return f"{heading}:\n{fence}\n{body}\n{fence}"
+    return f"{fence}\n{body}\n{fence}"
 
 
 def read_attachment(path: Path, encoding: str | None = None, report: Report = unreported) -> Attachment:

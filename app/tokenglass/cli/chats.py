@@ -41,7 +41,8 @@ def export_chat(arguments: Namespace) -> None:
     if arguments.output and str(arguments.output) != "-":
         write_export(conversation, arguments.output, markdown=arguments.markdown)
     else:
-        sys.stdout.writelines(export_text(conversation, markdown=arguments.markdown))
+        # Made whole first, so that a refusal leaves no half of a file behind a redirection.
+        sys.stdout.writelines(list(export_text(conversation, markdown=arguments.markdown)))
 
 
 def export_all(arguments: Namespace) -> None:

@@ -2,39 +2,46 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
-from itertools import groupby
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tokenglass.atomic import write_whole
 from tokenglass.chat.conversation import Conversation, Node
-from tokenglass.chat.reply import Reply, record_spans
+from tokenglass.chat.reply import Reply
 from tokenglass.chat.turn import Begun
+from tokenglass.documents.document import check_characters
 from tokenglass.engine.kernels.choice import STOCK
 from tokenglass.engine.records import Candidate, TokenRecord
 from tokenglass.engine.sampler import RANGES
 from tokenglass.errors import InputError, TokenglassError
-from tokenglass.model.changes import describe, history_json
+from tokenglass.files import check_shape, check_size
+from tokenglass.model.changes import history_json
 from tokenglass.storage.documents import attachment_json, reading_json
 from tokenglass.storage.page.writing import page_text
-from tokenglass.storage.rows import UNTITLED, options_json, reasoning_json
+from tokenglass.storage.rows import options_json, reasoning_json
+from tokenglass.text.messages import check_count, check_length
 from tokenglass.text.tokenizer import well_formed
 
 FORMAT = "tokenglass-chat"
 VERSION = 1
+MAX_BYTES = 256 * 2**20
+"""Of an export, and of each JSON file of an import."""
 
 _PAGE_SUFFIXES = (".html", ".htm")
-_FENCE = re.compile(r"^ {0,3}(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)
+_COUNTED_BYTES = 2**20
+_END = "\n]}\n"
 
 
 def export_text(conversation: Conversation, *, markdown: bool) -> Iterator[str]:
     """The file's text, a message at a time, since a long chat's JSON takes over 100 MB."""
-    if markdown:  # CommonMark reads a NUL as U+FFFD too, and editors take a file with one for binary.
-        return (well_formed(part).replace("\0", "\ufffd") for part in _markdown(conversation))
-    return map(well_formed, _json(conversation))
+    if not markdown:
+        return _importable(conversation)
+    from tokenglass.storage.markdown import markdown_text  # Only this needs a parser of Markdown.
+
+    return map(well_formed, markdown_text(conversation))
 
 
 def write_export(
@@ -72,41 +79,30 @@ def _page(conversation: Conversation) -> Iterator[str]:
     return map(well_formed, page_text(conversation))
 
 
-def _markdown(conversation: Conversation) -> Iterator[str]:
-    title = " ".join(conversation.title.split()) or UNTITLED
-    yield f"# {_escaped(title)}\n"
-    if conversation.settings.system.strip() and not conversation.raw:
-        yield _section("System", conversation.settings.system)
-    for node in conversation.path():
-        yield _section(node.role.capitalize() + (f" ({_author(node.reply)})" if node.reply else ""), node.content)
-
-
-def _author(reply: Reply) -> str:
-    """The model, and whatever in the reply was not the real model's own doing."""
-    records = vars(reply).get("records") or reply.unpack_records()
-    # By their spans, since a token that is half a character has no text of its own.
-    runs = groupby(zip(records, record_spans(records), strict=True), key=lambda pair: pair[0].forced)
-    whole, spans = "".join(record.text for record in records), [[s for _, s in run] for by_user, run in runs if by_user]
-    forced = [whole[run[0][0] : run[-1][1]] for run in spans]
-    notes = [f"changed model: {describe(reply.changes)}"] if reply.changes else []
-    notes += [f"without “{text}”" for text in reply.prompt.left_out]
-    notes += [f"“{text.strip()}” chosen by the user" for text in forced]
-    return "; ".join([reply.model.title, *(_escaped(" ".join(note.split())) for note in notes)])
-
-
-def _escaped(line: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>#&])", r"\\\1", line)
-
-
-def _section(heading: str, text: str) -> str:
-    # A reply that was cut inside a code block would otherwise swallow the messages after it.
-    opened = ""
-    for fence, rest in _FENCE.findall(text):
-        if not opened:
-            opened = fence
-        elif fence.startswith(opened) and not rest.strip():
-            opened = ""
-    return f"\n## {heading}\n\n{text.rstrip()}\n" + (f"{opened}\n" if opened else "")
+def _importable(conversation: Conversation) -> Iterator[str]:
+    """The JSON, held to the limits of an import, so that nobody keeps a file that will not open."""
+    try:
+        nodes = list(conversation.nodes())
+        check_count(len(nodes), "It")
+        for text in (conversation.draft, *(node.text for node in nodes)):
+            check_length(len(text), "A message")
+        for file in chain(conversation.draft_attachments, *(node.attachments for node in nodes)):
+            check_characters(len(file.text), file.name[:80])
+        size = values = counted = 0
+        uncounted = []
+        for part in map(well_formed, _json(conversation)):
+            size += len(part.encode())
+            check_size(size, "Its JSON", MAX_BYTES)
+            uncounted.append(part)
+            if size - counted > _COUNTED_BYTES or part == _END:
+                values = check_shape("".join(uncounted), "Its JSON", values=values)
+                counted, uncounted = size, []
+            yield part
+    except InputError as error:
+        raise InputError(
+            f"This chat could not be imported again, so it is not exported as JSON. {error} "
+            "A Markdown file or a web page has no limit."
+        ) from error
 
 
 def _json(conversation: Conversation) -> Iterator[str]:
@@ -126,7 +122,7 @@ def _json(conversation: Conversation) -> Iterator[str]:
     yield _dumps(head).removesuffix("}") + ',"messages":['
     for index, node in enumerate(conversation.nodes()):
         yield (",\n" if index else "\n") + _dumps(_message(node))
-    yield "\n]}\n"
+    yield _END
 
 
 def _dumps(value: object) -> str:

@@ -11,8 +11,6 @@ from tokenglass.text.messages import parse_messages
 from tokenglass.text.tokenizer import well_formed
 from tokenglass.validation import Fault
 
-MAX_BYTES = 256 * 2**20
-
 
 def is_export(value: Any) -> bool:
     return isinstance(value, dict) and value.get("format") == FORMAT

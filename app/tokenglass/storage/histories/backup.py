@@ -14,9 +14,6 @@ from msgspec import Struct
 
 from tokenglass.chat.conversation import Conversation
 from tokenglass.errors import InputError, TokenglassError
-from tokenglass.files import check_shape
-from tokenglass.progress import size_text
-from tokenglass.storage import importing
 from tokenglass.storage.archive import ChatSummary
 from tokenglass.storage.export import export_text, write_file
 from tokenglass.storage.histories.sources import MANIFEST, printable
@@ -63,7 +60,8 @@ def write_backup(
                     if conversation := load(chat.id):
                         # The title is cut down to what every file system takes.
                         title = "-".join(re.findall(r"\w+", chat.title[:40]))
-                        _put(archive, f"{title or 'chat'}-{chat.id}.json", _importable(conversation))
+                        data = b"".join(part.encode() for part in export_text(conversation, markdown=False))
+                        _put(archive, f"{title or 'chat'}-{chat.id}.json", data)
                         report.chats += 1
                 except TokenglassError as error:
                     report.problems.append(f"“{printable(chat.title)}” was not exported. {error}")
@@ -79,17 +77,6 @@ def write_backup(
 
 def _put(archive: zipfile.ZipFile, name: str, data: bytes) -> None:
     archive.writestr(zipfile.ZipInfo(name, time.localtime()[:6]), data, zipfile.ZIP_DEFLATED, _FASTEST)
-
-
-def _importable(conversation: Conversation) -> bytes:
-    """A chat's export, held to the limits of an import."""
-    data = bytearray()
-    for part in export_text(conversation, markdown=False):
-        data += part.encode()
-        if len(data) > importing.MAX_BYTES:
-            raise InputError(f"It is too large to import again. The limit is {size_text(importing.MAX_BYTES)}.")
-    check_shape(data.decode(), "It")
-    return bytes(data)
 
 
 class _Sink(io.RawIOBase):

@@ -14,7 +14,7 @@ from typing import IO, Any, BinaryIO
 from tokenglass.errors import InputError
 from tokenglass.files import parse_json, read_json, read_limited, read_stream
 from tokenglass.progress import size_text
-from tokenglass.storage import importing
+from tokenglass.storage import export
 from tokenglass.storage.histories import streaming
 
 MANIFEST = "tokenglass.json"
@@ -79,7 +79,7 @@ def _at(path: Path, stack: contextlib.ExitStack) -> list[Source]:
 
 
 def _file(path: Path) -> Source:
-    read = partial(read_json, path, importing.MAX_BYTES, lines=True)
+    read = partial(read_json, path, export.MAX_BYTES, lines=True)
     return Source(path.name, read, items=_items(lambda: path.open("rb"), path.name, path.stat().st_size))
 
 
@@ -97,15 +97,15 @@ def _items(opened: Callable[[], IO[bytes]], name: str, size: int) -> Items | Non
         except _DAMAGE as error:
             raise ValueError from error
 
-    return items if streaming.CHUNK < size <= importing.MAX_BYTES else None
+    return items if streaming.CHUNK < size <= export.MAX_BYTES else None
 
 
 def _parse(stream: BinaryIO, name: str) -> Any:
-    return parse_json(read_stream(stream, name, importing.MAX_BYTES), name, lines=True)
+    return parse_json(read_stream(stream, name, export.MAX_BYTES), name, lines=True)
 
 
 def _in_stream(stream: BinaryIO, name: str, stack: contextlib.ExitStack) -> list[Source]:
-    data = read_limited(stream, name, importing.MAX_BYTES)
+    data = read_limited(stream, name, export.MAX_BYTES)
     if data.startswith(_ZIP_MARKS):
         return _in_zip(io.BytesIO(data), name, stack)
     return [Source(name, partial(_parse, io.BytesIO(data), name))]
@@ -120,10 +120,10 @@ def _in_zip(stream: BinaryIO, name: str, stack: contextlib.ExitStack) -> list[So
         raise InputError(f"{name} is a damaged or unfinished zip. Download or export it again.") from error
     members = {PurePosixPath(one.filename.replace("\\", "/")): one for one in archive.infolist() if not one.is_dir()}
     unpacked = sum(member.file_size for path, member in members.items() if _is_json(path))
-    if unpacked > max(importing.MAX_BYTES, MAX_RATIO * size):
+    if unpacked > max(export.MAX_BYTES, MAX_RATIO * size):
         raise InputError(
             f"{name} would unpack to {size_text(unpacked)}, which is too large. The limit is "
-            f"{size_text(importing.MAX_BYTES)}, or {MAX_RATIO} times the size of the zip."
+            f"{size_text(export.MAX_BYTES)}, or {MAX_RATIO} times the size of the zip."
         )
     return _chosen({path: _member(archive, member, name) for path, member in members.items()}, name)
 
@@ -134,8 +134,8 @@ def _is_plain(member: zipfile.ZipInfo) -> bool:
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> Any:
-    if member.file_size > importing.MAX_BYTES:
-        size, limit = size_text(member.file_size), size_text(importing.MAX_BYTES)
+    if member.file_size > export.MAX_BYTES:
+        size, limit = size_text(member.file_size), size_text(export.MAX_BYTES)
         raise InputError(f"{name} would unpack to {size}, which is too large. The limit is {limit}.")
     if not _is_plain(member):
         raise InputError(f"{name} has a password or an unusual compression. Unpack the zip, and import its folder.")
