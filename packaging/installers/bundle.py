@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import resvg_py  # type: ignore[import-not-found]
-from PIL import Image  # type: ignore[import-not-found]
+from PIL import Image  # type: ignore[import-not-found, unused-ignore]
 
 from installers import notices, trimming
 from installers.targets import PYTHON_VERSION, WINDOWS, Target
