@@ -189,10 +189,9 @@ def test_missing_libraries_stop_only_a_window_on_x11(start, monkeypatch, system_
     for name in ("QT_QPA_PLATFORM", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
     assert (start(), start.status, start.launched) == ([], 1, None)
-    start("run", "Hi")
-    assert start.launched
-    start("test")
-    assert start.launched
+    for arguments in (["run", "Hi"], ["serve"], ["test"]):
+        start(*arguments)
+        assert start.launched
 
 
 def test_a_python_without_ensurepip_gets_its_package_or_stops(start, monkeypatch, system_packages):
