@@ -18,6 +18,8 @@ def build() -> None:
     bundle.assemble(MACOS, tree)
     for path in binaries.find(tree):
         _thin(path)
+    for framework in tree.rglob("*.framework"):
+        _link_framework(framework)
     (contents / "lib").symlink_to("Resources/lib")  # Python looks for this in the folders above the launcher.
     (contents / "MacOS").mkdir()
     python = tree / f"lib/libpython{PYTHON_VERSION}.dylib"
@@ -53,16 +55,23 @@ def _thin(path: Path) -> None:
                 path.write_bytes(data[offset : offset + size])
 
 
+def _link_framework(framework: Path) -> None:
+    """A wheel cannot hold links. codesign refuses a framework that lacks these, or has any other file at its top."""
+    (framework / "Versions/Current").symlink_to("A")
+    for name in (framework.stem, "Resources"):
+        (framework / name).symlink_to(f"Versions/Current/{name}")
+
+
 def _sign(app: Path) -> None:
+    """From the inside out. A framework is signed whole, which seals its property list together with its library."""
     identity = os.environ.get("TOKENGLASS_IDENTITY")
     options = ("--sign", identity, "--timestamp", "--options", "runtime") if identity else ("--sign", "-")
-    for path in binaries.find(app / "Contents/Resources"):
-        # Under another name, or codesign would take Qt's libraries for whole frameworks, which wheels cannot hold.
-        loose = path.rename(BUILD / "macos" / path.name)
-        run("codesign", "--force", *options, loose)
-        loose.rename(path)
+    frameworks = sorted(app.rglob("*.framework"))
+    libraries = [path for path in binaries.find(app / "Contents/Resources") if set(path.parents).isdisjoint(frameworks)]
+    run("codesign", "--force", *options, *libraries, *frameworks)
     run("codesign", "--force", *options, "--entitlements", PACKAGING / "macos/entitlements.plist", app)
-    run("codesign", "--verify", "--strict", app)
+    # Each is named, since the app's seal takes whatever is under Resources for data, even with --deep.
+    run("codesign", "--verify", "--strict", *libraries, *frameworks, app)
 
 
 if __name__ == "__main__":
