@@ -79,7 +79,16 @@ focus() { await window "$1"; xdotool windowfocus --sync "$(window "$1" | tail -n
 chat() { tokenglass chats export "$(tokenglass chats list --json | jq -er '.[0].id')"; }
 tokens() { chat | jq -e '.messages[1].reply.tokens | length'; }
 has_more_tokens_than() { (($(tokens) > $1)); }
-has_ended() { chat | jq -e '.messages[1].reply.ending'; }
+has_ended() { chat | jq -e ".messages[${1:-1}].reply.ending"; }
+first_reply() { chat | jq -eS '.messages[1] | {text, model: .reply.model.name, odds: [.reply.tokens[].top]}'; }
+
+# Runs a selftest, and demands the parts that a clone may lack, but an installer may not.
+selftest() {
+    quietly "$@"
+    for part in 'kernels native-' 'bundled lens' 'bundled embedding model'; do
+        grep -q "^ok .*$part" "$said" || { cat "$said" >&2; fail "the selftest did not use the $part"; }
+    done
+}
 
 # Types a question into the open window, and sees the reply grow and end. $1 names the screenshots.
 converse() {
@@ -99,4 +108,39 @@ converse() {
     [ "$(chat | jq -r '.messages[1].reply.tokens[0].top[0].piece')" = The ] || fail "the model gives nonsense"
     sleep 1
     picture "$1-reply"
+}
+
+# Chats in the earlier release that is installed, upgrades it, and goes on with that chat. $1 names the screenshots,
+# $2 is the data folder, and the rest is the command that upgrades. The calling script gives `open_window`.
+upgrade() {
+    local name=$1 log=$2/logs/tokenglass.log app before view
+    open_window &
+    app=$!
+    await grep 'Model: .* · 8-bit' "$log"
+    converse "$name-earlier"
+    xdotool key ctrl+q
+    wait "$app"
+    before=$(first_reply)
+    rm "$log"
+
+    quietly "${@:3}"
+    tokenglass --version | grep -F "$version" > /dev/null || fail "the earlier release is still there"
+    open_window &
+    app=$!
+    await grep 'Model: Granite 4.0 350M · 8-bit' "$log"
+    focus '^Tokenglass$'
+    for view in 1 2 3 4; do
+        xdotool key "ctrl+$view" sleep 3
+        picture "$name-upgraded-view-$view"
+    done
+    xdotool key ctrl+1 ctrl+l type "And in one sentence?"
+    xdotool key Return
+    await has_ended 3
+    picture "$name-upgraded-reply"
+    xdotool key ctrl+q
+    wait "$app"
+    [ "$(first_reply)" = "$before" ] || fail "the upgrade changed the earlier reply"
+    [ "$(chat | jq -r '.messages[3].reply.model.name')" = granite4-350m ] || fail "another model answered"
+    if grep -E 'ERROR|CRITICAL' "$log"; then fail "the log has a fault"; fi
+    pass "an earlier release is upgraded, and its chat opens unchanged and goes on with the new model"
 }

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Builds the Linux installers, and uses them in a bare Debian 12. docs/packaging.md has the details.
 #
-#   packaging/checks/linux.sh [--if-changed]
+#   packaging/checks/linux.sh [--if-changed | EARLIER.deb]
 #
+# Given an earlier release's package, it also upgrades from that.
 # A pass writes a digest of packaging/ and pyproject.toml to linux.passed. With --if-changed, nothing is done while
 # that digest is true.
 
+[[ ${1:-} == *.deb ]] && { earlier=$(realpath -e "$1") || exit; }
 cd "$(dirname "$0")/../.." || exit
 source packaging/checks/common.sh
 root=$work/debian
@@ -20,6 +22,7 @@ digest() {
         sha256sum | cut -d ' ' -f 1
 }
 tokenglass() { "${as_user[@]}" tokenglass "$@"; }
+open_window() { tokenglass; }
 in_root() { LC_ALL=C.UTF-8 chroot "$root" "$@"; }
 refused() { ! in_root dpkg -i "$deb" > "$said" 2>&1 && grep "$1" "$said"; }
 
@@ -29,6 +32,18 @@ install_package() {
     refused "Free some space" || fail "a full disk got no message"
     umount "$root/opt"
     quietly in_root apt-get install -y --no-install-recommends "$deb"
+}
+
+use_earlier() {
+    furnish "$root"
+    screen "$root" :31
+    rm -rf "$data"
+    cp "$1" "$root/tmp/earlier.deb"
+    quietly in_root dpkg -i /tmp/earlier.deb
+    upgrade linux "$data" in_root apt-get install -y --no-install-recommends "$deb"
+    diff -rq --no-dereference build/linux/opt "$root/opt" || fail "the upgrade left files of the earlier release"
+    pass "the upgraded folder is the same as a new one"
+    finish
 }
 
 use() {
@@ -75,28 +90,28 @@ use() {
     if grep -E 'sky|blue|light|ERROR|CRITICAL' "$data"/logs/*; then fail "the log has chat text or a fault"; fi
     pass "nothing is written to the install folder, the model is not copied, and the log has no chat text"
 
+    ip link set lo up # For the selftest's server.
     "${as_user[@]}" mkdir -m 700 /tmp/run
     (umask 0 && XDG_RUNTIME_DIR=$root/tmp/run exec weston --backend=headless-backend.so --socket=wayland-0 \
         --width=1400 --height=900 --no-config > /dev/null 2>&1) &
     await test -S "$root/tmp/run/wayland-0"
-    quietly "${as_user[@]}" env -u DISPLAY XDG_RUNTIME_DIR=/tmp/run WAYLAND_DISPLAY=wayland-0 \
+    selftest "${as_user[@]}" env -u DISPLAY XDG_RUNTIME_DIR=/tmp/run WAYLAND_DISPLAY=wayland-0 \
         tokenglass selftest --screenshot /tmp/wayland.png
     cp "$root/tmp/wayland.png" "$pictures/linux-wayland.png"
     pass "selftest passes on Wayland"
 
     chat > "$root/tmp/chat.json"
     quietly in_root dpkg -i "$deb"
-    chat | cmp - "$root/tmp/chat.json" || fail "the upgrade changed the chat"
+    chat | cmp - "$root/tmp/chat.json" || fail "installing again changed the chat"
     quietly in_root dpkg --purge tokenglass
     if [ -e "$root/opt/tokenglass" ] || [ ! -s "$data/chats.db" ]; then fail "removal left files or took chats"; fi
-    pass "an upgrade and a removal keep the chats, and the removal leaves nothing else"
+    pass "a second install and a removal keep the chats, and the removal leaves nothing else"
 
     mkdir "$root$portable"
     tar -xf "dist/Tokenglass-$version-linux-x86_64.tar.gz" -C "$root$portable"
     mount --bind -o ro "$root$portable" "$root$portable"
-    quietly "${as_user[@]}" "$portable/Tokenglass/tokenglass" selftest --screenshot /tmp/portable.png
+    selftest "${as_user[@]}" "$portable/Tokenglass/tokenglass" selftest --screenshot /tmp/portable.png
     cp "$root/tmp/portable.png" "$pictures/linux-portable.png"
-    "${as_user[@]}" "$portable/Tokenglass/tokenglass" devices | grep native- > /dev/null || fail "no native operators"
     pass "the portable build passes selftest from a read-only folder named Zoë 李"
 
     cp tests/data/documents/attach_invoice.pdf tests/benchmarks/documents/handbook.txt "$root/tmp"
@@ -109,7 +124,7 @@ use() {
 }
 
 case "${1:-}" in
-    install_package | use) "$1"; exit ;;
+    install_package | use | use_earlier) "$@"; exit ;;
     --if-changed) if [ "$(digest)" = "$(cat "$passed" 2> /dev/null)" ]; then
         echo "The Linux package has passed its checks with this packaging and these dependencies."
         exit
@@ -126,5 +141,6 @@ rm -rf "$root"
 cp -a "$work/debian-bare" "$root"
 apart packaging/checks/linux.sh install_package
 apart --net packaging/checks/linux.sh use
+if [ -n "${earlier:-}" ]; then apart --net packaging/checks/linux.sh use_earlier "$earlier"; fi
 rm -rf "$root"
 echo "$inputs" > "$passed"

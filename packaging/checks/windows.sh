@@ -1,6 +1,11 @@
 #!/usr/bin/env bash
 # Builds Setup.exe, and uses it under Wine 10, in a Debian 13 with no network. docs/packaging.md has the details.
+#
+#   packaging/checks/windows.sh [EARLIER-Setup.exe]
+#
+# Given an earlier release's installer, it also upgrades from that.
 
+[[ ${1:-} == *.exe ]] && { earlier=$(realpath -e "$1") || exit; }
 cd "$(dirname "$0")/../.." || exit
 source packaging/checks/common.sh
 root=$work/wine
@@ -21,6 +26,7 @@ as_user() {
 }
 wine() { as_user wine "$@" < /dev/null; }
 tokenglass() { wine "$folder\\tokenglass.exe" "$@" 2> >(cat >&2) | cat; }
+open_window() { wine "$folder\\tokenglassw.exe"; }
 # NSIS takes /D= and _?= only unquoted, so these are split at their spaces and joined again by Wine.
 # shellcheck disable=SC2086
 uninstall() { wine "$folder\\Uninstall.exe" /S "$@" _?=$folder; }
@@ -40,6 +46,7 @@ use() {
     local app
     furnish "$root"
     screen "$root" :32
+    ip link set lo up # For the selftest's server, and for the pair of sockets that wakes asyncio on Windows.
     rm -rf "${root:?}$prefix"
     quietly wine wineboot --init
     as_user wineserver --wait
@@ -91,19 +98,16 @@ use() {
     xdotool key ctrl+q
     await grep Closed "$profile/Local/tokenglass/logs/tokenglass.log"
 
-    quietly tokenglass selftest --screenshot 'C:\selftest.png'
+    selftest tokenglass selftest --screenshot 'C:\selftest.png'
     cp "$drive/selftest.png" "$pictures/windows-selftest.png"
     files | diff "$root/tmp/files.txt" - || fail "the app wrote where it is installed"
     pass "selftest passes with the bundled model, and the install folder is unchanged"
-
-    tokenglass devices | grep native- > /dev/null || fail "the native operators do not load"
-    pass "the native operators load, and pass their self-check"
 
     chat > "$root/tmp/chat.json"
     echo "the user's own" > "$installed/notes.txt"
     echo damaged > "$installed/tokenglass.exe"
     ends_with 0 wine "$setup" /S
-    chat | cmp - "$root/tmp/chat.json" || fail "the upgrade changed the chat"
+    chat | cmp - "$root/tmp/chat.json" || fail "installing again changed the chat"
     pass "a second, silent install replaces the first, with the chat intact"
 
     cp "$installed/Uninstall.exe" "$root/tmp/Uninstall.exe"
@@ -118,15 +122,26 @@ use() {
     uninstall /PURGE
     [ ! -e "$profile/Local/tokenglass" ] || fail "/PURGE left the chats"
     pass "asked to, it removes the user's data too"
+
+    if [ -n "$2" ]; then
+        cp "$2" "$root/tmp/earlier.exe"
+        rm -r "$installed"
+        # shellcheck disable=SC2086
+        ends_with 0 wine /tmp/earlier.exe /S /D=$folder
+        upgrade windows "$profile/Local/tokenglass" wine "$setup" /S
+        [ "$(diff -rq build/windows/tree "$installed")" = "Only in $installed: Uninstall.exe" ] ||
+            fail "the upgrade left files of the earlier release"
+        pass "the upgraded folder is the same as a new one"
+    fi
     finish
 }
 
 case "${1:-}" in install_wine | use) "$@"; exit ;; esac
 
-provide debian-archive-keyring debootstrap jq netpbm xdotool xvfb
+provide debian-archive-keyring debootstrap iproute2 jq netpbm xdotool xvfb
 bootstrap trixie "$root"
 apart packaging/checks/windows.sh install_wine
 python3 packaging/build.py windows
 micromamba create --quiet --yes --override-channels -c conda-forge --platform win-64 -p "$work/ucrt" ucrt==10.0.26100.0
-apart --net packaging/checks/windows.sh use "$work/ucrt/ucrtbase.dll"
+apart --net packaging/checks/windows.sh use "$work/ucrt/ucrtbase.dll" "${earlier:-}"
 rm -rf "${root:?}$prefix"
