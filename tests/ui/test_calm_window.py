@@ -1,6 +1,7 @@
 """What the window shows when, and what it keeps out of the way."""
 
 import os
+import shutil
 
 import pytest
 from PySide6.QtCore import Qt
@@ -206,13 +207,22 @@ def test_the_panels_keep_their_share_of_a_wider_window_and_sub_tabs_switch_them(
     assert [dock for dock in window.views.docks if dock.isVisible()] == [window.layers]
 
 
-def test_weights_that_are_overwritten_or_removed_while_in_use_get_a_message(launch, tmp_path, checkpoint):
+def test_weights_that_are_overwritten_while_in_use_get_a_message(launch, tmp_path, checkpoint):
     folder = store.install(resolve(str(write_tiny_llama(tmp_path / "tiny", checkpoint))), "int8", unreported)
     app = launch(folder)
     app.configure(max_tokens=2)
     os.truncate(folder / "model.onnx.data", 10)
     app.ask("Hello")
     assert "was overwritten while the model was in use" in app.notice
-    (folder / "model.onnx").unlink()
+    app.window.show_view("Embeddings")
+    app.until(lambda: "was overwritten" in app.window.embeddings.page.message.text())
+
+
+def test_embeddings_explain_that_the_loaded_model_was_removed(launch, tmp_path, checkpoint):
+    folder = store.install(resolve(str(write_tiny_llama(tmp_path / "tiny", checkpoint))), "int8", unreported)
+    app = launch(folder)
+    app.configure(max_tokens=2)
+    shutil.rmtree(folder)
+    assert app.ask("Hello").reply.ids
     app.window.show_view("Embeddings")
     app.until(lambda: "removed after it was loaded" in app.window.embeddings.page.message.text())

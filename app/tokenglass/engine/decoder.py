@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -46,12 +47,16 @@ class Decoder:
         files: WeightsFiles | None = None,
     ) -> None:
         self.graph, self.placement, self.device, self.kernels = graph, placement, placement.device, kernels
-        self.open_hooked, self.hooks, self._files = open_hooked, hooks, files
+        self.open_hooked, self.hooks, self.files = open_hooked, hooks, files
         if hooks:
             graph.set_hooks(hooks)
         self.vocabulary, self.context = graph.vocabulary, graph.context
         self.opaque, self.cache_bytes_per_token = graph.opaque, graph.bytes_per_token
         self._cache = Cache()
+
+    def reading_files(self) -> AbstractContextManager[None]:
+        """For whatever reads the model's weights. It fails if they were overwritten since they were loaded."""
+        return self.files.reading() if self.files else nullcontext()
 
     def twin(self, context: int) -> "Decoder":
         """The same weights with a cache of their own."""
@@ -208,7 +213,7 @@ class Decoder:
         return self._rerun(positions, interrupt, lens_rows, range(count))
 
     def _like(self, graph: Graph, hooks: Hooks | None) -> "Decoder":
-        return Decoder(graph, self.placement, self.kernels, self.open_hooked, hooks, self._files)
+        return Decoder(graph, self.placement, self.kernels, self.open_hooked, hooks, self.files)
 
     def _rerun(
         self, positions: range, interrupt: Interrupt, logit_rows: Sequence[int], inspect_rows: Sequence[int]
@@ -237,11 +242,10 @@ class Decoder:
         logit_rows: Sequence[int],
         inspect_rows: Sequence[int] = (),
     ) -> Inspection:
-        if self._files:
-            self._files.check()
-        result = self.graph.run(
-            ids, start, interrupt, stepped=stepped, logit_rows=logit_rows, inspect_rows=inspect_rows
-        )
+        with self.reading_files():
+            result = self.graph.run(
+                ids, start, interrupt, stepped=stepped, logit_rows=logit_rows, inspect_rows=inspect_rows
+            )
         if not np.isfinite(result.logits).all():
             if self.hooks and self.hooks.shift.any():
                 raise InputError(TOO_STRONG)

@@ -1,7 +1,7 @@
 """Opens a model's graph on a device: the one that was named, or Auto's choice. docs/devices.md gives the rules."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -36,14 +36,18 @@ def open_decoder(
     gpus: Gpus = SYSTEM_GPUS,
     kernels: str = AUTO,
     library: Callable[[], Library] = installed_library,
+    weights: Iterable[Path] = (),
 ) -> Decoder:
     """A named GPU that cannot be used raises `DeviceError`. Auto takes the CPU then, and notes why.
 
     The CPU uses the native operators where it can, unless `kernels` is "stock". The decoder's `kernels` says which run.
+    `weights` are any files of the graph's that are not named after it.
     """
     check_device(device)
     if kernels not in (AUTO, NATIVE, STOCK):
         raise InputError(f"There are no kernels named {kernels!r}. This version has {NATIVE} and {STOCK}.")
+
+    files = WeightsFiles(path, weights)
 
     def loader() -> "GpuLoader":
         # Imported here, because onnx takes time and memory that the CPU does not need.
@@ -53,16 +57,22 @@ def open_decoder(
 
     if device not in ("auto", "cpu"):
         try:
-            return _on_named_gpu(loader, gpus, device)
+            return _watching(_on_named_gpu(loader, gpus, device), files)
         except DeviceError as error:
             raise DeviceError(f"The device {device} cannot be used. {error}") from error
     looks = device == "auto" and os.environ.get("TOKENGLASS_AUTO") != "cpu"
     choice = _on_best_gpu(loader, gpus) if looks else ""
     if isinstance(choice, Decoder):
-        return choice
+        return _watching(choice, files)
     graph, used = open_cpu_graph(path, context, threads=threads, dialect=dialect, kernels=kernels, library=library)
     open_hooked = cache(partial(open_hooked_on_cpu, path, graph, threads))
-    return Decoder(graph, Placement(note=choice), used, open_hooked, files=WeightsFiles(path))
+    return Decoder(graph, Placement(note=choice), used, open_hooked, files=files)
+
+
+def _watching(decoder: Decoder, files: WeightsFiles) -> Decoder:
+    """A GPU's session also reads some weights from their files, such as the embeddings."""
+    decoder.files = files
+    return decoder
 
 
 def _on_named_gpu(loader: Callable[[], "GpuLoader"], gpus: Gpus, device: str) -> Decoder:

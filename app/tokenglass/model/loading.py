@@ -82,7 +82,15 @@ def load_model(choice: ModelChoice, report: Report, gpus: Gpus = SYSTEM_GPUS) ->
     tokenizer, template = read_text_files(folder, foreign.vocabulary if foreign else None)
     dialect: Dialect = partial(ForeignGraph, foreign) if foreign else ConvertedGraph
     decoder = open_decoder(
-        graph, context, choice.device, choice.threads, dialect=dialect, report=report, gpus=gpus, kernels=choice.kernels
+        graph,
+        context,
+        choice.device,
+        choice.threads,
+        dialect=dialect,
+        report=report,
+        gpus=gpus,
+        kernels=choice.kernels,
+        weights=foreign.weights if foreign else (),
     )
     check_vocabulary(tokenizer, template, decoder.vocabulary)
     info = ModelInfo(name, summary.title, summary.precision, decoder.device, context, weights, decoder.kernels.name)

@@ -80,7 +80,8 @@ class ModelQuery(QObject, Generic[T]):
         def attempt() -> tuple[T | None, Exception | None]:
             interrupt.check()
             try:
-                return work(ModelAccess(access.model, interrupt, report, access.idle)), None
+                with access.model.decoder.reading_files():
+                    return work(ModelAccess(access.model, interrupt, report, access.idle)), None
             except Cancelled:
                 raise
             except Exception as error:  # It is shown in the panel that asked.
