@@ -77,6 +77,22 @@ def test_a_known_failure_can_cancel_the_closing_and_is_asked_about_only_once(app
     assert not app.window.isVisible()
 
 
+def test_a_read_only_folder_is_not_taken_for_a_full_disk(app, disk):
+    disk.fault = "read-only"
+    app.session.set_draft(DRAFT, ())
+    app.until(lambda: app.workspace.store.unsaved)
+    [text] = close(app, lambda: Button.Discard)
+    assert "Check its permissions" in text and "space" not in text
+
+
+def test_a_failure_of_the_last_write_of_the_settings_is_reported(app, home):
+    app.workspace.background.wait_for(lambda: None)
+    (home / "settings.json").unlink(missing_ok=True)
+    (home / "settings.json").mkdir()
+    [text] = close(app, lambda: Button.Ok)
+    assert "The settings could not be saved" in text and "Is a directory" in text
+
+
 def test_an_export_that_fails_while_the_window_closes_is_reported(app, tmp_path, monkeypatch):
     store, closing = app.workspace.store, threading.Event()
     background, finish = store._background, store._background.close

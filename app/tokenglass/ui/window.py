@@ -73,7 +73,7 @@ class MainWindow(WindowLayout):
         if self._closed:
             return
         unsaved = self.workspace.store.unsaved
-        if unsaved and not confirm_loss(self):
+        if unsaved and not confirm_loss(self, self.workspace.store.fault):
             event.ignore()
             return
         self._closed = True
@@ -83,7 +83,7 @@ class MainWindow(WindowLayout):
             self.hide()  # A load cannot be interrupted, and the window should not hang on screen while it ends.
         finally:
             self.workspace.close()
-            report_last_writes(self.workspace.store, loss_accepted=unsaved)
+            report_last_writes(self.workspace, loss_accepted=unsaved)
             self.closed.emit()
 
     def _open_part(self, part: Part) -> None:

@@ -42,6 +42,7 @@ class ModelsDialog(QDialog):
         self._library.changed.connect(self._show_disk)
         self._library.problem.connect(self.notice.warn)
         self._library.notice.connect(self.notice.tell)
+        self.finished.connect(self.notice.hide)
         workspace.session.closing.connect(self.reject)
         self._theme.changed.connect(self._restyle)
         self._restyle()

@@ -159,8 +159,10 @@ class DraftFiles(QScrollArea):
         """A folder or a file of weights is no attachment, and goes to the model manager."""
         chat, theme = self._session.conversation, self._workspace.theme
         if len(paths) + self.reading + len(chat.draft_attachments) > MAX_ATTACHMENTS:
-            self._workspace.problem.emit(f"A message can have up to {MAX_ATTACHMENTS} attached files. Choose fewer.")
+            self._report(f"A message can have up to {MAX_ATTACHMENTS} attached files. Choose fewer.")
             return
+        if not self._reading:
+            self._report("")
         for path in paths:
             name = ElidedLabel(f"Reading {well_formed(path.name)}…", "small")
             name.setMinimumHeight(theme.px(24))
@@ -182,12 +184,15 @@ class DraftFiles(QScrollArea):
             self._problems.append(explain(outcome))
             more = len(self._problems) - _PROBLEMS_NAMED
             others = [f"{counted(more, 'other file')} could not be attached either."] * (more > 0)
-            self._workspace.problem.emit("\n".join(self._problems[:_PROBLEMS_NAMED] + others))
+            self._report("\n".join(self._problems[:_PROBLEMS_NAMED] + others))
         self._refresh()
         if chat is self._session.conversation and not self.reading:
             self.settled.emit(not self._problems and isinstance(outcome, Attachment))
         if not self._reading:
             self._problems.clear()
+
+    def _report(self, problem: str) -> None:
+        self._workspace.report("attachments", problem)
 
     def _follow_draft(self) -> None:
         files = self._session.conversation.draft_attachments

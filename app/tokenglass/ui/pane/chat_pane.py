@@ -60,6 +60,7 @@ class ChatPane(QWidget):
         session.starting.connect(self.notice.hide)
         workspace.host.leaving.connect(self.notice.hide)
         workspace.problem.connect(self.notice.warn)
+        workspace.problem_solved.connect(self.notice.withdraw)
         workspace.problem_passed.connect(self.notice.end_warning)
         workspace.deletions.deleted.connect(
             lambda count: self.notice.offer_undo(f"Deleted {counted(count, 'message')}.")

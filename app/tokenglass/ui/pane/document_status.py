@@ -1,6 +1,7 @@
 """What goes on with long documents: a summary's or an index's progress, the offer of a model, and how much is read."""
 
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtWidgets import QComboBox, QFrame, QProgressBar
 
@@ -39,7 +40,7 @@ class DocumentStatus(QFrame):
         self.setLayout(column(self._progress, self.offer, spacing=4))
 
         documents.changed.connect(self._refresh)
-        documents.failed.connect(workspace.problem.emit)
+        documents.failed.connect(partial(workspace.report, "documents"))
         self._session.service.advanced.connect(lambda run: self._refresh())
         for signal in (self._session.run_changed, self._session.path_changed):
             signal.connect(self._refresh)
@@ -68,6 +69,7 @@ class DocumentStatus(QFrame):
             self.bar.setValue(progress.done)
 
     def _download(self) -> None:
+        self._workspace.report("documents", "")
         self._documents.download_model()
 
     def _withdraw(self) -> None:

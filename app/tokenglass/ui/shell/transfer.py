@@ -59,10 +59,10 @@ def import_paths(workspace: Workspace, paths: Sequence[Path]) -> None:
     """A single chat is opened. A history only fills the list, since the user may be at work by the time it is in."""
 
     def done(report: "ImportReport") -> None:
-        single = len(report.chats) == 1
+        single = len(report.chats) == 1 and not report.problems  # Opening a chat would take their notice away.
         if single:
             workspace.session.open(report.chats[0].id)
-        if report.problems or report.left_out or not (single and report.count("added")):
+        if report.left_out or not (single and report.count("added")):
             _tell(workspace, report.summary(), report.problems, workspace.news.emit)
 
     workspace.store.import_files(paths, done)

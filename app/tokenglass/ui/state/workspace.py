@@ -44,7 +44,9 @@ class Workspace(QObject):
     problem = Signal(str)
     notice = Signal(str)
     problem_passed = Signal()
-    """The last problem's cause has gone, or it was about a chat that the user has left."""
+    """The last problem was about a chat that the user has left, or a failure to save that has ended."""
+    problem_solved = Signal(str)
+    """The cause of the problem with this text has gone."""
     news = Signal(str)
     """Something that is said only once."""
     view_changed = Signal()
@@ -77,13 +79,14 @@ class Workspace(QObject):
         # Qt keeps what is connected to a signal alive, out of the collector's sight, until the sender is deleted.
         for part in (self.theme, self.store, self.library, self.session, self.selection, self.odds):
             part.setParent(self)
-        self._save_fault = ""
+        self._problems: dict[str, str] = {}
+        self.last_failures: list[str] = []
+        """Of the background jobs that `close` waited for, such as saving the settings."""
         self._saving = QTimer(self, singleShot=True, interval=_SAVE_MILLISECONDS)
         self._saving.timeout.connect(self._save)
 
         for signal in (
             self.session.problem,
-            self.serving.failed,
             self.store.failed,
             self.background.failed,
             self.host.worker.failed,
@@ -91,6 +94,8 @@ class Workspace(QObject):
             signal.connect(self.problem.emit)
         for signal in (self.theme.changed, self.session.opened, self.session.starting, self.serving.changed):
             signal.connect(self.remember)
+        self.serving.failed.connect(partial(self.report, "server"))
+        self.serving.changed.connect(lambda: None if self.serving.problem else self.report("server", ""))
         self._restoring, self._unsaved = preferences.last_chat, False
         self.session.opened.connect(self._leave_problem)
         self.store.failed.connect(self._note_saving)
@@ -125,6 +130,14 @@ class Workspace(QObject):
             self.panels_shown = shown
             self.view_changed.emit()
 
+    def report(self, subject: str, problem: str) -> None:
+        """Show what is wrong with something that can be tried again. With no `problem`, take the last one back."""
+        earlier, self._problems[subject] = self._problems.get(subject), problem
+        if problem:
+            self.problem.emit(problem)
+        elif earlier:
+            self.problem_solved.emit(earlier)
+
     def remember(self) -> None:
         """Save the preferences soon."""
         self._saving.start()
@@ -136,6 +149,7 @@ class Workspace(QObject):
         self.host.close()
         self.library.close()
         self._save()
+        self.problem.connect(self.last_failures.append)  # The window is gone, and its notices with it.
         self.background.close()
         self.store.close()
         self._saving.stop()
@@ -210,9 +224,8 @@ class Workspace(QObject):
     def _report_install(self, install: Install) -> None:
         """The card that offers the chosen model speaks for that one."""
         title = install.choice.source.title
-        if install.problem and install.problem != self.host.problem:
-            self.problem.emit(install.problem)
-        elif install.finished and self.host.state == "ready":
+        self.report(f"install {title}", install.problem if install.problem != self.host.problem else "")
+        if install.finished and self.host.state == "ready":
             self.notice.emit(f"{title} is installed. Choose it under Models when you want it.")
 
     def _save(self) -> None:
@@ -220,16 +233,23 @@ class Workspace(QObject):
         preferences.scheme, preferences.zoom = self.theme.scheme, self.theme.zoom
         preferences.last_chat = self.session.own_chat.id
         snapshot = copy.deepcopy(preferences)
-        self.background.submit(lambda: self._write(snapshot))
+        self.background.fetch(partial(_write, snapshot), self._note_settings)
 
-    def _write(self, preferences: Preferences) -> None:
-        """In the background. A fault that lasts is reported once, not at every change."""
-        try:
-            save_preferences(preferences)
-        except TokenglassError as error:
-            repeated, self._save_fault = str(error) == self._save_fault, str(error)
-            if not repeated:
-                raise
+    def _note_settings(self, fault: str) -> None:
+        """A fault that lasts is reported once, and the write is tried again until it works."""
+        if fault:
+            self.remember()
+        if fault != self._problems.get("settings"):
+            self.report("settings", fault)
+
+
+def _write(preferences: Preferences) -> str:
+    """Why they could not be saved, or nothing."""
+    try:
+        save_preferences(preferences)
+    except TokenglassError as error:
+        return str(error)
+    return ""
 
 
 def _check_still_there(name: str) -> None:

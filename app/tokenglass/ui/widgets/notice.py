@@ -33,6 +33,11 @@ class Notice(QFrame):
         if self.property("look") == "alert" or not self.undo.isHidden():
             self.hide()
 
+    def withdraw(self, problem: str) -> None:
+        """Its cause has gone. Anything that was said since stays."""
+        if self.text.text() == problem:
+            self.hide()
+
     def inform(self, news: str) -> None:
         """For what is said only once. It stays until it is dismissed, or a message is sent."""
         self._fade.stop()
