@@ -114,14 +114,8 @@ class Decoder:
         """
         self._check(ids)
         self.rewind(self.reusable(ids, split))
-        alone = split.stepped() if split and not self.kernels.split_independent else set()
-        for run in passes(range(len(self._cache.ids), len(ids)), CHUNK, alone):
-            report(Progress("prefill", run.start, len(ids)))
-            tokens, stepped = ids[run.start : run.stop], run.start in alone
-            last = [len(run) - 1] if run.stop == len(ids) else []
-            logits = self._pass(tokens, run.start, interrupt, stepped=stepped, logit_rows=last).logits
-            self._cache.advance(tokens, stepped=stepped)
-        return logits.reshape(-1)
+        *_, last = self._read(ids, interrupt, report, split=split, logits_from=len(ids) - 1)
+        return last.logits.reshape(-1)
 
     def step(self, token: int, interrupt: Interrupt) -> Logits:
         """Append one token to the cache."""
@@ -139,25 +133,15 @@ class Decoder:
         first = len(ids) - count
         self._check(ids)
         self.rewind(min(self.cached(ids), first))
-        for run in passes(range(len(self._cache.ids), len(ids)), CHUNK, set()):
-            report(Progress("prefill", run.start, len(ids)))
-            tokens, rows = ids[run.start : run.stop], range(max(first - run.start, 0), len(run))
-            logits = self._pass(tokens, run.start, interrupt, stepped=False, logit_rows=rows).logits
-            self._cache.advance(tokens, stepped=False)
-            yield from logits
+        for result in self._read(ids, interrupt, report, logits_from=first):
+            yield from result.logits
 
     def read_states(self, ids: Sequence[int], interrupt: Interrupt) -> Floats:
         """Read a short text from its start, and give its residual stream, as in an `Inspection`."""
         self._check(ids)
         self.rewind(0)
-        states = []
-        for run in passes(range(len(ids)), CHUNK, set()):
-            tokens, rows = ids[run.start : run.stop], range(len(run))
-            states.append(
-                self._pass(tokens, run.start, interrupt, stepped=False, logit_rows=(), inspect_rows=rows).states
-            )
-            self._cache.advance(tokens, stepped=False)
-        return np.concatenate(states, axis=1)
+        results = self._read(ids, interrupt, unreported, logits_from=len(ids), inspect=True)
+        return np.concatenate([result.states for result in results], axis=1)
 
     def score_ahead(self, tokens: Sequence[int], interrupt: Interrupt) -> NDArray[np.float32]:
         """The logits after each of `tokens`, were they appended. `accept` then takes their rows in turn."""
@@ -214,6 +198,28 @@ class Decoder:
 
     def _like(self, graph: Graph, hooks: Hooks | None) -> "Decoder":
         return Decoder(graph, self.placement, self.kernels, self.open_hooked, hooks, self.files)
+
+    def _read(
+        self,
+        ids: Sequence[int],
+        interrupt: Interrupt,
+        report: Report,
+        *,
+        logits_from: int,
+        split: PassSplit | None = None,
+        inspect: bool = False,
+    ) -> Iterator[Inspection]:
+        """Append the rest of `ids` to the cache, and give each pass's result, with logits from that position on."""
+        alone = split.stepped() if split and not self.kernels.split_independent else set()
+        for run in passes(range(len(self._cache.ids), len(ids)), CHUNK, alone):
+            report(Progress("prefill", run.start, len(ids)))
+            tokens, stepped, rows = ids[run.start : run.stop], run.start in alone, range(len(run))
+            scored, inspected = rows[max(logits_from - run.start, 0) :], rows if inspect else ()
+            result = self._pass(
+                tokens, run.start, interrupt, stepped=stepped, logit_rows=scored, inspect_rows=inspected
+            )
+            self._cache.advance(tokens, stepped=stepped)
+            yield result
 
     def _rerun(
         self, positions: range, interrupt: Interrupt, logit_rows: Sequence[int], inspect_rows: Sequence[int]
