@@ -1,6 +1,7 @@
 """Where the user's data and the app's own files are."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -18,3 +19,9 @@ def bundled(path: str) -> Path:
     package = Path(__file__).parent
     in_wheel = package / "_bundled"
     return (in_wheel if in_wheel.is_dir() else package.parent.parent) / path
+
+
+@cache
+def resource_text(path: str) -> str:
+    """The text of a file under resources/."""
+    return bundled(f"resources/{path}").read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""How long work reports its progress and learns that it was cancelled."""
+"""How long work reports its progress and learns that it was cancelled, and how amounts are written."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -72,6 +72,10 @@ Report = Callable[[Progress], None]
 
 def unreported(progress: Progress) -> None:
     """The report of a caller that does not care."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def duration_text(seconds: int) -> str:

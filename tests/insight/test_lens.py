@@ -11,9 +11,10 @@ import pytest
 from tests.tiny_model import write_tiny_gemma, write_tiny_gpt2, write_tiny_granite, write_tiny_llama
 from tokenglass.engine.graphs.output_head import OutputHead
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.sampler import softmax
 from tokenglass.errors import Cancelled
 from tokenglass.insight.layers import trace
-from tokenglass.insight.lens import PENALTY, fit_sharpness, fit_translator, softmax
+from tokenglass.insight.lens import PENALTY, fit_sharpness, fit_translator
 from tokenglass.insight.lens_fitting import Fitting, calibrated_lens, stored_lens
 from tokenglass.library import lens_file, store
 from tokenglass.library.folder import read_manifest

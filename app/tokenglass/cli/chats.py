@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tokenglass.cli.output import print_json, print_table
 from tokenglass.errors import InputError, TokenglassError
+from tokenglass.progress import counted
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import export_text, write_export
 from tokenglass.storage.histories.backup import write_backup
@@ -55,7 +56,7 @@ def export_all(arguments: Namespace) -> None:
     if arguments.json:
         print_json({"chats": report.chats})
     else:
-        print(f"Exported {report.chats:,} chat{'s' * (report.chats != 1)} to {arguments.file}.")
+        print(f"Exported {counted(report.chats, 'chat')} to {arguments.file}.")
 
 
 def import_chat(arguments: Namespace) -> None:
@@ -77,7 +78,7 @@ def import_chat(arguments: Namespace) -> None:
         print_json(chats[0] | {"chats": chats, **counts, "left_out": report.left_out, "problems": report.problems})
         warn(omissions(report.left_out))
     elif len(chats) == 1 and first.outcome == "added":
-        messages = f"{first.messages:,} message{'s' * (first.messages != 1)}"
+        messages = counted(first.messages, "message")
         print(f"Imported {messages} as the chat {first.id}. {omissions(report.left_out)}".rstrip())
     else:
         print(report.summary())

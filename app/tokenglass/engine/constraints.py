@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from tokenglass.errors import InputError
+from tokenglass.progress import counted
 
 MAX_SCHEMA = 65_536
 """The characters of a schema, and of all the tools' definitions together."""
@@ -51,7 +52,7 @@ class Constraints:
         counts = {"tool": len(self.tools), "stop string": len(self.stop), "biased token": len(self.logit_bias)}
         penalties = {"presence": self.presence_penalty, "frequency": self.frequency_penalty}
         parts = ["a JSON Schema"] if self.schema else []
-        parts += [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
+        parts += [counted(count, noun) for noun, count in counts.items() if count]
         return ", ".join(parts + [f"{name} penalty {value:g}" for name, value in penalties.items() if value])
 
     @property

@@ -151,6 +151,13 @@ def _nucleus(weights: NDArray[np.float64], top_p: float) -> NDArray[np.intp]:
     return contenders[largest(weights[contenders], int(np.searchsorted(running, top_p * total)) + 1)]
 
 
+def softmax(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Along the last axis. It stays in float32, for arrays of millions of numbers."""
+    weights: NDArray[np.float32] = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
 def largest(values: Scores, count: int) -> NDArray[np.intp]:
     """The indices of the `count` largest values, ascending. A tie goes to the lower index."""
     if not 0 < count < len(values):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tokenglass.convert.architecture import Architecture, describe
 from tokenglass.engine.decoder import Decoder
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.sampler import softmax
 from tokenglass.errors import InputError
 from tokenglass.files import read_json_object
 from tokenglass.progress import Progress, Report, unreported
@@ -150,7 +151,7 @@ def attention_pair(decoder: Decoder, model: Architecture, row: Row, layer: int, 
         product=float(products[key]),
         score=float(scores[key]),
         best_score=float(scores[first:].max()),
-        weight=float(_softmax(scores[first:])[key - first]) if key >= first else 0.0,
+        weight=float(_weights_of(scores[first:])[key - first]) if key >= first else 0.0,
         query_scalar=model.query_scalar,
         first_seen=first,
         rotated=model.attention[layer].rotary is not None,
@@ -174,12 +175,11 @@ def _weights(decoder: Decoder, model: Architecture, layer: int, queries: Floats,
     for index, position in enumerate(positions):
         scores[:, index, : model.attention[layer].first_seen(position)] = -np.inf
         scores[:, index, position + 1 :] = -np.inf
-    return _softmax(scores)
+    return _weights_of(scores)
 
 
-def _softmax(scores: Floats) -> Floats:
-    weights: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    weights /= weights.sum(axis=-1, keepdims=True)
+def _weights_of(scores: Floats) -> Floats:
+    weights = softmax(scores)
     # Softmax never gives 0, though a float can round to it.
     np.maximum(weights, _LEAST_WEIGHT, out=weights, where=np.isfinite(scores))
     return weights

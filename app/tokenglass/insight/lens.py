@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenglass.engine.graphs.protocol import Floats
+from tokenglass.engine.sampler import softmax
 
 if TYPE_CHECKING:
     from tokenglass.engine.graphs.output_head import OutputHead
@@ -98,10 +99,3 @@ def fit_sharpness(logits: Floats, final_p: Floats) -> float:
         curvature = (np.vecdot(p * logits, logits) - mean**2).mean()
         sharpness = float(np.clip(sharpness - (mean.mean() - wanted) / (curvature + _TINY), _LEAST_SHARPNESS, 1))
     return sharpness
-
-
-def softmax(logits: Floats) -> Floats:
-    """Of each row, in float32, since the rows have millions of numbers."""
-    weights: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
-    return weights

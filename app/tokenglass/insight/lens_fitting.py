@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 
 from tokenglass.engine.decoder import SCRATCH_CONTEXT, Decoder
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.sampler import softmax
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.folders import bundled
-from tokenglass.insight.lens import Lens, Translator, fit_sharpness, fit_translator, normalised, softmax
+from tokenglass.insight.lens import Lens, Translator, fit_sharpness, fit_translator, normalised
 from tokenglass.library import lens_file
 from tokenglass.library.folder import Manifest, read_manifest
 from tokenglass.library.room import check_memory

@@ -8,6 +8,7 @@ import numpy as np
 
 from tokenglass.engine.graphs.protocol import Floats, Graph
 from tokenglass.engine.interrupt import Interrupt
+from tokenglass.engine.sampler import softmax
 from tokenglass.progress import Progress, Report
 
 # A GPU has other kernels for a long pass, a short one and a single token. Each gets its turn.
@@ -64,16 +65,10 @@ def fault(trial: Trial, reference: Trial, tolerance: float) -> str:
     if not np.isfinite(trial.logits).all():
         return "It gave logits that are not numbers."
     ours, theirs = (logits - logits.mean(axis=1, keepdims=True) for logits in (trial.logits, reference.logits))
-    gap = float(np.abs(_softmax(ours) - _softmax(theirs)).max())
+    gap = float(np.abs(softmax(ours) - softmax(theirs)).max())
     if gap > tolerance:
         return f"Its probabilities differ from the CPU's by up to {gap:.3g}, and the limit is {tolerance:g}."
     # Where no token is likely, probabilities are close whatever the logits are.
     if ((ours - theirs).std(axis=1) > _MOST_DRIFT * theirs.std(axis=1)).any():
         return "Its logits are far from the CPU's."
     return ""
-
-
-def _softmax(logits: Floats) -> Floats:
-    weights: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
-    return weights

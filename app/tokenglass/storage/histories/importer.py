@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tokenglass.errors import Cancelled, InputError, TokenglassError
+from tokenglass.progress import counted
 from tokenglass.storage.histories.backup import pinned_ids
 from tokenglass.storage.histories.reading import chats_in
 from tokenglass.storage.histories.sources import MANIFEST, Read, Source, open_sources
@@ -36,21 +37,17 @@ class ImportReport:
         added, extended, unchanged = map(self.count, ("added", "extended", "unchanged"))
         sentences = [
             "The import was stopped." * self.stopped,
-            f"Imported {_counted(added, 'chat')}." * bool(added),
-            f"Added new messages to {_counted(extended, 'chat')}." * bool(extended),
-            f"{_counted(unchanged, 'chat')} {'was' if unchanged == 1 else 'were'} here already." * bool(unchanged),
+            f"Imported {counted(added, 'chat')}." * bool(added),
+            f"Added new messages to {counted(extended, 'chat')}." * bool(extended),
+            f"{counted(unchanged, 'chat')} {'was' if unchanged == 1 else 'were'} here already." * bool(unchanged),
             omissions(self.left_out),
         ]
         return " ".join(filter(None, sentences))
 
 
 def omissions(left_out: Counter[str]) -> str:
-    listed = ", ".join(_counted(count, noun) for noun, count in left_out.most_common())
+    listed = ", ".join(counted(count, noun) for noun, count in left_out.most_common())
     return f"Left out: {listed}." if listed else ""
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class Importer:
@@ -132,7 +129,7 @@ class Importer:
         except TokenglassError as error:
             if not self._report.chats:
                 raise
-            arrived = _counted(len(self._report.chats), "chat")
+            arrived = counted(len(self._report.chats), "chat")
             raise TokenglassError(f"{error} The import ended after {arrived}. Import again for the rest.") from error
         self._report.chats += stored
         for chat, result in zip(batch, stored, strict=True):

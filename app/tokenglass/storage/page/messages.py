@@ -7,6 +7,7 @@ from typing import Any
 
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.chat.provenance import reply_settings
+from tokenglass.progress import counted
 from tokenglass.storage.page.tokens import Cell, candidates_json, cells
 from tokenglass.text.prompt import Prompt, Segment
 from tokenglass.text.reasoning import CLOSING, Reasoning, find_reasoning
@@ -88,10 +89,6 @@ def _generated(node: Node, earlier: Entry | None, system: str, *, thinks: bool) 
         if prompt.segments[: len(shared)] == shared:
             return replace(made, segments=prompt.segments[len(shared) :], extends=earlier.number)
     return made
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _answer_start(reasoning: Reasoning) -> int:

@@ -11,8 +11,9 @@ from jinja2 import Environment, StrictUndefined
 
 from tokenglass.chat.conversation import Conversation
 from tokenglass.chat.provenance import INTERVENTIONS
-from tokenglass.folders import bundled
-from tokenglass.storage.page.messages import counted, entries
+from tokenglass.folders import resource_text
+from tokenglass.progress import counted
+from tokenglass.storage.page.messages import entries
 from tokenglass.storage.page.tokens import TINTS
 from tokenglass.storage.rows import UNTITLED
 from tokenglass.text.legible import legible
@@ -27,13 +28,13 @@ def page_text(conversation: Conversation) -> Iterator[str]:
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters["counted"] = counted
-    style, script = _style(), _resource("page/page.js")
+    style, script = _style(), resource_text("page/page.js")
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
     replies = [node.reply for node in conversation.path() if node.reply]
-    return environment.from_string(_resource("page/page.html")).generate(
+    return environment.from_string(resource_text("page/page.html")).generate(
         chat=conversation,
         title=" ".join(conversation.title.split()) or UNTITLED,
         date=time.strftime("%Y-%m-%d", time.localtime(conversation.updated)),
@@ -54,20 +55,16 @@ def _as_text(value: object) -> object:
 
 def _style() -> str:
     """The style sheet, with the window's own colours, so that each means the same in both."""
-    sheet = _resource("page/page.css")
+    sheet = resource_text("page/page.css")
     used = sorted(set(re.findall(r"var\(--(\w+)\)", sheet)))
 
     def colours(scheme: str) -> str:
-        theme = tomllib.loads(_resource(f"themes/{scheme}.toml"))
+        theme = tomllib.loads(resource_text(f"themes/{scheme}.toml"))
         return "".join(f"--{name}:{theme[name]};" for name in used if name in theme)
 
     tints = "".join(f".t{tint}{{--doubt:{tint / (TINTS - 1):.2f}}}" for tint in range(TINTS))
     dark = f"@media screen and (prefers-color-scheme:dark){{:root{{color-scheme:dark;{colours('dark')}}}}}"
     return f":root{{{colours('light')}}}\n{dark}\n{tints}\n{sheet}"
-
-
-def _resource(path: str) -> str:
-    return bundled(f"resources/{path}").read_text(encoding="utf-8")
 
 
 def _digest(content: str) -> str:

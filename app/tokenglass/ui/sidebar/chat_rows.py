@@ -20,6 +20,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPen
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
+from tokenglass.progress import counted
 from tokenglass.storage.archive import ChatSummary
 from tokenglass.ui.widgets.controls import plain_tooltip
 from tokenglass.ui.widgets.theme import Theme
@@ -54,7 +55,7 @@ def _one_line(text: str) -> str:
 
 
 def _facts(chat: ChatSummary) -> str:
-    return f"{'Raw completion' if chat.raw else 'Chat'}, {chat.messages:,} message{'s' * (chat.messages != 1)}"
+    return f"{'Raw completion' if chat.raw else 'Chat'}, {counted(chat.messages, 'message')}"
 
 
 class ChatRows(QAbstractListModel):

@@ -12,7 +12,7 @@ from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontInfo, QGuiApplicati
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
-from tokenglass.folders import bundled
+from tokenglass.folders import bundled, resource_text
 from tokenglass.ui.richtext.formats import TextStyle
 
 TypeSize = Literal["small", "body", "reading", "display"]
@@ -96,7 +96,7 @@ class Theme(QObject):
     def _apply(self) -> None:
         system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
         self.dark = self.scheme == "dark" or (self.scheme == "system" and system_dark)
-        self._colours = tomllib.loads(_resource(f"themes/{'dark' if self.dark else 'light'}.toml"))
+        self._colours = tomllib.loads(resource_text(f"themes/{'dark' if self.dark else 'light'}.toml"))
         palette = QPalette(self.colour("surface"), self.colour("window"))
         for role, name in _ROLES.items():
             palette.setColor(role, self.colour(name))
@@ -105,7 +105,7 @@ class Theme(QObject):
         knob = sizes["s3"] + 2 * sizes["half"]
         sizes |= {"knob": (knob - sizes["s1"] + 1) // 2, "knob_radius": knob // 2}
         values = {name: f"{size}px" for name, size in sizes.items()} | self._colours
-        style = Template(_resource("themes/style.qss").partition("*/")[2])
+        style = Template(resource_text("themes/style.qss").partition("*/")[2])
         sheet = style.substitute(values, mono=self._mono, icons=bundled("resources/icons").as_posix())
         application = QApplication.instance()
         assert isinstance(application, QApplication)
@@ -116,12 +116,7 @@ class Theme(QObject):
 
 
 def application_icon() -> QIcon:
-    return QIcon(_render(_resource("icons/app.svg"), 256))
-
-
-@cache
-def _resource(path: str) -> str:
-    return bundled(f"resources/{path}").read_text(encoding="utf-8")
+    return QIcon(_render(resource_text("icons/app.svg"), 256))
 
 
 @cache
@@ -129,7 +124,7 @@ def _icon(name: str, colour: str, disabled: str, size: int) -> QIcon:
     icon = QIcon()
     for mode, ink in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, disabled)):
         for scale in (1, 2, 3):
-            icon.addPixmap(_render(_resource(f"icons/{name}.svg").replace("currentColor", ink), size * scale), mode)
+            icon.addPixmap(_render(resource_text(f"icons/{name}.svg").replace("currentColor", ink), size * scale), mode)
     return icon
 
 

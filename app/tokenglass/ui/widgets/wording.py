@@ -9,6 +9,7 @@ from tokenglass.engine.sampler import Sampling
 from tokenglass.library.folder import PRECISION_NAMES
 from tokenglass.model.changes import describe
 from tokenglass.model.loaded import ModelInfo
+from tokenglass.progress import counted as counted
 from tokenglass.text.pieces import piece_label, piece_text
 
 _LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, (22, 14, 7, 0)
@@ -44,10 +45,6 @@ def signed(value: float, places: int = 2) -> str:
 def with_sign(value: float, places: int = 2) -> str:
     """With a plus too. What rounds to nothing has no minus."""
     return "+" * (round(value, places) >= 0) + signed(round(value, places) + 0.0, places)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def quoted(piece: bytes) -> str:
