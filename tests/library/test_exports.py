@@ -95,10 +95,10 @@ def test_a_repository_that_lacks_its_external_data_is_refused(community):
 
 def test_safetensors_win_over_a_graph_unless_they_cannot_be_converted(published, community):
     shutil.copytree(community / "onnx", published / "onnx")
-    assert store.examine(resolve(str(published)), "int8").converts
+    assert not resolve(str(published)).foreign
     shutil.copy(published / "model.safetensors", community)
     write_json(community / "config.json", {"model_type": "mamba"})
-    assert not store.examine(resolve(str(community)), "int8").converts
+    assert resolve(str(community)).foreign
     with MockHub(community) as hub:
         opened("someone/tiny")
     assert "model.safetensors" not in hub.downloads

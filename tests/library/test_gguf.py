@@ -16,7 +16,7 @@ from tokenglass.errors import DamagedModelError, InputError
 from tokenglass.insight.attention import attention_row, read_architecture
 from tokenglass.library import inventory, store
 from tokenglass.library.examination import open_gguf
-from tokenglass.library.folder import MANIFEST
+from tokenglass.library.folder import MANIFEST, read_manifest
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
 from tokenglass.text.budget import RunawayTemplate
@@ -60,11 +60,12 @@ def test_it_is_converted_once_into_format_1_and_the_file_is_only_read(folder):
     path = write_gguf(folder / "tiny.gguf")
     (folder / MANIFEST).write_text("Another model's.")
     before = {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in folder.iterdir()}
-    assert store.examine(source(path), "int8").converts
+    store.examine(source(path), "int8")
+    assert not store.location(source(path), "int8").exists()
     converted, steps = store.install(source(path), "int8", unreported), []
     assert store.install(source(path), "int8", steps.append) == converted
     assert {step.activity for step in steps} == {"load"}
-    assert not store.examine(source(path), "int8").converts
+    assert store.examine(source(path), "int8").bytes == read_manifest(converted).size
     assert json.loads((converted / MANIFEST).read_bytes())["format"] == 1
     assert {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in folder.iterdir()} == before
 

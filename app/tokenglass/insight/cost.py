@@ -13,11 +13,10 @@ _POINTS, _ROUNDS = 4, 7
 
 @dataclass(frozen=True)
 class Cost:
-    """A step that reads the last of `length` tokens, and the cache that then holds them all."""
+    """A step that reads the last of `length` tokens."""
 
     length: int
     seconds: float
-    cache_bytes: int
 
 
 def measure(decoder: Decoder, interrupt: Interrupt, clock: Callable[[], float] = time.perf_counter) -> list[Cost]:
@@ -31,10 +30,7 @@ def measure(decoder: Decoder, interrupt: Interrupt, clock: Callable[[], float] =
         raise InputError(f"Measuring needs a context of at least {2 * _POINTS} tokens.")
     lengths = [1, *(len(ids) * point // _POINTS for point in range(1, _POINTS + 1))]
     rounds = [[_time_step(decoder, ids, length, interrupt, clock) for length in lengths] for _ in range(_ROUNDS)]
-    return [
-        Cost(length, min(times), cache_bytes(decoder, length))
-        for length, times in zip(lengths, zip(*rounds, strict=True), strict=True)
-    ]
+    return [Cost(length, min(times)) for length, times in zip(lengths, zip(*rounds, strict=True), strict=True)]
 
 
 def cache_bytes(decoder: Decoder, length: int) -> int:

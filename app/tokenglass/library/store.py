@@ -27,7 +27,7 @@ from tokenglass.progress import Progress, Report
 
 @dataclass(frozen=True)
 class Summary:
-    """The facts of a model in one precision. If it still `converts`, `bytes` is an estimate of the result.
+    """The facts of a model in one precision. Until it is converted, `bytes` is an estimate of the result.
 
     For a GGUF file, `rounding` says in plain words whose numbers the panels show.
     """
@@ -36,7 +36,6 @@ class Summary:
     precision: str
     context: int
     bytes: int
-    converts: bool = False
     rounding: str = ""
 
 
@@ -81,9 +80,7 @@ def examine(source: Source, precision: str) -> Summary:
         else:
             architecture = examination.examine_checkpoint(source.folder)
         size = examination.converted_size(architecture, precision)
-        return Summary(
-            source.title, precision, architecture.positions, size, converts=True, rounding=rounding(source, precision)
-        )
+        return Summary(source.title, precision, architecture.positions, size, rounding=rounding(source, precision))
     manifest = read_manifest(folder)
     return Summary(
         manifest.title, manifest.precision, manifest.context, manifest.size, rounding=rounding(source, precision)

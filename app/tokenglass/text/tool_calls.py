@@ -1,6 +1,5 @@
 """Tool calls as text, in the form that the templates of Granite, SmolLM3 and Qwen teach their models."""
 
-import json
 from dataclasses import dataclass
 
 OPENING, CLOSING = "<tool_call>", "</tool_call>"
@@ -31,11 +30,6 @@ def parse_call(text: str) -> ToolCall:
     """The call whose `text` this is."""
     name, _, arguments = text.removeprefix(OPENING + _NAME).removesuffix(TAIL).partition(_ARGUMENTS)
     return ToolCall(name, arguments.strip())
-
-
-def tool_name(definition: str) -> str:
-    """The name in a tool's definition, which is JSON text as OpenAI's API has it."""
-    return str(json.loads(definition)["function"]["name"])
 
 
 def result_text(result: str) -> str:
