@@ -186,7 +186,7 @@ class Model:
 
     def score(self, text: str, *, logits: bool = False, off: Off = (), steer: Steer = None) -> records.Scores:
         """The probability of each token of a raw text."""
-        ids, rows = inspections.text_ids(self._loaded.tokenizer, self._readable(text)), list[Logits]()
+        ids, rows = self._ids(text), list[Logits]()
         take = rows.append if checked("logits", logits, bool) else None
         scores = self._call(partial(inspections.score, ids=ids, take=take), off, steer)
         return replace(scores, logits=np.stack(rows)) if rows else scores
@@ -195,7 +195,7 @@ class Model:
         self, text: str, *, position: int | None = None, off: Off = (), steer: Steer = None
     ) -> records.Attention:
         """What one token of a raw text attends to; by default the last."""
-        ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
+        ids = self._ids(text)
         return self._call(
             partial(inspections.attention, ids=ids, position=optional("position", position, int)), off, steer
         )
@@ -221,7 +221,7 @@ class Model:
         inspections.check_top(top := checked("top", top, int), inspections.MOST_PREDICTIONS)
         if checked("lens", lens, str) not in layers.LENSES:
             raise InputError(f"lens must be one of {', '.join(layers.LENSES)}, not {lens!r}.")
-        ids, notices = inspections.text_ids(self._loaded.tokenizer, self._readable(text)), list[str]()
+        ids, notices = self._ids(text), list[str]()
         position, changes = optional("position", position, int), changes_of(off, steer)
         look = partial(
             inspections.layers, ids=ids, position=position, top=top, lens=lens, changes=changes, notify=notices.append
@@ -250,7 +250,7 @@ class Model:
         self, text: str, token: str | int, *, versus: str | int | None = None, off: Off = (), steer: Steer = None
     ) -> records.Contributions:
         """What each part of the model adds to the logit of `token` coming after a raw text."""
-        ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
+        ids = self._ids(text)
         token, versus = token_of("token", token), None if versus is None else token_of("versus", versus)
         return self._call(partial(explanations.contributions, ids=ids, token=token, versus=versus), off, steer)
 
@@ -258,7 +258,7 @@ class Model:
         self, text: str, *, top: int = CANDIDATES, max_tokens: int = LENGTH, off: Off = (), steer: Steer = None
     ) -> tuple[records.Alternative, ...]:
         """How a raw text would go on after each of the likeliest next tokens."""
-        ids = inspections.text_ids(self._loaded.tokenizer, self._readable(text))
+        ids = self._ids(text)
         top, max_tokens = checked("top", top, int), checked("max_tokens", max_tokens, int)
         return self._call(partial(explanations.alternatives, ids=ids, top=top, max_tokens=max_tokens), off, steer)
 
@@ -299,9 +299,12 @@ class Model:
         assert self._service.host.model
         return self._service.host.model
 
-    def _readable(self, text: str) -> str:
-        _warn(self._loaded.tokenizer.warning(checked("text", text, str)), depth=4)
+    def _readable(self, text: str, depth: int = 4) -> str:
+        _warn(self._loaded.tokenizer.warning(checked("text", text, str)), depth)
         return text
+
+    def _ids(self, text: str) -> list[int]:
+        return inspections.text_ids(self._loaded.tokenizer, self._readable(text, depth=5))
 
     def _call(self, work: Callable[[ModelAccess], T], off: Off, steer: Steer) -> T:
         changes = changes_of(off, steer)
