@@ -111,6 +111,10 @@ def test_a_folder_or_its_zip_gives_the_chats_of_any_program_in_it(bring, archive
         ),
         (lambda: zipped({"a.json": history(1)}, zipfile.ZIP_BZIP2), "unusual compression"),
         (lambda: zipped({"a.png": "x"}), "holds no chats"),
+        (
+            lambda: zipped({"a.json": history(1), "tokenglass.json": {"format": "tokenglass-chats", "version": 2}}),
+            "version 2 export, and this release reads up to 1. Update Tokenglass.",
+        ),
     ],
 )
 def test_a_bad_zip_is_refused_with_its_cause(bring, monkeypatch, make, words):

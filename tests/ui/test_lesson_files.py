@@ -38,6 +38,7 @@ def test_a_file_reads_the_same_as_windows_saves_it(written, encoding):
 
 FAULTS = [
     ("", "week3.toml is empty"),
+    ("version = 2\nquiz = true\n" + LEAST, "week3.toml is for a newer version of Tokenglass"),
     (EXAMPLE.replace('"Finish the rhyme"', "“Finish the rhyme”"), "line 4, column 9). Text must be in straight"),
     (LEAST.replace("= ", "=\xa0"), "line 1, column 8). That line has a no-break space"),
     (f"```toml\n{LEAST}```", "Markdown code fence"),

@@ -16,14 +16,21 @@ from tokenglass.chat.conversation import Conversation
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.storage.archive import ChatSummary
 from tokenglass.storage.export import export_text, write_file
-from tokenglass.storage.histories.sources import MANIFEST, printable
+from tokenglass.storage.histories.sources import MANIFEST, Read, printable
 from tokenglass.validation import convert
 
+VERSION = 1
 _FASTEST = 1  # It also keeps the zip within the ratio that an import allows.
 
 
-class Manifest(Struct):
+class _Label(Struct):
+    """What every version of the manifest has."""
+
     format: Literal["tokenglass-chats"]
+    version: int = VERSION
+
+
+class Manifest(_Label):
     pinned: list[str] = []
 
 
@@ -33,6 +40,17 @@ class BackupReport:
 
     chats: int = 0
     problems: list[str] = field(default_factory=list)
+
+
+def refuse_newer(read_manifest: Read) -> None:
+    try:
+        version = convert(read_manifest(), _Label).version
+    except InputError:  # The chats need no sound manifest. Restoring their pins names its fault.
+        return
+    if version > VERSION:
+        raise InputError(
+            f"These chats are a version {version} export, and this release reads up to {VERSION}. Update Tokenglass."
+        )
 
 
 def pinned_ids(manifest: Any) -> set[str]:
@@ -54,7 +72,11 @@ def write_backup(
         sink = _Sink()
         with zipfile.ZipFile(sink, "w") as archive:
             pinned = [chat.id for chat in chats if chat.pinned]
-            _put(archive, MANIFEST, json.dumps({"format": "tokenglass-chats", "version": 1, "pinned": pinned}).encode())
+            _put(
+                archive,
+                MANIFEST,
+                json.dumps({"format": "tokenglass-chats", "version": VERSION, "pinned": pinned}).encode(),
+            )
             for number, chat in enumerate(chats, 1):
                 try:
                     if conversation := load(chat.id):

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from tokenglass.errors import Cancelled, InputError, TokenglassError
 from tokenglass.progress import counted
-from tokenglass.storage.histories.backup import pinned_ids
+from tokenglass.storage.histories.backup import pinned_ids, refuse_newer
 from tokenglass.storage.histories.reading import chats_in
 from tokenglass.storage.histories.sources import MANIFEST, Read, Source, open_sources
 from tokenglass.storage.merging import IncomingChat, StoredChat
@@ -84,6 +84,8 @@ class Importer:
     def _read(self, files: Sequence[Path | BinaryIO]) -> Iterator[IncomingChat]:
         for number, file in enumerate(files):
             with self._noting_faults(), open_sources(file) as sources:
+                for read_manifest in {source.beside[MANIFEST].read for source in sources if MANIFEST in source.beside}:
+                    refuse_newer(read_manifest)
                 step = 1 / len(files) / len(sources)
                 for index, source in enumerate(sources):
                     yield from self._read_source(source, number / len(files) + index * step, step)

@@ -23,6 +23,7 @@ from tokenglass.ui.tour.figures.measurements import MEASUREMENTS
 from tokenglass.ui.tour.lessons import PLACEHOLDER, Call, Chapter, Lesson, Title
 from tokenglass.validation import Fault, convert, describe, inside, mismatch
 
+VERSION = 1
 MAX_BYTES, MAX_LESSONS = 2**20, 40
 _MOST_DOTS = 100  # tomllib's time and memory grow with the square of the parts in a dotted key.
 _SLIPS = {
@@ -57,6 +58,8 @@ def read_chapter(path: Path, panels: Collection[str]) -> Chapter:
 def _chapter(text: str, path: Path, panels: Collection[str]) -> Chapter:
     document, where = _parse(text, path), path.name
     try:
+        if convert(document.pop("version", VERSION), int, "version") > VERSION:
+            raise InputError(f"{path.name} is for a newer version of Tokenglass. Update Tokenglass to open it.")
         if "lesson" not in document:  # A single lesson needs no table around it.
             return Chapter(path.stem, [_lesson(document, panels)])
         file, lessons = _record(document, _File), []
