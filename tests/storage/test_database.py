@@ -21,6 +21,7 @@ def path(home):
 
 def test_released_migrations_never_change():
     assert hashlib.sha256(repr(schema.MIGRATIONS[:1]).encode()).hexdigest()[:16] == "ed04b0d0331e1997"
+    assert hashlib.sha256(repr(schema.MIGRATIONS[:2]).encode()).hexdigest()[:16] == "543456dc73166044"
 
 
 def test_a_new_migration_runs_once_and_keeps_the_chats(path, monkeypatch):
