@@ -1,6 +1,7 @@
 """The cases of growth.py. Each prepares its input and returns the work to be measured."""
 
 import contextlib
+import gc
 import io
 import json
 import random
@@ -183,6 +184,7 @@ def in_window(work, make):
     def prepare(model, size):
         start_qt()
         window = make_window(ModelChoice(resolve(model)))
+        gc.freeze()  # As `run_window` does.
         window.show()
         until(lambda: window.workspace.host.state == "ready")
         window.workspace.session.configure(ChatSettings(max_tokens=2))

@@ -2,6 +2,7 @@
 
 import html
 import re
+import traceback
 
 import pytest
 from PySide6.QtCore import Qt
@@ -126,3 +127,19 @@ def test_a_new_token_at_the_end_of_4000_adds_only_itself_to_the_live_panels(app)
     assert length > 4000
     assert min(laid_out) >= length
     assert 0 < sum(edits) < 100
+
+    walks = []
+
+    class Records(list):
+        def __iter__(self):
+            walks.append(traceback.extract_stack()[-2].name)
+            return super().__iter__()
+
+    reply = app.path[-1].reply
+    reply.records = Records(reply.records)
+    for token_view in (False, True):
+        app.workspace.show_tokens(token_view)
+        length = reply.length
+        app.session.step()
+        app.until(lambda length=length: len(field.chips) == length + 1)
+    assert walks == []  # A walk over the whole reply at each token would make its cost grow with the square.

@@ -38,6 +38,8 @@ class Reply:
     changes: History = ()
     """How the model was changed, token by token. It is empty for a reply of the real model."""
     _spans: list[Span] = field(default_factory=list, init=False, repr=False)
+    _forced: tuple[int, tuple[int, ...]] = field(default=(0, ()), init=False, repr=False)
+    """How many tokens have been looked at, and the forced ones among them."""
 
     @classmethod
     def start(
@@ -109,8 +111,11 @@ class Reply:
         return self._spans
 
     def forced(self) -> list[int]:
-        """The indices of the tokens that the user chose."""
-        return [index for index, record in enumerate(self.records) if record.forced]
+        """The indices of the tokens that the user chose. A growing reply pays only for its new tokens."""
+        (done, found), count = self._forced, len(self.records)
+        found += tuple(index for index in range(done, count) if self.records[index].forced)
+        self._forced = count, found
+        return list(found)
 
     def by_uncertainty(self) -> list[int]:
         """The positions of the reply's tokens, starting where the model's entropy was highest."""

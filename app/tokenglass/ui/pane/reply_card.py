@@ -70,6 +70,7 @@ class ReplyCard(Card):
         self.notes = label(look="changed", wrap=True)
         self.text.menu_opening.connect(self._offer_why)
         self._tints: list[tuple[int, int, QColor]] = []
+        self._tinted = 0
         self.loop = frame(row(label(_LOOPED, wrap=True), margins=(12, 6, 12, 6)), "notice")
         self.passages = PassageList(workspace.theme, node)
         self.setLayout(
@@ -135,11 +136,11 @@ class ReplyCard(Card):
         self.text.setHidden(not node.text or not self.editor.isHidden())
         if reply and self._workspace.preferences.token_view:
             spans = reply.spans()
-            for index in range(len(self._tints), len(spans)):
-                self._tints.append((*spans[index], self._tint(index, reply.records[index].chosen.p_model)))
-            self.text.set_plain(
-                node.text, [tint for tint, record in zip(self._tints, reply.records, strict=True) if record.text]
-            )
+            for index in range(self._tinted, len(spans)):
+                if (record := reply.records[index]).text:
+                    self._tints.append((*spans[index], self._tint(index, record.chosen.p_model)))
+            self._tinted = len(spans)
+            self.text.set_plain(node.text, self._tints)
         elif self._session.conversation.raw or _is_data(node):
             self.text.set_plain(node.text)
         elif reply:
@@ -155,7 +156,7 @@ class ReplyCard(Card):
         return colour
 
     def _restyle(self) -> None:
-        self._tints.clear()
+        self._tints, self._tinted = [], 0
         super()._restyle()
 
 

@@ -17,7 +17,7 @@ from tokenglass.ui.state.odds import Explanation
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, button, column, frame, label, row, styled
-from tokenglass.ui.widgets.wording import ruled_out_texts, sampling_text, step_titles
+from tokenglass.ui.widgets.wording import LEAD_IN_TOKENS, ruled_out_texts, sampling_text, step_titles
 
 DRAWS = 1000
 _EMPTY = "Send a message. For each token of the reply, you will see the candidates and how likely each one was."
@@ -155,7 +155,8 @@ class NextTokenPanel(Panel):
 def _headings(focus: Focus) -> list[str]:
     reply, position = focus.reply, focus.position
     piece = None if focus.why == "paused" else reply.piece_at(position)
-    return step_titles(reply.pieces()[:position], piece, "Choosing" if reply.record_at(position) else "Given")
+    before = list(map(reply.piece_at, range(position)[-LEAD_IN_TOKENS - 1 :]))  # One more shows that there are more.
+    return step_titles(before, piece, "Choosing" if reply.record_at(position) else "Given")
 
 
 def _provenance(explanation: Explanation) -> str:

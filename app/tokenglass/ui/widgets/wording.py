@@ -1,6 +1,7 @@
 """Figures and settings as the window writes them."""
 
 import textwrap
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from tokenglass.chat.reply import Reply
@@ -12,7 +13,7 @@ from tokenglass.model.loaded import ModelInfo
 from tokenglass.progress import counted as counted
 from tokenglass.text.pieces import piece_label, piece_text
 
-_LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, (22, 14, 7, 0)
+LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, (22, 14, 7, 0)
 _DEVICES = {"cpu": "CPU", "webgpu": "WebGPU", "cuda": "CUDA"}
 _REASONS = {
     "eos": "ended by the end token",
@@ -53,9 +54,9 @@ def quoted(piece: bytes) -> str:
 
 def step_titles(pieces_before: Sequence[bytes], piece: bytes | None, verb: str) -> list[str]:
     """Such as "Choosing «Paris» after «…France is»", ever shorter. With no `piece` yet, it is a question."""
-    lead_in = piece_text(b"".join(pieces_before[-_LEAD_IN_TOKENS:]))
+    lead_in = piece_text(b"".join(pieces_before[-LEAD_IN_TOKENS:]))
     before = "".join(c if c == " " else piece_label(c.encode()) for c in lead_in)
-    cut = len(pieces_before) > _LEAD_IN_TOKENS
+    cut = len(pieces_before) > LEAD_IN_TOKENS
     return [_step_title(before, cut, piece, verb, characters) for characters in _LEAD_IN_CHARACTERS]
 
 
@@ -107,7 +108,8 @@ def reasoning_figures(reply: Reply, text: str) -> str:
     """The time and the tokens that a reply's reasoning has taken so far, without its tags."""
     if not (found := reply.reasoning(text)):
         return ""
-    tokens = counted(sum(found.start <= start < found.end for start, _ in reply.spans()), "token")
+    first, last = (bisect_left(reply.spans(), (edge, 0)) for edge in (found.start, found.end))
+    tokens = counted(last - first, "token")
     seconds = reply.reasoning_seconds
     return f"{seconds:,.{int(seconds < 10)}f} s · {tokens}" if seconds else tokens
 
