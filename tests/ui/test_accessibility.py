@@ -1,5 +1,9 @@
 """The window without a mouse, and as a screen reader finds it."""
 
+import importlib
+import inspect
+import pkgutil
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QGuiApplication
 from PySide6.QtWidgets import (
@@ -13,6 +17,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+import tokenglass.ui
+from tests.ui.charts import CHARTS, NO_FIGURES
 from tokenglass.ui.shell.about import show_about
 
 Key, CTRL, Role = Qt.Key, Qt.KeyboardModifier.ControlModifier, QAccessible.Role
@@ -107,3 +113,11 @@ def test_every_control_of_every_view_and_dialog_has_a_name_and_a_role(app):
     assert [widget for widget in controls if not spoken(widget)] == []
     for kind, roles in ROLES.items():
         assert {face(widget).role() for widget in controls if isinstance(widget, kind)} == roles, kind
+
+
+def test_whatever_paints_itself_is_a_chart_whose_figures_are_checked_or_is_known_to_have_none():
+    """A new chart calls `panels.chart.describe`, and joins tests/ui/charts.py, which a test in peers/ reads aloud."""
+    names = [found.name for found in pkgutil.walk_packages(tokenglass.ui.__path__, "tokenglass.ui.")]
+    kinds = {kind for name in names for kind in vars(importlib.import_module(name)).values() if inspect.isclass(kind)}
+    painted = {kind for kind in kinds if issubclass(kind, QWidget) and inspect.isfunction(kind.paintEvent)}
+    assert {kind.__name__ for kind in painted - set(CHARTS)} == NO_FIGURES

@@ -72,7 +72,7 @@ def test_a_prompt_token_is_marked_as_given_and_has_the_models_odds_for_it(launch
     app.configure(max_tokens=2)
     app.ask(case["text"] + " Paris")
     field = app.window.token_ids.field
-    app.click(field.viewport(), field.chip_rect(5).center())
+    app.click(field.viewport(), field.token_rect(5).center())
     app.until(lambda: "Recomputed" in app.window.next_token.note.text())
     assert "given, not sampled" in app.window.next_token.facts.text()
     assert (app.bars()[0].chosen, app.bars()[0].p_model) == (True, pytest.approx(case["next"][0][1], abs=2e-4))

@@ -51,7 +51,7 @@ def test_a_typed_sentence_fills_every_view_and_each_saves(app, tmp_path):
     assert panel.view == CANDIDATES and panel.chart.plots[0].series[0].name == "«·Paris»"
     app.click(panel.tabs.pills[PREDICTIONS])
     app.qtbot.keyClick(panel.grid, Qt.Key.Key_Up)
-    assert panel.grid.accessibleDescription().startswith("After layer 28")
+    assert panel.grid.layer == 28
 
     tables, figures = {}, {}
     for view in (CANDIDATES, PREDICTIONS, CLIMB, MOVEMENT, WORD):
@@ -68,8 +68,8 @@ def test_a_typed_sentence_fills_every_view_and_each_saves(app, tmp_path):
     assert moved == pytest.approx(DEPTH["passage"]["distance"], rel=0.15)
     assert [float(row["cosine"]) for row in tables[WORD]] == pytest.approx(DEPTH["word"]["cosines"], abs=0.02)
     app.qtbot.keyClick(panel.chart, Qt.Key.Key_Home)
-    assert panel.chart.accessibleDescription().startswith("At the input")
-    assert panel.chart.accessibleDescription().endswith("another sense 1.000, the same 1.000")
+    assert panel.chart.place == 0
+    assert "At the input: another sense 1.000, the same 1.000" in panel.chart.accessibleDescription()
     closer = sum(float(row["control_cosine"]) > float(row["cosine"]) for row in tables[WORD][1:])
     assert closer > 20 and f"closer in {closer} of the 30 layers" in panel.outcome.text()
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.widgets.controls import LEFT, RIGHT, fitted
 from tokenglass.ui.widgets.theme import Theme
 
@@ -42,7 +43,7 @@ class TokenColumns(QWidget):
 
     def show_columns(self, first: Column, second: Column) -> None:
         self.columns = first, second
-        self.setAccessibleDescription("\n".join(map(_spoken, self.columns)))
+        describe(self, map(_spoken, self.columns))
         self.updateGeometry()
         self.update()
 

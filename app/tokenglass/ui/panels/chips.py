@@ -1,14 +1,13 @@
-"""A flowing field of token chips. Only the rows in view are painted, and only what changed is laid out again."""
+"""A flowing field of token chips. Only what changed is laid out again."""
 
-from bisect import bisect_left
 from typing import Literal, NamedTuple
 
-from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QFontMetrics, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
-from PySide6.QtWidgets import QAbstractScrollArea, QToolTip
+from PySide6.QtCore import QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QFontMetrics, QMouseEvent, QPainter, QPen, QResizeEvent
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.widgets.controls import plain_tooltip, steady_scroll_bar, styled
+from tokenglass.ui.panels.chart import MOST_LINES, describe
+from tokenglass.ui.panels.token_rows import TokenRows
 from tokenglass.ui.widgets.theme import Theme
 
 Section = Literal["prompt", "reply", "typing"]
@@ -21,7 +20,7 @@ class Chip(NamedTuple):
     special: bool = False
 
 
-class ChipField(QAbstractScrollArea):
+class ChipField(TokenRows):
     """Tokens drawn as chips, in rows.
 
     Each section starts a row with its name, so that colour is not all that tells them apart.
@@ -30,15 +29,9 @@ class ChipField(QAbstractScrollArea):
     clicked = Signal(int)
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__()
-        styled(self, "bare")
-        self.setAccessibleName("The tokens of the context")
-        steady_scroll_bar(self)
-        self.viewport().setAutoFillBackground(False)
-        self._theme = theme
+        super().__init__(theme, "The tokens of the context")
         self.chips: list[Chip] = []
         self.marked: int | None = None
-        self._places: list[tuple[int, int, int]] = []  # Row, left edge and width.
         self._widths: dict[tuple[int, bytes], int] = {}
         theme.changed.connect(self._measure)
         self._measure()
@@ -49,6 +42,7 @@ class ChipField(QAbstractScrollArea):
         following = reveal or bar.value() >= bar.maximum()
         self.chips[start:] = chips
         self._flow(start)
+        self._describe()
         if following:
             bar.setValue(bar.maximum())
 
@@ -56,25 +50,29 @@ class ChipField(QAbstractScrollArea):
         if index != self.marked:
             self.marked = index
             self._reveal_mark()
+            self._describe()
             self.viewport().update()
 
-    def chip_rect(self, index: int) -> QRect:
-        row, left, width = self._places[index]
-        return QRect(left, row * self._pitch - self.verticalScrollBar().value() + 1, width, self._pitch - self._gap)
+    def tip(self, index: int) -> str:
+        chip = self.chips[index]
+        place = "" if chip.section == "typing" else f", position {index:,}"
+        return f"ID {chip.id}{place}{', a special token' * chip.special}\nBytes: {chip.piece.hex(' ').upper()}"
 
-    def minimumSizeHint(self) -> QSize:
-        return QSize(self._theme.px(120), self._pitch)
+    def _describe(self) -> None:
+        """The tokens that lead up to the marked one, or else to the end."""
+        end = len(self.chips) if self.marked is None else self.marked + 1
+        chips = self.chips[max(end - MOST_LINES, 0) : end]
+        describe(self, (f"{piece_label(chip.piece)}, ID {chip.id}" for chip in chips))
 
     def _reveal_mark(self) -> None:
         if self.marked is not None and self.marked < len(self.chips):
-            bar, top = self.verticalScrollBar(), self._places[self.marked][0] * self._pitch
-            bar.setValue(min(max(bar.value(), top + self._pitch - self.viewport().height()), top))
+            self.reveal(self.marked)
 
     def _measure(self) -> None:
-        theme = self._theme
+        theme = self.theme
         self._mono, self._small = theme.font("small", mono=True), theme.font("small")
         self._metrics = QFontMetrics(self._mono), QFontMetrics(self._small)
-        self._pad, self._gap, self._pitch = theme.px(5), theme.px(4), theme.px(24)
+        self._pad, self._gap = theme.px(5), theme.px(4)
         self._widths.clear()
         self._flow(0)
 
@@ -86,41 +84,23 @@ class ChipField(QAbstractScrollArea):
         return self._widths[key] + 3 * self._pad
 
     def _flow(self, start: int) -> None:
-        del self._places[start:]
+        del self.places[start:]
         room = self.viewport().width() - 2
-        row, left, width = self._places[-1] if self._places else (-1, 0, 0)
+        row, left, width = self.places[-1] if self.places else (-1, 0, 0)
         for index in range(start, len(self.chips)):
             left, width = left + width + self._gap, min(self._width(self.chips[index]), room)
             if self._opens_section(index):
-                row, left = row + 1, self._theme.px(52)
+                row, left = row + 1, self.theme.px(52)
             elif left + width > room:
                 row, left = row + 1, 1
-            self._places.append((row, left, width))
-        bar = self.verticalScrollBar()
-        bar.setRange(0, max((row + 1) * self._pitch - self.viewport().height(), 0))
-        bar.setPageStep(self.viewport().height())
-        bar.setSingleStep(self._pitch)
-        self.viewport().update()
+            self.places.append((row, left, width))
+        self.fit_scroll_bar()
 
     def _opens_section(self, index: int) -> bool:
         return index == 0 or self.chips[index].section != self.chips[index - 1].section
 
-    def _in_view(self) -> range:
-        top = self.verticalScrollBar().value()
-        rows = top // self._pitch, (top + self.viewport().height()) // self._pitch + 1
-        return range(*(bisect_left(self._places, (row,)) for row in rows))
-
-    def _at(self, point: QPoint) -> int | None:
-        return next((index for index in self._in_view() if self.chip_rect(index).contains(point)), None)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self.viewport()) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for index in self._in_view():
-                self._paint_chip(painter, index)
-
-    def _paint_chip(self, painter: QPainter, index: int) -> None:
-        colour, chip, rect = self._theme.colour, self.chips[index], self.chip_rect(index)
+    def paint_token(self, painter: QPainter, index: int) -> None:
+        colour, chip, rect = self.theme.colour, self.chips[index], self.token_rect(index)
         kind = "special" if chip.special else "reply" if chip.section == "reply" else "prompt"
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(colour(f"{kind}_fill"))
@@ -149,14 +129,8 @@ class ChipField(QAbstractScrollArea):
         self._reveal_mark()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton and (index := self._at(event.position().toPoint())) is not None:
+        if (
+            event.button() == Qt.MouseButton.LeftButton
+            and (index := self.token_at(event.position().toPoint())) is not None
+        ):
             self.clicked.emit(index)
-
-    def viewportEvent(self, event: QEvent) -> bool:
-        if isinstance(event, QHelpEvent) and (index := self._at(event.pos())) is not None:
-            chip = self.chips[index]
-            place = "" if chip.section == "typing" else f", position {index:,}"
-            tip = f"ID {chip.id}{place}{', a special token' * chip.special}\nBytes: {chip.piece.hex(' ').upper()}"
-            QToolTip.showText(event.globalPos(), plain_tooltip(tip), self)
-            return True
-        return super().viewportEvent(event)

@@ -9,9 +9,10 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.engine.records import Candidate, Odds
 from tokenglass.text.pieces import piece_label
+from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.widgets.controls import LEFT, RIGHT, announce, fitted, plain_tooltip
 from tokenglass.ui.widgets.theme import Theme
-from tokenglass.ui.widgets.wording import percent, quoted, signed
+from tokenglass.ui.widgets.wording import counted, percent, quoted, signed
 
 _ROW = 20
 
@@ -84,11 +85,15 @@ class OddsChart(QWidget):
         self, odds: Odds, chosen: Candidate | None, draws: Counter[int] | None, *, logits: bool, pickable: bool
     ) -> None:
         self._data, self._logits, self._pickable = (odds, chosen, draws), logits, pickable
-        self.setAccessibleDescription("; ".join(map(_spoken, self.rows())))
+        describe(self, map(self._spoken, self.all_rows()))
         self.update()
 
     def rows(self) -> list[Bar | CutLine]:
         return lay_out(*self._data, self.height() // self._theme.px(_ROW) - 1) if self._data else []
+
+    def all_rows(self) -> list[Bar | CutLine]:
+        """Every listed candidate, a chosen one that is not listed, the cut and the rest, whether or not they fit."""
+        return lay_out(*self._data, len(self._data[0].top) + 3) if self._data else []
 
     def row_rect(self, index: int) -> QRectF:
         """The column titles are row -1."""
@@ -96,9 +101,7 @@ class OddsChart(QWidget):
         return QRectF(0, (index + 1) * height, self.width(), height)
 
     def figure_height(self) -> int:
-        """Room for every listed candidate, a chosen one that is not listed, the cut, the rest and the titles."""
-        rows = lay_out(*self._data, len(self._data[0].top) + 3) if self._data else []
-        return self._theme.px(_ROW) * (len(rows) + 1)
+        return self._theme.px(_ROW) * (len(self.all_rows()) + 1)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._theme.px(240), self._theme.px(_ROW) * 6)
@@ -190,9 +193,20 @@ class OddsChart(QWidget):
         self.setCursor(Qt.CursorShape.PointingHandCursor if token and self._pickable else Qt.CursorShape.ArrowCursor)
         self.update()
 
+    def _spoken(self, row: Bar | CutLine) -> str:
+        if isinstance(row, CutLine):
+            return row.text
+        figures = [f"logit {signed(row.candidate.logit)}"] if self._logits and row.candidate else []
+        figures.append(f"model {percent(row.p_model)}")
+        sampled = f"sampled {percent(row.p_sampled)}" if row.p_sampled else "cut"
+        figures.append("ruled out by the schema" if row.ruled_out else sampled)
+        if row.draws is not None:
+            figures.append(f"drawn {counted(row.draws, 'time')}")
+        return f"{row.name}{', chosen' * row.chosen}: {', '.join(figures)}"
+
     def _step_to(self, index: int) -> None:
         self._point_at(index)
-        announce(self, _spoken(self.rows()[index]))
+        announce(self, self._spoken(self.rows()[index]))
 
     def _pick(self) -> None:
         if self._pickable and (token := self._candidates().get(self._current)):
@@ -230,10 +244,3 @@ class OddsChart(QWidget):
             self._pick()
         else:
             super().keyPressEvent(event)
-
-
-def _spoken(row: Bar | CutLine) -> str:
-    if isinstance(row, CutLine):
-        return row.text
-    sampled = "ruled out by the schema" if row.ruled_out else f"sampled {percent(row.p_sampled)}"
-    return f"{row.name}{', chosen' * row.chosen}: model {percent(row.p_model)}, {sampled}"

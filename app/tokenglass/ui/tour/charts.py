@@ -6,6 +6,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
+from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.tour.figures.example import Plots, Series
 from tokenglass.ui.tour.lessons import written
@@ -21,6 +22,7 @@ class Bars(QFrame):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
+        self.setAccessibleName("The chances in this run")
         self.bars: Sequence[tuple[str, float]] = ()
         self._rows: list[QFrame] = []
         self._column = column(spacing=8, margins=(0, 4, 0, 0))
@@ -34,6 +36,7 @@ class Bars(QFrame):
         self._rows = [self._row(words, p) for words, p in bars]
         for new in self._rows:
             self._column.addWidget(new)
+        describe(self, (f"{words}: {written(p)}" for words, p in bars))
         self.setVisible(bool(bars))
 
     def _row(self, words: str, p: float) -> QFrame:
@@ -76,8 +79,7 @@ class LengthChart(QWidget):
 
     def show_plots(self, plots: Plots) -> None:
         self.plots = plots
-        spoken = (f"{series.title}: {'; '.join(_labels(series))}" for series in plots.series)
-        self.setAccessibleDescription(". ".join([f"Tokens: {'; '.join(map(str, plots.lengths))}", *spoken]))
+        describe(self, (_spoken(plots, series) for series in plots.series))
         self.update()
 
     def table(self) -> Table:
@@ -133,6 +135,12 @@ class LengthChart(QWidget):
 
     def _centre(self, painter: QPainter, x: float, top: float, text: str) -> None:
         painter.drawText(QRectF(x - self.width(), top, 2 * self.width(), self._theme.px(16)), Align.AlignCenter, text)
+
+
+def _spoken(plots: Plots, series: Series) -> str:
+    points = zip(plots.lengths, _labels(series), strict=True)
+    readings = (f"{'×' * plots.together}{figure} at {length:,} tokens" for length, figure in points)
+    return f"{series.title}: {', '.join(readings)}"
 
 
 def _labels(series: Series) -> list[str]:

@@ -7,10 +7,10 @@ from PySide6.QtGui import QFont, QFontMetrics, QKeyEvent, QMouseEvent, QPainter,
 from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.panels.attention.chart import Chart
 from tokenglass.ui.panels.attention.line import fitting
 from tokenglass.ui.panels.attention.scene import Scene, rough_share, share
 from tokenglass.ui.panels.attention.tokens import KEYS, TokenPicks, paint_chip, token_tip
+from tokenglass.ui.panels.chart import Chart, describe
 from tokenglass.ui.widgets.controls import CENTRE
 from tokenglass.ui.widgets.theme import Theme, TypeSize
 from tokenglass.ui.widgets.wording import counted
@@ -40,7 +40,7 @@ class Arcs(Chart):
 
     def show_scene(self, scene: Scene) -> None:
         self._scene, self._laid_out = scene, None
-        self.setAccessibleDescription(scene.spoken())
+        describe(self, scene.spoken())
         self.update()
 
     @property

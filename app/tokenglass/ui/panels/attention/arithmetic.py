@@ -5,8 +5,8 @@ from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.attention import Floats, Pair
-from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.scene import Scene, share
+from tokenglass.ui.panels.chart import ARROWS, Chart, describe
 from tokenglass.ui.widgets.controls import RIGHT
 from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import counted, signed
@@ -27,7 +27,8 @@ class Arithmetic(Chart):
 
     def show_pair(self, scene: Scene, pair: Pair) -> None:
         self._scene, self.pair = scene, pair
-        self.setAccessibleDescription("; ".join(f"{name}: {how}: {figure}" for name, how, figure in self.steps()))
+        vectors = (f"{name}, {meaning}: {_opening(vector)}" for name, meaning, vector in self._vectors())
+        describe(self, [*map(": ".join, self.steps()), *vectors])
         self.update()
 
     def steps(self) -> list[tuple[str, str, str]]:
@@ -59,7 +60,7 @@ class Arithmetic(Chart):
                 rotated = self.pair is not None and self.pair.rotated
                 turned = "" if name == "Value" else f"\n{_ROTATED if rotated else _UNROTATED}"
                 return f"{name}, number {at} of 0 to {len(vector) - 1}: {signed(vector[at], 4)}{turned}"
-        return "\n".join(f"{name}: {how}: {figure}" for name, how, figure in self.steps())
+        return "\n".join(map(": ".join, self.steps()))
 
     def _vectors(self) -> list[tuple[str, str, Floats]]:
         scene, pair = self._scene, self.pair
@@ -82,7 +83,7 @@ class Arithmetic(Chart):
         for index, (name, meaning, vector) in enumerate(self._vectors()):
             strip = self._strip(index)
             line = QRect(strip.left(), strip.top() - px(_LABEL_HEIGHT), strip.width(), px(_LABEL_HEIGHT))
-            first = f"{', '.join(map(signed, vector[:3]))}, …" if self.width() >= px(400) else ""
+            first = _opening(vector) if self.width() >= px(400) else ""
             self._paint_line(painter, line, name, meaning, first, bold=False)
             self._paint_vector(painter, strip, vector)
         top = self._strip(2).bottom() + px(8)
@@ -116,3 +117,7 @@ class Arithmetic(Chart):
             self.key_picked.emit(min(max(self.pair.key_position + step, 0), self._scene.query))
         else:
             super().keyPressEvent(event)
+
+
+def _opening(vector: Floats) -> str:
+    return f"{', '.join(map(signed, vector[:3]))}, …"

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.attention import leaders
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.scene import Scene, share
-from tokenglass.ui.widgets.controls import RIGHT
+from tokenglass.ui.panels.chart import ARROWS, Chart, describe
+from tokenglass.ui.widgets.controls import RIGHT, announce
 from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import counted
 
@@ -28,6 +28,9 @@ class Leader(NamedTuple):
     note: str
     weight: float
     target: int | tuple[int, int] | None
+
+    def __str__(self) -> str:
+        return f"{self.name}: {share(self.weight)}"
 
 
 class Leaders(Chart):
@@ -48,7 +51,7 @@ class Leaders(Chart):
         else:
             heads = scene.row.ranked_heads(scene.key)[:_MOST_ROWS]
             self._ranked = [Leader(f"layer {at}, head {head}", "", weight, (at, head)) for at, head, weight in heads]
-        self.setAccessibleDescription("; ".join(f"{row.name} {share(row.weight)}" for row in self._ranked[:5]))
+        describe(self, map(str, self._ranked))
         self.update()
 
     def rows(self) -> list[Leader]:
@@ -76,7 +79,7 @@ class Leaders(Chart):
         if row is None or row.target is None:
             return ""
         action = "rank the heads that look at it" if isinstance(row.target, int) else "see only this head"
-        return f"{row.name}: {share(row.weight)}\nClick to {action}."
+        return f"{row}\nClick to {action}."
 
     def paint(self, painter: QPainter) -> None:
         theme, px, scene = self.theme, self.theme.px, self._scene
@@ -106,6 +109,7 @@ class Leaders(Chart):
         rows = self.rows()
         if rows and (step := ARROWS.get(event.key(), (0, 0))[1]):
             self._cursor = 0 if self._cursor is None else (self._cursor + step) % len(rows)
+            announce(self, str(rows[self._cursor]))
             self.update()
         elif self._cursor is not None and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
             self._pick(rows[min(self._cursor, len(rows) - 1)])

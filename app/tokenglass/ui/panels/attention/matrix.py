@@ -1,18 +1,20 @@
 """The causal matrix of a short text: a row for each token that looks, a column for each that is looked at."""
 
+from collections.abc import Iterator
+
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QSizePolicy
 
-from tokenglass.insight.attention import Floats, select
+from tokenglass.insight.attention import Floats, leaders, select
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.panels.attention.shades import Shades
+from tokenglass.ui.panels.chart import ARROWS, Chart, describe
 from tokenglass.ui.widgets.controls import CENTRE, RIGHT
 from tokenglass.ui.widgets.theme import Theme
 
-_LABELS = 76
+_LABELS, _SPOKEN = 76, 3
 
 
 class MatrixChart(Chart):
@@ -30,7 +32,7 @@ class MatrixChart(Chart):
         self._scene, self.weights = scene, select(table, scene.layer, scene.head)
         self._first = int(scene.without_sink and len(self.weights) > 1)
         self.top = float(self.weights[:, self._first :].max())
-        self.setAccessibleDescription(self._describe(scene.query, scene.query if scene.key is None else scene.key))
+        describe(self, self._spoken(scene, self.weights))
         self.update()
 
     def minimumSizeHint(self) -> QSize:
@@ -123,6 +125,13 @@ class MatrixChart(Chart):
             (i for i in positions if self.cell_rect(0, i).left() <= point.x() <= self.cell_rect(0, i).right()), None
         )
         return None if query is None or key is None else (query, key)
+
+    def _spoken(self, scene: Scene, weights: Floats) -> Iterator[str]:
+        """The pair that is picked, and then each row's leaders."""
+        yield self._describe(scene.query, scene.query if scene.key is None else scene.key)
+        for query, row in enumerate(weights):
+            given = (f"{scene.name(key)} {share(row[key])}" for key in leaders(row[: query + 1], _SPOKEN))
+            yield f"{scene.name(query)} gives {', '.join(given)}"
 
     def _describe(self, query: int, key: int) -> str:
         scene = self._scene

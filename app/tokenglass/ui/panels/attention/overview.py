@@ -4,19 +4,19 @@ from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QSizePolicy
 
-from tokenglass.insight.attention import select
+from tokenglass.insight.attention import leaders, select
 from tokenglass.insight.heads import HeadScores
-from tokenglass.ui.panels.attention.chart import ARROWS, Chart
 from tokenglass.ui.panels.attention.habits import LABELS, paint_mark
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.panels.attention.shades import Shades
+from tokenglass.ui.panels.chart import ARROWS, Chart, describe
 from tokenglass.ui.widgets.controls import CENTRE, RIGHT
 from tokenglass.ui.widgets.theme import Theme
 
 Cell = tuple[int | None, int | None]
 """A layer and a head. None is the mean."""
 
-_TICK, _LEFT = 5, 64
+_TICK, _LEFT, _SPOKEN = 5, 64, 12
 
 
 class Overview(Chart):
@@ -41,7 +41,8 @@ class Overview(Chart):
         self._scene, self._scores, self._group = scene, scores, scene.row.group_size
         layers, heads, _ = scene.row.weights.shape
         self._layers, self._heads = [None, *range(layers)], [None, *range(heads)]
-        self.setAccessibleDescription(self._describe((scene.layer, scene.head)))
+        strongest = (divmod(index, heads) for index in leaders(scene.overview[:-1, :-1].ravel(), _SPOKEN))
+        describe(self, map(self._describe, [(scene.layer, scene.head), *strongest]))
         self.update()
 
     def sizeHint(self) -> QSize:
@@ -129,7 +130,7 @@ class Overview(Chart):
         heads = "mean of all heads" if head is None else f"head {head}"
         if self._scores and layer is not None and head is not None and (habit := self._scores.habit(layer, head)):
             heads += f" ({LABELS[habit].noun})"
-        return f"{layers}, {heads}\ngives {scene.name(key)} {share(float(select(scene.overview, *cell)))}"
+        return f"{layers}, {heads} gives {scene.name(key)} {share(float(select(scene.overview, *cell)))}"
 
 
 def _span(index: int | None, count: int, start: int, end: int, gap: int, group: int = 1) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """One token's attention as the user has chosen to see it. Every view of the panel paints from this."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,8 @@ import numpy as np
 from tokenglass.insight.attention import Floats, Row, leaders, select
 from tokenglass.ui.panels.subject import Subject
 from tokenglass.ui.widgets.wording import counted, percent, quoted
+
+_SPOKEN = 24
 
 
 @dataclass(frozen=True)
@@ -122,8 +125,11 @@ class Scene:
             who = "In every layer" if self.layer is None else "In this layer"
         return f"{who} a sliding window hides all but the last {counted(self.query + 1 - max(starts), 'token')}."
 
-    def spoken(self) -> str:
-        return "; ".join(f"{self.name(key)} {share(self.weights[key])}" for key in leaders(self.weights, 5))
+    def spoken(self) -> Iterator[str]:
+        """The finding, and then the tokens that get most."""
+        yield self.finding()
+        for key in leaders(self.weights, _SPOKEN):
+            yield f"{self.name(key)} at position {key:,}: {share(self.weights[key])}"
 
 
 def rough_share(weight: float | np.floating) -> str:

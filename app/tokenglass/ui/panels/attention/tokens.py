@@ -3,9 +3,9 @@
 from PySide6.QtCore import QObject, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen
 
-from tokenglass.ui.panels.attention.chart import ARROWS
 from tokenglass.ui.panels.attention.scene import Scene, share
 from tokenglass.ui.panels.attention.shades import Shades
+from tokenglass.ui.panels.chart import ARROWS
 from tokenglass.ui.widgets.theme import Theme
 
 KEYS = "Arrow keys pick a token; Enter looks from it"

@@ -1,12 +1,15 @@
 """A vector as thin bars, one for each of its numbers."""
 
+from itertools import chain
+
 import numpy as np
 from PySide6.QtCore import QEvent, QRectF, QSize, Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.insight.embeddings import Vectors
-from tokenglass.ui.widgets.controls import RIGHT
+from tokenglass.ui.panels.chart import describe
+from tokenglass.ui.widgets.controls import RIGHT, announce
 from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import signed
 
@@ -32,13 +35,15 @@ class VectorBars(QWidget):
     def show_vector(self, vector: Vectors) -> None:
         self.vector = vector
         self._point_at(None)
+        numbers = (self._reading(dimension) for dimension in range(len(vector)))
+        describe(self, chain([f"{len(vector):,} numbers. {self._range}"], numbers))
 
     @property
     def caption(self) -> str:
         if self.current is not None:
-            return f"Dimension {self.current:,} is {signed(self.vector[self.current], 4)}"
+            return self._reading(self.current)
         if self._most_rows > 1:
-            return f"From {signed(self.vector.min(), 3)} to {signed(self.vector.max(), 3)}"
+            return self._range
         return f"[{', '.join(signed(value, 3) for value in self.vector[:6])}, …]"
 
     def sizeHint(self) -> QSize:
@@ -49,6 +54,13 @@ class VectorBars(QWidget):
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._theme.px(200), self._theme.px(_CAPTION + _ROW // 2))
+
+    @property
+    def _range(self) -> str:
+        return f"From {signed(self.vector.min(), 3)} to {signed(self.vector.max(), 3)}"
+
+    def _reading(self, dimension: int) -> str:
+        return f"Dimension {dimension:,} is {signed(self.vector[dimension], 4)}"
 
     @property
     def _rows(self) -> int:
@@ -65,7 +77,6 @@ class VectorBars(QWidget):
 
     def _point_at(self, index: int | None) -> None:
         self.current = None if index is None else min(max(index, 0), len(self.vector) - 1)
-        self.setAccessibleDescription(self.caption)
         self.update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -88,6 +99,7 @@ class VectorBars(QWidget):
         moves |= {keys.Key_Home: -len(self.vector), keys.Key_End: len(self.vector)}
         if event.key() in moves:
             self._point_at((self.current or 0) + moves[event.key()])
+            announce(self, self.caption)
         else:
             super().keyPressEvent(event)
 
@@ -105,10 +117,8 @@ class VectorBars(QWidget):
                 painter.fillRect(QRectF(left, (row + 0.5) * height, self.width(), 1), theme.colour("border"))
                 if left:
                     painter.setPen(theme.colour("muted"))
-                    right = RIGHT
-                    painter.drawText(
-                        QRectF(0, row * height, left - theme.px(6), height), right, str(row * self._across)
-                    )
+                    gutter = QRectF(0, row * height, left - theme.px(6), height)
+                    painter.drawText(gutter, RIGHT, str(row * self._across))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if self.current is not None:
                 top = self.current // self._across * height

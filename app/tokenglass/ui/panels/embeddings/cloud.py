@@ -12,14 +12,16 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.insight.projection import Point, WordMap
 from tokenglass.insight.vocabulary import abridged
+from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.panels.embeddings.labels import Pixels, place_labels
 from tokenglass.ui.panels.figure.drawing import Drawing
 from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import signed
 
 _START = (0.45, 0.3)
 _KEY_TURN, _DRAG_TURN, _ZOOM_STEP = 0.08, 0.008, 1.2
 _MIN_ZOOM, _MAX_ZOOM = 0.5, 16.0
-_SHADES, _DESCRIBED = 5, 30
+_SHADES, _ALL_NAMED = 5, 30
 _CROWD = 120  # With more points than this, dots are small and labels stay close to them.
 _FLOOR_LINES = np.array([[(t, -1), (t, 1), (-1, t), (1, t)] for t in np.linspace(-1, 1, 7)]).reshape(-1, 2)
 
@@ -50,7 +52,9 @@ class Cloud(QWidget):
         self._reach = (1.0, 1.0)
         self._screen = np.zeros((0, 2))
         self.label_boxes: dict[int, QRect] = {}
-        self.setAccessibleName("A map of the words in three dimensions")
+        self.setAccessibleName(
+            "A map of words in three dimensions. Arrow keys turn it, plus and minus zoom, Home resets"
+        )
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setCursor(Qt.CursorShape.OpenHandCursor)
@@ -68,8 +72,8 @@ class Cloud(QWidget):
         self._reach = max(float(radii.max()), 0.1), max(float(heights.max()), 0.1)
         self._kinds = [self._kind(index) for index in range(len(self._points))]
         self._screen = np.zeros((0, 2))
-        names = ", ".join(map(point_name, self._points[:_DESCRIBED]))
-        self.setAccessibleDescription(f"Arrow keys turn it, plus and minus zoom, Home resets. It shows {names}.")
+        placed = zip(self._points, word_map.places.tolist(), strict=True)
+        describe(self, (f"{point_name(point)} at {', '.join(map(signed, place))}" for point, place in placed))
         self._forget_drawings()
 
     def reset_view(self) -> None:
@@ -198,7 +202,7 @@ class Cloud(QWidget):
     def _paint_labels(self, painter: QPainter, dots: Pixels, size: QSize, *, copied: bool) -> dict[int, QRect]:
         height, px = self._theme.px(16), self._theme.px
         first = [index for index in (self._marked, self._hovered) if index is not None]
-        if self._points[-1].near is not None or len(dots) <= _DESCRIBED:
+        if self._points[-1].near is not None or len(dots) <= _ALL_NAMED:
             first += [index for index, point in enumerate(self._points) if point.near is None]
         room, roam = (size.width() - 2, size.height() - 2), len(dots) <= _CROWD
         spots = place_labels(dots, self._widths, first, size=room, height=height, radius=px(4), roam=roam)

@@ -8,7 +8,8 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from tokenglass.ui.widgets.controls import LEFT, RIGHT
+from tokenglass.ui.panels.chart import describe
+from tokenglass.ui.widgets.controls import LEFT, RIGHT, announce
 from tokenglass.ui.widgets.theme import Theme
 
 DASHED = (2, 2)
@@ -73,6 +74,7 @@ class DepthChart(QWidget):
         self.plots, self._layers = plots, layers
         self.updateGeometry()
         self._point_at(place)
+        describe(self, [*(plot.title for plot in plots), *map(self._spoken, range(len(layers)))])
 
     def minimumSizeHint(self) -> QSize:
         heights = (_LEAST_PLOT + _LINE * len(plot.series) * plot.named for plot in self.plots)
@@ -109,7 +111,7 @@ class DepthChart(QWidget):
             painter.drawText(line, LEFT, text)
             line.setLeft(line.left() + painter.fontMetrics().horizontalAdvance(text) + px(10))
 
-        write(f"{self._where()}:", "muted")
+        write(f"{self._where(self.place)}:", "muted")
         if plot.named:
             return self._paint_legend(painter, plot, line.top())
         for series in plot.series:
@@ -212,18 +214,17 @@ class DepthChart(QWidget):
         left, right = self._theme.px(_AXIS + 8), self.width() - self._theme.px(10)
         return left + (right - left) * place / max(len(self._layers) - 1, 1)
 
-    def _where(self) -> str:
-        layer = self._layers[self.place]
+    def _where(self, place: int) -> str:
+        layer = self._layers[place]
         return "At the input" if layer < 0 else f"Layer {layer}"
+
+    def _spoken(self, place: int) -> str:
+        readings = (", ".join(f"{s.name} {plot.write(s.values[place])}" for s in plot.series) for plot in self.plots)
+        return f"{self._where(place)}: {'; '.join(readings)}"
 
     def _point_at(self, place: int) -> None:
         if self.plots:
             self.place = min(max(place, 0), len(self._layers) - 1)
-            readings = (
-                f"{plot.title}: " + ", ".join(f"{s.name} {plot.write(s.values[self.place])}" for s in plot.series)
-                for plot in self.plots
-            )
-            self.setAccessibleDescription(". ".join([self._where(), *readings]))
             self.update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -239,7 +240,8 @@ class DepthChart(QWidget):
             Qt.Key.Key_Home: 0,
             Qt.Key.Key_End: len(self._layers),
         }
-        if event.key() in places:
+        if self.plots and event.key() in places:
             self._point_at(places[event.key()])
+            announce(self, self._spoken(self.place))
         else:
             super().keyPressEvent(event)

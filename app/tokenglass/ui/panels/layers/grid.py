@@ -5,8 +5,9 @@ from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEv
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from tokenglass.text.pieces import piece_label
+from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.panels.layers.step import Step
-from tokenglass.ui.widgets.controls import LEFT, RIGHT, plain_tooltip
+from tokenglass.ui.widgets.controls import LEFT, RIGHT, announce, plain_tooltip
 from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import percent
 
@@ -34,7 +35,7 @@ class PredictionGrid(QWidget):
         layers = len(step.traced.predictions.top)
         self.layer = self.layer if layers == self._layers else layers - 1
         self._step, self._layers = step, layers
-        self.setAccessibleDescription(self.spoken(self.layer))
+        describe(self, map(self.spoken, reversed(range(layers))))
         self.updateGeometry()
         self.update()
 
@@ -43,7 +44,7 @@ class PredictionGrid(QWidget):
         step, seen = self._step, self._step.traced.predictions
         top = ", ".join(f"{step.name(token)} {percent(p)}" for token, p in _guesses(step, layer))
         followed = f"{step.name(seen.followed)} has rank {seen.rank[layer]:,}, at {percent(seen.p[layer])}."
-        return f"After layer {layer}: {top or 'its guesses are hidden'}.\n{followed}"
+        return f"After layer {layer}: {top or 'its guesses are hidden'}. {followed}"
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._theme.px(240), self._theme.px(_TITLES + _LEAST_ROW * self._layers))
@@ -122,7 +123,7 @@ class PredictionGrid(QWidget):
 
     def _go_to(self, layer: int) -> None:
         self.layer = min(max(layer, 0), self._layers - 1)
-        self.setAccessibleDescription(self.spoken(self.layer))
+        announce(self, self.spoken(self.layer))
         self.moved.emit(int(self._row(self.layer).center().y()))
         self.update()
 

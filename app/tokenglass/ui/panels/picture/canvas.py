@@ -1,6 +1,7 @@
 """The widget that shows the boards, and lets the mouse and the keyboard move about on them."""
 
 import math
+from collections.abc import Iterator
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import (
@@ -18,6 +19,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QSizePolicy, QToolTip, QWidget
 
+from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.panels.figure.drawing import Drawing
 from tokenglass.ui.panels.picture.camera import Camera
 from tokenglass.ui.panels.picture.light import Light
@@ -27,6 +29,7 @@ from tokenglass.ui.widgets.controls import announce, plain_tooltip
 from tokenglass.ui.widgets.theme import Theme
 
 ZOOM_STEP = 1.3
+_KEYS = "Arrows pick a part, Enter zooms in, Backspace zooms out, O opens its panel and Space switches it off."
 _Key = Qt.Key
 _ARROWS: dict[int, tuple[int, int]] = {
     _Key.Key_Left: (-1, 0),
@@ -84,6 +87,7 @@ class Canvas(QWidget):
             self._pick = None
         if glide or not (self.camera.free or self.camera.moving):
             self.fit(glide=glide)
+        describe(self, self._spoken())
         self.update()
 
     def framed(self) -> range:
@@ -95,6 +99,7 @@ class Canvas(QWidget):
 
     def pick(self, name: str, board: int | None = None) -> None:
         self._pick = self.current if board is None else board, name
+        describe(self, self._spoken())
         self.update()
         self.picked.emit()
 
@@ -211,6 +216,12 @@ class Canvas(QWidget):
         else:
             super().keyPressEvent(event)
 
+    def _spoken(self) -> Iterator[str]:
+        """The picked part, and then the current board."""
+        for board in self.boards[self.current :][:1]:
+            yield f"{self.part or f'{board.title}.'} {_KEYS}"
+            yield from map(str, sorted(board.parts, key=_fineness))
+
     def _repaint_soon(self) -> None:
         self.update()
 
@@ -257,6 +268,11 @@ class Canvas(QWidget):
         # On a dense screen, smoothing four times the pixels would halve the frame rate and hardly show.
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.devicePixelRatioF() < _DENSE)
         painter.drawImage(QRectF(corner(index), QSizeF(image.size()) / density), image)
+
+
+def _fineness(part: Part) -> int:
+    """Layers are many, and heads are hundreds, so they are spoken after the rest."""
+    return 0 if part.inside is None else 1 if part.inside.head is None else 2
 
 
 def _distance(start: QRectF, end: QRectF, x: int, y: int) -> float:

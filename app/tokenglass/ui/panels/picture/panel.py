@@ -1,10 +1,10 @@
-"""The Model panel. It keeps where the picture is opened up, asks for its numbers, and acts on the picked part."""
+"""The Model panel. It keeps where the picture is opened up, and acts on the picked part."""
 
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QPointF, QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtCore import QPointF, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QScrollArea, QSizePolicy
 
@@ -16,14 +16,14 @@ from tokenglass.ui.panels.picture.canvas import ZOOM_STEP, Canvas
 from tokenglass.ui.panels.picture.details import ABOUT, Details
 from tokenglass.ui.panels.picture.scene import draw_boards
 from tokenglass.ui.panels.picture.sketch import Part, Sketch
-from tokenglass.ui.panels.picture.snapshot import Place, Request, Snapshot, Zoom, take
+from tokenglass.ui.panels.picture.snapshot import Place, Snapshot, Zoom
+from tokenglass.ui.panels.picture.source import EXAMPLE, PictureSource
 from tokenglass.ui.panels.saving import SaveButton, Table
-from tokenglass.ui.panels.subject import Inquiry, Subject, SubjectBar
+from tokenglass.ui.panels.subject import SubjectBar
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ToolButton, announce, column, frame, row, styled
 from tokenglass.ui.widgets.sub_tabs import SubTabs
 
-EXAMPLE = "The cat sat on the"
 _TABS = {
     "Whole": "From the tokens to the next token, and round again",
     "Layer": "Attention and the feed-forward part each read the stream and add to it",
@@ -32,8 +32,6 @@ _TABS = {
 }
 _PLAY_SECONDS = 5
 _ROOMY = 450  # In a shorter panel, the caption gives its room to the picture.
-_REST = 8  # A reply at full speed gets this many times as long as the last look took, before the next.
-_KEYS = "Arrows pick a part, Enter zooms in, Backspace zooms out, O opens its panel and Space switches it off."
 
 
 class PicturePanel(Panel):
@@ -53,7 +51,7 @@ class PicturePanel(Panel):
         )
         self.widen = ToolButton(theme, "Widen the picture, or narrow it again", icon="fill")
         super().__init__(theme, "Model", "The transformer at work.", self.widen, self.save)
-        self._workspace, self._inquiry = workspace, Inquiry[Snapshot](workspace)
+        self._workspace = workspace
         self.place = Place()
         self.shot: Snapshot | None = None
         """What is on screen."""
@@ -68,7 +66,7 @@ class PicturePanel(Panel):
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroll.setWidget(frame(column(self.bar, self._tools, self.canvas, self.empty, spacing=4), "surface"))
         self.set_body(column(self._scroll, self.details, spacing=4, margins=MARGINS))
-        self._resting = QTimer(self, singleShot=True)
+        self._source = PictureSource(workspace, self.bar)
         self._connect()
 
     def show_whole(self) -> None:
@@ -100,22 +98,8 @@ class PicturePanel(Panel):
             return
         with QSignalBlocker(self.tabs):
             self.tabs.choose(self.place.zoom)
-        request, query, shot = self._request(), self._inquiry.model_query, None
-        if (
-            request
-            and self._resting.isActive()
-            and self._hurried(request.subject)
-            and self.shot
-            and self.shot.asked == self.place
-        ):
-            return
-        if request:
-            # Two replies can have the same tokens and another draw. A running one has a new record at every token.
-            detail = request.place, request.altered, None if request.subject.why == "newest" else request.record
-            shown = self._inquiry.get(request.subject, detail, partial(take, request, self.shot))
-            shot = shown[1] if shown else None
-        else:
-            self._inquiry.forget()
+        request, query = self._source.request(self.place), self._source.query
+        shot = self._source.snapshot(request, self.shot)
         if shot is not self.shot:
             self._show(shot)
         example = "an example" * bool(shot and shot.subject.typed and not self.bar.box.text())
@@ -135,8 +119,8 @@ class PicturePanel(Panel):
     def hideEvent(self, event: QHideEvent) -> None:
         super().hideEvent(event)
         self.canvas.light.stop()
-        if self._inquiry.model_query.pending:
-            self._inquiry.forget()
+        if self._source.query.pending:
+            self._source.forget()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -151,15 +135,7 @@ class PicturePanel(Panel):
 
     def _connect(self) -> None:
         workspace, details = self._workspace, self.details
-        session, query = workspace.session, self._inquiry.model_query
-        for signal in (
-            self.bar.changed,
-            query.changed,
-            session.model_changed,
-            session.run_changed,
-            self._resting.timeout,
-        ):
-            signal.connect(self.invalidate)
+        self._source.changed.connect(self.invalidate)
         workspace.host.leaving.connect(self._forget)
         self.theme.changed.connect(self._forget_drawing)
         self.tabs.changed.connect(lambda index: self._go(zoom=Zoom(index)))
@@ -183,28 +159,6 @@ class PicturePanel(Panel):
         for key, action in keys.items():
             QShortcut(key, self.canvas, context=Qt.ShortcutContext.WidgetShortcut).activated.connect(action)
 
-    def _request(self) -> Request | None:
-        """A part that is switched off is off in the picture too, so that its effect shows at once."""
-        subject, session = self.bar.subject() or self._example(), self._workspace.session
-        if subject is None:
-            return None
-        if subject.typed:  # A typed sentence asks what follows its token, where the chat asks how its token came about.
-            subject = replace(subject, position=subject.position + 1)
-        changes = session.changes
-        if changes and changes != subject.changes and session.conversation is session.own_chat and not session.run:
-            return Request(replace(subject, changes=changes), self.place, altered=not subject.changes)
-        focus = self._workspace.selection.focus
-        return Request(
-            subject, self.place, focus.reply.record_at(subject.position) if focus and not subject.typed else None
-        )
-
-    def _example(self) -> Subject | None:
-        model = self._workspace.host.model
-        if model is None or self.bar.problem or self._workspace.session.run:
-            return None
-        ids = tuple(model.tokenizer.encode_raw(EXAMPLE))
-        return Subject(ids, model.tokenizer.pieces(ids), len(ids) - 1, True, model.info, len(ids)) if ids else None
-
     def _show(self, shot: Snapshot | None) -> None:
         before, self.shot = self.shot, shot
         same = before and shot and before.step is shot.step and before.record == shot.record
@@ -216,14 +170,9 @@ class PicturePanel(Panel):
             pill.setText(name)
         if before and before.asked.zoom != shot.asked.zoom and self.canvas.hasFocus():
             announce(self.canvas, self.canvas.boards[self.canvas.current].title)
-        if self._hurried(shot.subject):
-            self._resting.start(round(1000 * _REST * shot.seconds))
-        elif shot.subject.why in ("paused", "newest") and not (before and before.position == shot.position):
+        moved_on = shot.subject.why in ("paused", "newest") and not (before and before.position == shot.position)
+        if moved_on and not self._source.hurried(shot.subject):
             self.canvas.light.play(0.85 * SLOW_SECONDS)
-
-    def _hurried(self, subject: Subject) -> bool:
-        """Whether it is the newest token of a reply at full speed."""
-        return subject.why == "newest" and not self._workspace.session.pace.slow
 
     def _draw(self, whole: Sketch | None = None) -> None:
         if shot := self.shot:
@@ -233,11 +182,10 @@ class PicturePanel(Panel):
 
     def _show_details(self) -> None:
         if shot := self.shot:
-            part, board = self.canvas.part, self.canvas.boards[self.canvas.current]
+            part = self.canvas.part
             late = shot.asked.zoom == Zoom.FEED_FORWARD and is_late(shot.step.architecture, shot.layer)
             self.details.show_part(part, shot.asked.zoom, self._workspace.session.changes, late=late)
             self.details.setVisible(bool(part or late) or self.height() >= self.theme.px(_ROOMY))
-            self.canvas.setAccessibleDescription(f"{part or board.title}{'.' * (part is None)} {_KEYS}")
 
     def _show_reason(self, reason: str, *, failed: bool) -> None:
         model = self._workspace.host.model

@@ -8,9 +8,11 @@ from PySide6.QtWidgets import QWidget
 
 from tokenglass.insight.merges import MergeTrace
 from tokenglass.text.pieces import piece_label
+from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.panels.tokenizer.tiles import Look, Tile, paint_tile
 from tokenglass.ui.widgets.controls import RIGHT
 from tokenglass.ui.widgets.theme import Theme
+from tokenglass.ui.widgets.wording import counted
 
 _GUTTER, _WIDEST_CELL = 56, 40
 _LOW_ROW, _TALL_ROW = 19, 28
@@ -44,7 +46,8 @@ class Ladder(QWidget):
 
     def show_step(self, step: int) -> None:
         self.step = step
-        self.setAccessibleDescription(", ".join(self._labels[step]))
+        rows = (f"After {counted(count, 'merge')}: {', '.join(self._labels[count])}" for count in range(step, -1, -1))
+        describe(self, rows)
         self.update()
 
     def figure_height(self) -> int:

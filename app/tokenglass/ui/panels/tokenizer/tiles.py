@@ -1,21 +1,19 @@
 """Pieces of text as tiles that flow like the text itself."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent, QPen, QResizeEvent
-from PySide6.QtWidgets import QAbstractScrollArea
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QFontMetrics, QPainter, QPen, QResizeEvent
 
 from tokenglass.insight.vocabulary import Token
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.widgets.controls import steady_scroll_bar, styled
+from tokenglass.ui.panels.chart import describe
+from tokenglass.ui.panels.token_rows import TokenRows
 from tokenglass.ui.widgets.theme import Theme
 
 Look = Literal["plain", "special", "new", "later"]
 LEGEND = "· is a space, ↵ a new line, and \\xF0 a byte that is only part of a character."
-_DESCRIBED = 100
 
 
 class Tile(NamedTuple):
@@ -53,34 +51,21 @@ def paint_tile(painter: QPainter, theme: Theme, rect: QRect, tile: Tile) -> None
     painter.drawText(inside, middle | Qt.AlignmentFlag.AlignRight, tile.number)
 
 
-class TileField(QAbstractScrollArea):
-    """A text's tokens, drawn as tiles. Only the rows in view are painted."""
+class TileField(TokenRows):
+    """A text's tokens, drawn as tiles."""
 
     def __init__(self, theme: Theme, name: str) -> None:
-        super().__init__()
-        styled(self, "bare")
-        steady_scroll_bar(self)
-        self.setAccessibleName(name)
-        self.viewport().setAutoFillBackground(False)
-        self._theme = theme
+        super().__init__(theme, name)
         self.tiles: Sequence[Tile] = ()
-        self._places: list[tuple[int, int, int]] = []  # Row, left edge and width.
         theme.changed.connect(self._flow)
 
     def show_tiles(self, tiles: Sequence[Tile]) -> None:
         self.tiles = tiles
-        self.setAccessibleDescription(", ".join(f"{tile.text} {tile.number}".strip() for tile in tiles[:_DESCRIBED]))
+        describe(self, (f"{tile.text}, ID {tile.number}" if tile.number else tile.text for tile in tiles))
         self._flow()
 
-    def minimumSizeHint(self) -> QSize:
-        return QSize(self._theme.px(120), self._pitch)
-
-    @property
-    def _pitch(self) -> int:
-        return self._theme.px(24)
-
     def _flow(self) -> None:
-        theme, room = self._theme, self.viewport().width()
+        theme, room = self.theme, self.viewport().width()
         mono, small = QFontMetrics(theme.font("small", mono=True)), QFontMetrics(theme.font("small"))
         widths = {
             tile: mono.horizontalAdvance(tile.text)
@@ -92,7 +77,7 @@ class TileField(QAbstractScrollArea):
             if not (tile.joined and words):
                 words.append([])
             words[-1].append(min(widths[tile], room))
-        self._places = []
+        self.places = []
         row = left = 0
         gap = theme.px(4 if len(words) == len(self.tiles) else 9)
         seam = theme.px(2)
@@ -102,24 +87,13 @@ class TileField(QAbstractScrollArea):
             for width in word:
                 if left and left + width > room:
                     row, left = row + 1, 0
-                self._places.append((row, left, width))
+                self.places.append((row, left, width))
                 left += width + seam
             left += gap - seam
-        bar = self.verticalScrollBar()
-        bar.setRange(0, max((row + 1) * self._pitch - self.viewport().height(), 0))
-        bar.setPageStep(self.viewport().height())
-        bar.setSingleStep(self._pitch)
-        self.viewport().update()
+        self.fit_scroll_bar()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._flow()
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        top, pitch = self.verticalScrollBar().value(), self._pitch
-        rows = top // pitch, (top + self.viewport().height()) // pitch + 1
-        with QPainter(self.viewport()) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for index in range(*(bisect_left(self._places, (row,)) for row in rows)):
-                row, left, width = self._places[index]
-                rect = QRect(left, row * pitch - top + 1, width, pitch - self._theme.px(4))
-                paint_tile(painter, self._theme, rect, self.tiles[index])
+    def paint_token(self, painter: QPainter, index: int) -> None:
+        paint_tile(painter, self.theme, self.token_rect(index), self.tiles[index])

@@ -13,7 +13,7 @@ from tokenglass.insight.scoring import log_softmax
 from tokenglass.model.access import ModelAccess
 from tokenglass.model.changes import Changes
 from tokenglass.text.pieces import piece_label
-from tokenglass.ui.panels.attention.chart import Chart
+from tokenglass.ui.panels.chart import Chart, describe
 from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
@@ -50,7 +50,7 @@ class BeforeAfter(QWidget):
         super().__init__()
         self._session = session = workspace.session
         self.query = ModelQuery[list[Shift]](session)
-        self.chart, self.status = _Bars(workspace.theme), label(look="small", wrap=True)
+        self.chart, self.status = ShiftBars(workspace.theme), label(look="small", wrap=True)
         self.setLayout(column(self.chart, self.status, spacing=2))
         self.query.changed.connect(self.changed)
         session.model_changed.connect(self.changed)
@@ -69,7 +69,7 @@ class BeforeAfter(QWidget):
         self.show()
 
 
-class _Bars(Chart):
+class ShiftBars(Chart):
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "The odds before and after the change")
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -77,7 +77,7 @@ class _Bars(Chart):
 
     def show_shifts(self, rows: list[Shift]) -> None:
         self.shifts = rows
-        self.setAccessibleDescription("; ".join(map(_spoken, rows)))
+        describe(self, map(_spoken, rows))
         self.update()
 
     def sizeHint(self) -> QSize:

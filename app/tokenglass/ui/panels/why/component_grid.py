@@ -1,17 +1,19 @@
 """Every head, feed-forward part and layer as one square, coloured by its share of a logit."""
 
+from heapq import nlargest
+
 from PySide6.QtCore import QPoint, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QSizePolicy
 
 from tokenglass.insight.contributions import Contributions
 from tokenglass.model.changes import Component, Part
-from tokenglass.ui.panels.attention.chart import ARROWS, Chart
+from tokenglass.ui.panels.chart import ARROWS, Chart, describe
 from tokenglass.ui.widgets.controls import CENTRE, RIGHT
 from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import with_sign
 
-_TALLEST = 380
+_TALLEST, _SPOKEN = 380, 12
 _TICK, _LABELS, _TOP, _WIDE_ROW, _GAP = 5, 84, 16, 14, 3
 
 
@@ -32,7 +34,8 @@ class ComponentGrid(Chart):
         self._layers, heads = found.heads.shape
         self._parts = [*range(heads), "ff", None]
         self.setMaximumHeight(self.theme.px(_TALLEST))
-        self.setAccessibleDescription(self._describe(current))
+        largest = nlargest(_SPOKEN, self._components(), key=lambda component: abs(found.share(component)))
+        describe(self, map(self._describe, [current, *largest]))
         self.update()
 
     @property

@@ -1,4 +1,7 @@
-"""What the panel's painted charts have in common: a tooltip for each spot, and a ring when they have the keyboard."""
+"""What painted charts have in common: their figures for a screen reader, tooltips, and the keyboard's ring."""
+
+from collections.abc import Iterable
+from itertools import islice
 
 from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QHelpEvent, QPainter, QPaintEvent
@@ -13,6 +16,19 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Up: (0, -1),
     Qt.Key.Key_Down: (0, 1),
 }
+MOST_LINES = 100
+
+
+def describe(chart: QWidget, lines: Iterable[str]) -> None:
+    """Give a screen reader a chart's figures. Every painted chart calls this when they change.
+
+    Only the first `MOST_LINES` are drawn from `lines`, which keeps it cheap enough for a running reply. So what matters
+    most comes first.
+    """
+    said = list(islice(lines, MOST_LINES + 1))
+    if len(said) > MOST_LINES:
+        said[-1] = "The rest is left out."
+    chart.setAccessibleDescription("\n".join(said))
 
 
 class Chart(QWidget):
