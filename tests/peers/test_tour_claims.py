@@ -95,9 +95,9 @@ def test_rare_words_take_several_tokens_and_common_ones_one(take):
     assert pick(take("tokens", common), "words", "tokens") == ["5 words", "6 tokens"]  # With the full stop.
 
 
-def test_with_the_template_it_answers_and_without_it_goes_on_asking(take):
+def test_with_the_template_it_answers_and_without_it_goes_on_with_the_sentence(take):
     found = take("template")
-    assert pick(found, "token", "bare") == ["«The»", "«·Why»"] and found["p"] > 0.9
+    assert found["token"] == "«The»" and found["p"] > 0.9 and found["bare"].startswith("«'s ")
 
 
 def test_the_famous_sum_finds_queen_but_king_alone_is_nearer_to_it(take):

@@ -96,7 +96,7 @@ def test_the_sliders_preview_a_selected_token_and_deselecting_restores_them(sky)
     sampler.sliders["temperature"].setValue(100)
     sky.until(lambda: "Preview" in panel.note.text())
     assert sky.bars()[1].p_sampled == pytest.approx(SKY["next"][1][1], abs=2e-4)
-    assert "drawn with greedy" in panel.facts.text()
+    assert "bits · greedy" in panel.facts.text()
     sky.click(sampler.end_preview)
     assert sky.session.conversation.settings.sampling == Sampling(0)
     assert sampler.boxes["temperature"].value() == 0

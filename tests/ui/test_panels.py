@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 
+import ml_dtypes  # noqa: F401  It teaches NumPy the bfloat16 of the published weights.
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QImage
@@ -253,7 +254,7 @@ def test_the_pipeline_shows_the_tokens_value_at_each_stage(launch, fp32_folder, 
     ]
     assert values[5:] == [f"{record.chosen.logit:.2f}", "46.9%", "100% · 1 kept", "7042 → 20 50 61… → ·Paris"]
     app.click(stages[4])
-    assert (app.window.attention.isVisible(), app.window.next_token.isVisible()) == (True, False)
+    assert (app.window.picture.isVisible(), app.window.next_token.isVisible()) == (True, False)
 
 
 def test_slow_motion_walks_through_the_pipeline(app):

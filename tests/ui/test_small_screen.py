@@ -1,5 +1,6 @@
 """The window on a projector: 1280x800, at every zoom. These hold with any font."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
 from tokenglass.ui.shell.fitting import show_within_screen
@@ -41,6 +42,17 @@ def test_the_sidebar_and_two_panels_give_way_to_a_large_zoom_and_come_back(app):
     app.click(app.pane.header.sidebar)
     zoom(app, 1)
     assert all(part.isVisible() for part in parts)
+
+
+def test_any_panel_is_widened_for_a_projector_and_narrowed_again(app):
+    window, keys = app.window, Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
+    usual = window.next_token.width()
+    app.press(Qt.Key.Key_J, keys)
+    assert window.next_token.width() > 900 and not window.sidebar.isVisible()
+    window.show_view("Attention")
+    app.settle()
+    app.press(Qt.Key.Key_J, keys)
+    assert window.attention.width() == usual and window.sidebar.isVisible()
 
 
 def test_in_a_narrow_chat_the_context_loses_its_word_before_its_figures(app):

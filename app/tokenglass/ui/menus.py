@@ -98,6 +98,7 @@ def _view(menu: QMenu, window: WindowLayout) -> None:
     theme = window.workspace.theme
     _add(menu, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
     _add(menu, "Show or hide the &panels", window.toggle_panels, "Ctrl+J")
+    _add(menu, "&Widen or narrow the panels", window.toggle_wide, "Ctrl+Shift+J")
     for index in range(window.views.count()):
         _add(menu, window.views.tabText(index), partial(window.views.show_view, index), f"Ctrl+{index + 1}")
     single = menu.addMenu("Single pa&nels")

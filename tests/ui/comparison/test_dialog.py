@@ -73,7 +73,7 @@ def test_continuations_are_scored_token_by_token_and_saved(app, tmp_path):
     for column, case in zip(answered(app, tab), DEPTH["scores"], strict=True):
         expected = [math.exp(log_p) for log_p in case["log_p"][4:]]
         assert [line.p for line in column.lines] == pytest.approx(expected, abs=0.06)
-    assert tab.verdict.text().startswith("The model finds the first")
+    assert tab.verdict.text().startswith("The model finds «324 meters tall»")
     assert "not the same as true" in tab.details.text() and "longer texts" in tab.details.text()
 
     tab.first.selectAll()

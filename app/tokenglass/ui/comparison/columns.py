@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.widgets.controls import LEFT, RIGHT, fitted
 from tokenglass.ui.widgets.theme import Theme
 
-_ROW, _NAME, _PERCENT, _FIGURE, _GAP = 22, 112, 52, 84, 32
+_ROW, _NAME, _PERCENT, _FIGURE, _GAP = 22, 112, 56, 92, 32
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,13 @@ class TokenColumns(QWidget):
                 first_row = QRectF(side * (width + gap), 0, width, self._theme.px(_ROW))
                 self._paint_column(painter, column, first_row, QRectF(event.rect()))
 
+    @property
+    def _longest_name(self) -> int:
+        """The bars start after it, at the same place in both columns, so that they share a scale."""
+        metrics = QFontMetrics(self._theme.font("small", mono=True))
+        lines = (line for column in self.columns for line in column.lines)
+        return max(metrics.horizontalAdvance(line.name if line.token else line.name.split()[-1]) for line in lines)
+
     def _totals_row(self) -> int:
         """The totals are level with each other, whatever the lists' lengths."""
         return 2 + max((len(column.lines) for column in self.columns), default=0)
@@ -79,9 +86,10 @@ class TokenColumns(QWidget):
         painter.setPen(theme.colour("muted"))
         painter.drawText(place(1), LEFT, "token")
         self._paint_figures(painter, place(1), column.headings, "model")
+        names = min(self._longest_name, px(_NAME)) + px(8)
         for index, line in enumerate(column.lines, 2):
             if place(index).intersects(exposed):
-                self._paint_line(painter, line, place(index))
+                self._paint_line(painter, line, place(index), names)
         rule = place(self._totals_row())
         painter.fillRect(QRectF(rule.left(), rule.top() + px(4), rule.width(), 1), theme.colour("border"))
         for index, (name, figure) in enumerate(column.totals):
@@ -93,10 +101,10 @@ class TokenColumns(QWidget):
             painter.drawText(rect, LEFT, fitted(metrics, [name, name.partition(":")[0]], room))
             painter.drawText(rect, RIGHT, figure)
 
-    def _paint_line(self, painter: QPainter, line: Line, rect: QRectF) -> None:
+    def _paint_line(self, painter: QPainter, line: Line, rect: QRectF, names: float) -> None:
         theme, px = self._theme, self._theme.px
         room = rect.width() - px(_FIGURE + _PERCENT)
-        start = min(px(_NAME), room * 0.65)
+        start = min(names, room * 0.7)
         span = room - start
         track = QRectF(rect.left() + start, rect.center().y() - px(4), span, px(8))
         painter.setPen(Qt.PenStyle.NoPen)

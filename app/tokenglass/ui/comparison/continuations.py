@@ -14,7 +14,7 @@ from tokenglass.ui.panels.figure.origin import of_texts
 from tokenglass.ui.panels.saving import Table
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column, row
-from tokenglass.ui.widgets.wording import counted, percent, signed
+from tokenglass.ui.widgets.wording import counted, excerpt, percent, signed
 
 EXAMPLE = ("The Eiffel Tower is", "324 meters tall", "400 meters tall")
 _CAUTION = (
@@ -58,14 +58,16 @@ def _answer(start: str, first: str, second: str, access: ModelAccess) -> Answer:
         *_rows(second, other, tokenizer),
     ]
     origin = of_texts(access.model.info, {"Prompt": start, "First": first, "Second": second})
-    return Answer(_verdict(total(one) - total(other)), " ".join(filter(None, notes)), columns, table, origin)
+    return Answer(
+        _verdict(total(one) - total(other), first, second), " ".join(filter(None, notes)), columns, table, origin
+    )
 
 
-def _verdict(lead: float) -> str:
+def _verdict(lead: float, first: str, second: str) -> str:
     if abs(lead) < math.log(1.05):
         return "The model finds the two about equally likely."
-    ahead, behind = ("first", "second") if lead > 0 else ("second", "first")
-    return f"The model finds the {ahead} {magnitude(abs(lead))} times as likely as the {behind}."
+    ahead, behind = map(excerpt, (first, second) if lead > 0 else (second, first))
+    return f"The model finds {ahead} {magnitude(abs(lead))} times as likely as {behind}."
 
 
 def magnitude(log: float) -> str:

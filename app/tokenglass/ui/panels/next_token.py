@@ -17,12 +17,11 @@ from tokenglass.ui.state.odds import Explanation
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, button, column, frame, label, row, styled
-from tokenglass.ui.widgets.wording import LEAD_IN_TOKENS, ruled_out_texts, sampling_text, step_titles
+from tokenglass.ui.widgets.wording import FOCUS_REASONS, LEAD_IN_TOKENS, ruled_out_texts, sampling_text, step_titles
 
 DRAWS = 1000
 _EMPTY = "Send a message. For each token of the reply, you will see the candidates and how likely each one was."
 _LEGEND = {"model": "the model’s probability", "sampled": "the chance after the temperature and the cuts"}
-_WHY = {"selected": "selected", "newest": "newest token", "least certain": "least certain token", "paused": "paused"}
 
 
 class NextTokenPanel(Panel):
@@ -39,7 +38,7 @@ class NextTokenPanel(Panel):
             note=lambda: f"{self.facts.text()}. {self.note.text()}",
         )
         self.logits = ToolButton(theme, "Logits", tip="Show the raw scores that softmax turns into probabilities")
-        super().__init__(theme, "Next token", "The model gives odds; the sampler picks one.", self.logits, self.save)
+        super().__init__(theme, "Next token", "The model’s odds, and the draw.", self.logits, self.save)
         self._host, self._selection, self._source = host, selection, source
         self._draws: tuple[Focus, Sampling, Counter[int]] | None = None
         self._problem = workspace.problem
@@ -59,20 +58,12 @@ class NextTokenPanel(Panel):
         self.draw.setToolTip(f"Draw this token {DRAWS:,} times, and count how often each candidate comes up")
         self._overrule = frame(row(self.own_text, self.draw, margins=(0, 2, 0, 0)))
         self._top = frame(row(self.heading, self.why))
-        self.set_body(
-            column(
-                self._top,
-                self.chart,
-                self.empty,
-                self.schema,
-                self.facts,
-                self.note,
-                self._overrule,
-                spacing=2,
-                margins=MARGINS,
-            ),
-            scrolls=True,
-        )
+        parts = self._top, self.chart, self.empty, self.schema, self.facts, self.note, self._overrule
+        body = column(*parts, spacing=2, margins=MARGINS)
+        for filling in (self.chart, self.empty):
+            body.setStretchFactor(filling, 1)
+        body.addStretch()  # What a tall panel has left over goes last, so that the entropy stays under the bars.
+        self.set_body(body, scrolls=True)
 
         source.changed.connect(self.invalidate)
         self.logits.toggled.connect(self.invalidate)
@@ -98,7 +89,7 @@ class NextTokenPanel(Panel):
             return
         focus = explanation.focus
         self.heading.setText(*_headings(focus))
-        self.why.setText(_WHY[focus.why] + " · changed model" * bool(focus.changes))
+        self.why.setText(FOCUS_REASONS.get(focus.why, focus.why) + " · changed model" * bool(focus.changes))
         if odds is None:
             self.empty.setText(explanation.lack)
             return
@@ -164,7 +155,10 @@ def _provenance(explanation: Explanation) -> str:
     record = focus.reply.record_at(focus.position)
     if record is None:
         return "not drawn yet" if focus.why == "paused" else "a prompt token: given, not sampled"
-    return f"{'chosen by hand at' if record.forced else 'drawn with'} {sampling_text(record.odds.sampling)}"
+    sampling = record.odds.sampling
+    if record.forced:
+        return f"chosen by hand · {sampling_text(sampling)}"
+    return f"{'drawn with ' * bool(sampling.temperature)}{sampling_text(sampling)}"
 
 
 def _note(explanation: Explanation, odds: Odds, sliders: Sampling) -> str:

@@ -14,7 +14,7 @@ from tokenglass.ui.widgets.controls import LEFT, RIGHT, announce, fitted, plain_
 from tokenglass.ui.widgets.theme import Theme
 from tokenglass.ui.widgets.wording import counted, percent, quoted, signed
 
-_ROW = 20
+_ROW, _ROOMY_ROW = 20, 30
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ class OddsChart(QWidget):
     ) -> None:
         self._data, self._logits, self._pickable = (odds, chosen, draws), logits, pickable
         describe(self, map(self._spoken, self.all_rows()))
+        self.setMaximumHeight(self._theme.px(_ROOMY_ROW) * (len(self.all_rows()) + 1))
         self.update()
 
     def rows(self) -> list[Bar | CutLine]:
@@ -97,7 +98,7 @@ class OddsChart(QWidget):
 
     def row_rect(self, index: int) -> QRectF:
         """The column titles are row -1."""
-        height = self._theme.px(_ROW)
+        height = self._pitch
         return QRectF(0, (index + 1) * height, self.width(), height)
 
     def figure_height(self) -> int:
@@ -121,11 +122,18 @@ class OddsChart(QWidget):
                 else:
                     self._paint_cut(painter, row, self.row_rect(index))
 
+    @property
+    def _pitch(self) -> int:
+        """Rows spread out once all of them fit."""
+        return max(self.height() // (len(self.all_rows()) + 1), self._theme.px(_ROW))
+
     def _columns(self, rect: QRectF) -> dict[str, tuple[QRectF, str]]:
         inks = {"logit": "muted", "model": "model", "sampled": "sampled", "drawn": "sampled"}
         hidden = {"logit": not self._logits, "drawn": not (self._data and self._data[2])}
         titles = [title for title in inks if not hidden.get(title)]
-        width = self._theme.px(64 if self._data and self._data[0].ruled_out else 56)
+        width = self._theme.px(
+            64 if self.width() > self._theme.px(400) or (self._data and self._data[0].ruled_out) else 56
+        )
         left = rect.right() - self._theme.px(4) - width * len(titles)
         return {t: (QRectF(left + i * width, rect.top(), width, rect.height()), inks[t]) for i, t in enumerate(titles)}
 
@@ -139,15 +147,16 @@ class OddsChart(QWidget):
         numbers_left = next(iter(columns.values()))[0].left()
         start = min(px(136), numbers_left * 0.6)
         span = numbers_left - start
-        for value, ink, offset in ((bar.p_model, "model", -px(6)), (bar.p_sampled, "sampled", px(1))):
+        thick = rect.height() / 4
+        for value, ink, offset in ((bar.p_model, "model", -thick - px(1)), (bar.p_sampled, "sampled", px(1))):
             if value > 0:
                 painter.setBrush(theme.colour(ink))
                 painter.drawRoundedRect(
-                    QRectF(start, rect.center().y() + offset, max(value * span, 1), px(5)), 1.5, 1.5
+                    QRectF(start, rect.center().y() + offset, max(value * span, 1), thick), 1.5, 1.5
                 )
         if bar.draws is not None and self._data and self._data[2]:
             x = start + span * bar.draws / self._data[2].total()
-            painter.fillRect(QRectF(x - 1, rect.center().y() - px(1), 2, px(9)), theme.colour("text"))
+            painter.fillRect(QRectF(x - 1, rect.center().y() - px(1), 2, thick + px(4)), theme.colour("text"))
 
         font = theme.font("small", mono=bar.candidate is not None, bold=bar.chosen)
         font = QFont(font)
@@ -213,7 +222,7 @@ class OddsChart(QWidget):
             self.picked.emit(token.id)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._point_at(int(event.position().y()) // self._theme.px(_ROW) - 1)
+        self._point_at(int(event.position().y()) // self._pitch - 1)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.mouseMoveEvent(event)

@@ -64,6 +64,7 @@ def empty_state(text: str) -> QLabel:
     widget = label(text, "muted", wrap=True)
     widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
     widget.setMinimumHeight(1)
+    widget.setContentsMargins(24, 0, 24, 0)
     return widget
 
 

@@ -74,7 +74,7 @@ class SamplerPanel(Panel):
             selection.clear,
             tip="The sliders apply to the selected token and to branches from it (Esc)",
         )
-        sentence = "These settings reshape the odds before each draw."
+        sentence = "It reshapes the odds, and draws."
         super().__init__(theme, "Sampler", sentence, self.end_preview, self.more)
         self._session, self._selection, self._source = session, selection, source
         self.boxes = {name: self._box(name) for name in _SETTINGS}

@@ -19,7 +19,7 @@ from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import ElidedLabel, ToolButton, column, label, row
-from tokenglass.ui.widgets.wording import counted, step_titles
+from tokenglass.ui.widgets.wording import FOCUS_REASONS, counted, step_titles
 
 T = TypeVar("T")
 
@@ -27,7 +27,6 @@ T = TypeVar("T")
 _FOLLOW_MILLISECONDS = 1000
 _TYPING_MILLISECONDS = 300
 _UNASKED_TOKENS = 128  # About a second of reading.
-_WHY = {"newest": "newest token", "least certain": "least certain token", "paused": "paused"}
 
 
 @dataclass(frozen=True)
@@ -207,7 +206,7 @@ class SubjectBar(QWidget):
     def _show_title(self, subject: Subject | None, verb: str, remark: str) -> None:
         self.heading.setText(*(subject.titles(verb) if subject else [""]))
         self.heading.setVisible(subject is not None)
-        notes = (_WHY.get(subject.why), "changed model" * bool(subject.changes)) if subject else ()
+        notes = (FOCUS_REASONS.get(subject.why), "changed model" * bool(subject.changes)) if subject else ()
         self.why.setText(" · ".join(filter(None, (*notes, remark))))
         self.why.setVisible(bool(self.why.text()))
 

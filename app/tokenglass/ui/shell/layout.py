@@ -160,7 +160,9 @@ class WindowLayout(QMainWindow):
 
     def toggle_wide(self) -> None:
         """Give the panels all the width that the chat can spare, or their usual share again."""
-        if self.picture.width() > self.width() * _PANEL_SHARE and self.sidebar.isHidden():
+        if not (column := self.views.column()):
+            return
+        if column[0].width() > self.width() * _PANEL_SHARE and self.sidebar.isHidden():
             self.sidebar.setHidden(self.fitting.guided)
             self.fitting.refit()
             self.reset_widths()

@@ -59,13 +59,17 @@ class Views(QTabBar):
             if any(not dock.isHidden() and self._at_home(dock) for dock in self._views[0]):
                 self._switch(0)
 
+    def column(self) -> list[Panel]:
+        """The panels that are open beside the chat."""
+        return [dock for dock in self.docks if self._at_home(dock) and not dock.isHidden()]
+
     def set_width(self, width: int) -> None:
-        in_column = [dock for dock in self.docks if self._at_home(dock) and not dock.isHidden()]
+        in_column = self.column()
         self._window.resizeDocks(in_column, [width] * len(in_column), Qt.Orientation.Horizontal)
 
     def keep_share(self, before: int, now: int) -> None:
         """The window's width has changed, and the panels keep their share of it."""
-        if in_column := [dock for dock in self.docks if self._at_home(dock) and not dock.isHidden()]:
+        if in_column := self.column():
             # A drag is many small steps, whose roundings must not add up.
             if abs(in_column[0].width() - self._share * before) > 2:
                 self._share = in_column[0].width() / before

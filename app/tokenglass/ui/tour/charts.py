@@ -103,13 +103,14 @@ class LengthChart(QWidget):
                 self._plot(painter, QRectF(0, place * height, self.width(), height - line / 4), group)
             painter.setPen(self._theme.colour("muted"))
             for length in plots.lengths:
-                self._centre(painter, self._x(length), bottom - line / 4, f"{length:,}")
-            self._centre(painter, self.width() / 2, self.height() - line * 1.25, "tokens in the context")
+                self._centre(painter, self._x(length), bottom, f"{length:,}")
+            self._centre(painter, self.width() / 2, self.height() - line, "tokens in the context")
 
     def _plot(self, painter: QPainter, area: QRectF, group: Sequence[Series]) -> None:
         """A second series is the control. It is dashed, and only its end has a figure."""
         theme, line = self._theme, self._theme.px(16)
         floor, times = area.bottom(), "×" * self.plots.together
+        aside = theme.px(10) * self.plots.together  # Clear of a steep line.
         painter.setPen(theme.colour("border"))
         painter.drawLine(area.bottomLeft(), area.bottomRight())
         scale = (floor - area.top() - 2.25 * line) / (max(max(series.shown) for series in group) or 1)
@@ -127,7 +128,7 @@ class LengthChart(QWidget):
                 painter.drawEllipse(point, theme.px(2.75), theme.px(2.75))
             painter.setPen(theme.colour("muted" if place else "text"))
             for point, text in list(zip(points, _labels(series), strict=True))[-1 if place else 0 :]:
-                self._centre(painter, point.x(), point.y() - line * 1.25, times + text)
+                self._centre(painter, point.x() - aside, point.y() - line * 1.25, times + text)
 
     def _x(self, length: int) -> float:
         margin = self._theme.px(20)

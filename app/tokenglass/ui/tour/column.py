@@ -138,8 +138,8 @@ class LessonColumn(QFrame):
         self.chapter.setText(chapter.title)
         self.progress.setValue(index + 1)
         self.title.setText(lesson.title)
-        self.idea.setText(paragraphs(lesson.idea))
-        self.task.setText(paragraphs(lesson.task))
+        _write(self.idea, paragraphs(lesson.idea))
+        _write(self.task, paragraphs(lesson.task))
         self.task.setVisible(bool(lesson.task))
         self._try.setVisible(bool(lesson.task or lesson.buttons))
         self.footnote.setText(_RAW if lesson.raw else _UNSAVED)
@@ -160,6 +160,7 @@ class LessonColumn(QFrame):
             self.idea,
             self.save,
             self.again,
+            self.result,
             self.task,
             *self.buttons,
             self.back,
@@ -173,7 +174,7 @@ class LessonColumn(QFrame):
 
     def show_run(self, figures: Figures | None, status: str, *, failed: bool) -> None:
         lesson, plots = self._lessons[self._index][1], (figures or {}).get("plots")
-        self.result.setText("" if figures is None else lesson.told(figures))
+        _write(self.result, "" if figures is None else lesson.told(figures))
         self.result.setVisible(bool(self.result.text()))
         styled(self.status, "error" if failed else "muted").setText(status)
         self.status.setVisible(figures is None)
@@ -229,4 +230,11 @@ def _words() -> QLabel:
     words.setTextFormat(Qt.TextFormat.RichText)
     words.setMinimumWidth(1)
     follow_term_links(words)
+    _write(words, "")
     return words
+
+
+def _write(words: QLabel, html: str) -> None:
+    """Tab stops at the words only if they have a link to follow."""
+    words.setText(html)
+    words.setFocusPolicy(Qt.FocusPolicy.StrongFocus if "<a " in html else Qt.FocusPolicy.NoFocus)

@@ -75,8 +75,8 @@ class Cues:
     def layers(self, text: Text) -> None:
         self._window.layers.show_text(text)
 
-    def word(self, word: Text, first: Text, second: Text) -> None:
-        self._window.layers.show_word(word, first, second)
+    def word(self, word: Text, first: Text, second: Text, control: Text) -> None:
+        self._window.layers.show_word(word, first, second, control)
 
     def logits(self, shown: bool) -> None:
         self._window.next_token.logits.setChecked(shown)

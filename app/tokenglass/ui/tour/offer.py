@@ -14,7 +14,7 @@ class Offer(QFrame):
         styled(self, "notice")
         self._workspace = workspace
         self.take, self.decline = button("Take the tour", start, "primary"), button("No thanks", self._decline)
-        about = "Short lessons with live examples show how a transformer makes a reply."
+        about = "Short, live lessons show how a transformer writes."
         words = column(label("New to language models?", "heading"), label(about, "muted", wrap=True), spacing=2)
         self.setLayout(column(words, row(self.take, self.decline, STRETCH), spacing=12, margins=(16, 12, 16, 12)))
         workspace.host.changed.connect(self._refresh)

@@ -13,7 +13,10 @@ from tokenglass.model.loaded import ModelInfo
 from tokenglass.progress import counted as counted
 from tokenglass.text.pieces import piece_label, piece_text
 
-LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, (22, 14, 7, 0)
+FOCUS_REASONS = {"newest": "newest token", "least certain": "least certain token", "paused": "paused"}
+"""Why a panel explains a token that nobody selected."""
+
+LEAD_IN_TOKENS, _LEAD_IN_CHARACTERS = 6, (28, 14, 7, 0)
 _DEVICES = {"cpu": "CPU", "webgpu": "WebGPU", "cuda": "CUDA"}
 _REASONS = {
     "eos": "ended by the end token",
@@ -52,17 +55,31 @@ def quoted(piece: bytes) -> str:
     return f"«{piece_label(piece)}»"
 
 
+def excerpt(text: str, length: int = 40) -> str:
+    """In the quotation marks that the window gives a model's text."""
+    words = " ".join(text.split()) or repr(text)[1:-1]
+    return f"«{words[:length]}{'…' * (len(words) > length)}»"
+
+
+def quoted_text(pieces: Sequence[bytes]) -> str:
+    """Several tokens as running text, so with plain spaces."""
+    return f"«{_running(pieces)}»"
+
+
+def _running(pieces: Sequence[bytes]) -> str:
+    return "".join(c if c == " " else piece_label(c.encode()) for c in piece_text(b"".join(pieces)))
+
+
 def step_titles(pieces_before: Sequence[bytes], piece: bytes | None, verb: str) -> list[str]:
     """Such as "Choosing «Paris» after «…France is»", ever shorter. With no `piece` yet, it is a question."""
-    lead_in = piece_text(b"".join(pieces_before[-LEAD_IN_TOKENS:]))
-    before = "".join(c if c == " " else piece_label(c.encode()) for c in lead_in)
-    cut = len(pieces_before) > LEAD_IN_TOKENS
+    before, cut = _running(pieces_before[-LEAD_IN_TOKENS:]), len(pieces_before) > LEAD_IN_TOKENS
     return [_step_title(before, cut, piece, verb, characters) for characters in _LEAD_IN_CHARACTERS]
 
 
 def _step_title(before: str, cut: bool, piece: bytes | None, verb: str, characters: int) -> str:
-    dots = "…" if cut or len(before) > characters else ""
-    after = f" after «{dots}{before[-characters:]}»" if before and characters else ""
+    if len(before) > characters:  # From the start of a word, if there is one.
+        before, cut = before[-characters - 1 :].partition(" ")[2] or before[-characters:], True
+    after = f" after «{'…' * cut}{before}»" if before and characters else ""
     if piece is None:
         return f"What comes{after or (' next' if before else ' first')}?"
     return f"{verb} {quoted(piece)}{after}"

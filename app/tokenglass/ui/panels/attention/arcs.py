@@ -91,7 +91,7 @@ class Arcs(Chart):
                 return metrics.horizontalAdvance("…") + px(4)
             if place not in measured:
                 needed = metrics.horizontalAdvance(piece_label(scene.subject.pieces[place])) + px(8)
-                measured[place] = min(max(needed, px(33)), metrics.height() * 6)
+                measured[place] = min(max(needed, px(33)), metrics.height() * 7)
             return measured[place]
 
         return {place: width_of(place) for place in fitting(scene, width_of, room)}
@@ -144,9 +144,8 @@ class Arcs(Chart):
         painter.setFont(self.line.font)
         painter.setPen(paint_chip(painter, self.theme, scene, position, QRectF(rect)))
         text = piece_label(scene.subject.pieces[position])
-        painter.drawText(
-            rect, CENTRE, painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, rect.width())
-        )
+        room = rect.width() - self.theme.px(4)
+        painter.drawText(rect, CENTRE, painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, room))
         if position <= max(scene.query, scene.subject.position):
             leads = position == scene.target
             painter.setFont(self.theme.font("small", bold=leads))

@@ -147,11 +147,7 @@ class AttentionPanel(Panel):
         self._switch_row = row(row(self.tabs, STRETCH), row(self.choosing, self.reading, spacing=4), spacing=4)
         self._switches = frame(self._switch_row)
         self._rule = frame(row(), "rule")
-        self._blank = frame(
-            column(
-                STRETCH, self.empty, row(STRETCH, self.example, STRETCH), STRETCH, spacing=16, margins=(24, 0, 24, 0)
-            )
-        )
+        self._blank = frame(column(STRETCH, self.empty, row(STRETCH, self.example, STRETCH), STRETCH, spacing=12))
         self.views.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         layout = column(
             self.bar, self._switches, self.views, self._blank, self._rule, self.heads, spacing=6, margins=MARGINS

@@ -28,6 +28,7 @@ class Series:
     ink: str
     values: Sequence[float]
     dashes: Sequence[float] = ()
+    width: float = 2
 
 
 @dataclass(frozen=True)
@@ -204,7 +205,7 @@ class DepthChart(QWidget):
         painter.drawText(name, Qt.AlignmentFlag.AlignCenter, "layer, from first to last →")
 
     def _pen(self, series: Series) -> QPen:
-        pen = QPen(self._theme.colour(series.ink), self._theme.px(2))
+        pen = QPen(self._theme.colour(series.ink), self._theme.zoom * series.width)
         pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
         if series.dashes:
             pen.setDashPattern(list(series.dashes))

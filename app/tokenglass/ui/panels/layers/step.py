@@ -18,7 +18,13 @@ Reading = Literal["fitted", "plain", "guarded"]
 """The lens that a step is read through. "guarded" is the plain one when nobody asked for it, with no early guesses."""
 
 _QUARTERS = {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)}
-_RIVALS = (("text", ()), ("muted", DASHED), ("text", (0.5, 2)), ("muted", (6, 2, 1, 2)))
+_LOOKS = (
+    ("model", (), 3),  # The followed token stands out from its rivals.
+    ("muted", (), 1.4),
+    ("text", (4, 3), 1.2),
+    ("text", (0.5, 2.5), 1.4),
+    ("muted", (9, 3, 1, 3), 1.2),
+)
 
 
 @dataclass(frozen=True)
@@ -95,11 +101,8 @@ def outcome(step: Step) -> str:
 
 
 def candidates_plot(step: Step) -> Plot:
-    looks = (("model", ()), *_RIVALS)
-    series = (
-        Series(step.name(token), ink, chances, dashes)
-        for (token, chances), (ink, dashes) in zip(step.candidates.items(), looks, strict=False)
-    )
+    candidates = zip(step.candidates.items(), _LOOKS, strict=False)
+    series = (Series(step.name(token), ink, p, dashes, width) for (token, p), (ink, dashes, width) in candidates)
     title = f"Probability after each layer, through the {step.lens} lens"
     return Plot(title, tuple(series), _QUARTERS, percent, named=True)
 
@@ -129,7 +132,7 @@ def movement_plots(step: Step) -> tuple[Plot, Plot]:
     moved = step.traced.movement
 
     def parts(values: list[list[float]]) -> tuple[Series, Series]:
-        return Series("attention", "attention", values[0]), Series("feed-forward", "muted", values[1], DASHED)
+        return Series("attention", "attention", values[0]), Series("feed-forward", "feed_forward", values[1], DASHED)
 
     low = math.floor(math.log10(max(moved.distance.min(), 1e-6)))
     high = max(math.ceil(math.log10(max(moved.distance.max(), 1e-6))), low + 1)

@@ -200,8 +200,11 @@ def _odds(sketch: Sketch, shot: Snapshot) -> None:
 
 def _draw(sketch: Sketch, shot: Snapshot, end: float) -> None:
     record, token, level = shot.record, shot.following, _DRAW.center().y()
-    if record and not record.forced:
-        notes = f"chance {percent(record.chosen.p_sampled)}", f"{record.odds.kept:,} in the draw"
+    if record and not record.forced and not record.odds.sampling.temperature:
+        notes = "the likeliest,", "at temperature 0"
+    elif record and not record.forced:
+        drawn = f"chance {percent(record.chosen.p_sampled)}", f"among {record.odds.kept:,} kept"
+        notes = drawn if record.odds.kept > 1 else ("the only one", "that was kept")
     elif record:
         notes = "chosen", "by hand"
     elif token is None:
@@ -220,7 +223,7 @@ def _draw(sketch: Sketch, shot: Snapshot, end: float) -> None:
     sketch.line(way, sketch.ink("sampled"), 1.4, arrow=True)
     again = "the new token joins the text, and the model runs again"
     sketch.text(QRectF(_LOOP + 3, 60, 14, 370), again, "sampled", size=10, align=CENTRE, upwards=True)
-    outcome = f"«{token}»: {(', ' if record and not record.forced else ' ').join(notes)}" if token else "not made yet"
+    outcome = f"«{token}»: {' '.join(notes)}" if token else "not made yet"
     text = f"The sampler picks one token by these odds, and it joins the text. Here: {outcome}."
     sketch.parts.append(Part("The draw", text, _DRAW, "Sampler"))
 

@@ -14,14 +14,14 @@ from tokenglass.engine.sampler import Sampling, new_seed
 from tokenglass.model.access import ModelAccess
 from tokenglass.ui.panels.figure.origin import WRITTEN, Origin
 from tokenglass.ui.panels.saving import Table
-from tokenglass.ui.panels.why.panel import WhyPanel, excerpt
+from tokenglass.ui.panels.why.panel import WhyPanel
 from tokenglass.ui.richtext.view import MessageText
 from tokenglass.ui.state.query import LongQuery
 from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, label, row, styled
 from tokenglass.ui.widgets.legend import Swatches
-from tokenglass.ui.widgets.wording import sampling_text
+from tokenglass.ui.widgets.wording import excerpt, sampling_text
 
 Question = tuple[Focus, Sampling, tuple[int, ...]]
 """A reply's first token, the settings and the seeds."""

@@ -14,8 +14,6 @@ from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import ElidedLabel, button, column, frame, label, row, styled
 
-_SHORT = 40
-
 
 class WhyPanel(Panel):
     """A subclass gives its results' layout to `arrange`, and calls `show_result` or `show_nothing` in `explain`."""
@@ -32,7 +30,6 @@ class WhyPanel(Panel):
         self.workspace, self._query = workspace, query
         self.verdict, self.empty = label(look="heading", wrap=True), empty_state("")
         self.empty.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self.empty.setContentsMargins(24, 0, 24, 0)
         self.progress, self.status = QProgressBar(textVisible=False), ElidedLabel(look="small")
         self.progress.setAccessibleName("Progress")
         self.cancel = button("Cancel", self._cancel_or_retry, "pill")
@@ -117,9 +114,3 @@ class WhyPanel(Panel):
         else:
             self._query.cancel()
             self.invalidate()
-
-
-def excerpt(text: str, length: int = _SHORT) -> str:
-    """In the quotation marks that the window gives a model's text."""
-    words = " ".join(text.split()) or repr(text)[1:-1]
-    return f"«{words[:length]}{'…' * (len(words) > length)}»"

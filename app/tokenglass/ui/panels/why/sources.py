@@ -16,7 +16,7 @@ from tokenglass.model.loaded import other_author
 from tokenglass.text.sentences import words
 from tokenglass.ui.panels.figure.origin import Origin, of_focus
 from tokenglass.ui.panels.saving import Table
-from tokenglass.ui.panels.why.panel import WhyPanel, excerpt
+from tokenglass.ui.panels.why.panel import WhyPanel
 from tokenglass.ui.panels.why.ranking import Entry, Ranking
 from tokenglass.ui.panels.why.verdict import verdict
 from tokenglass.ui.state.marks import Tint
@@ -25,7 +25,7 @@ from tokenglass.ui.state.selection import Focus
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, label, row
 from tokenglass.ui.widgets.legend import Swatches
-from tokenglass.ui.widgets.wording import counted, percent, with_sign
+from tokenglass.ui.widgets.wording import counted, excerpt, percent, with_sign
 
 _FAINTEST = 0.1  # Nats. Rounding alone moves a quantised model about as far.
 
@@ -180,7 +180,7 @@ def _text(group: Group) -> str:
 
 
 def _colour(finding: Finding) -> str:
-    return "supports" if finding.effect >= 0 else "opposes"
+    return "supports" if round(finding.effect, 2) >= 0 else "opposes"
 
 
 def _entry(phrase: Phrase, found: Findings, finding: Finding, top: float) -> Entry:

@@ -4,7 +4,7 @@ import re
 
 from tokenglass.chat.attribution import Phrase
 from tokenglass.insight.sources import MATTERS, Finding, Findings
-from tokenglass.ui.panels.why.panel import excerpt
+from tokenglass.ui.widgets.wording import excerpt
 
 _QUOTED = 90
 
@@ -43,4 +43,8 @@ def _text(finding: Finding) -> str:
 
 
 def _leads_in(phrase: Phrase, finding: Finding) -> bool:
-    return finding.group[-1].end == len(phrase.claim.texts[-1]) and phrase.in_reply(finding.group[-1])
+    """In raw text no template stands between the prompt and the reply, so the prompt's end can lead in too."""
+    last = finding.group[-1]
+    if phrase.in_reply(last):
+        return last.end == len(phrase.claim.texts[-1])
+    return phrase.reply.prompt.raw and last == phrase.parts[-1]

@@ -11,8 +11,8 @@ from tokenglass.insight import scoring
 from tokenglass.insight.contributions import contributions
 from tokenglass.insight.sources import MATTERS, Scorer
 from tokenglass.model.changes import UNCHANGED, Changes, Component
-from tokenglass.ui.panels.why.panel import excerpt
 from tokenglass.ui.tour.figures.example import PRESETS, Example, PresetName, Text
+from tokenglass.ui.widgets.wording import excerpt
 
 _MOST_PARTS = 15
 

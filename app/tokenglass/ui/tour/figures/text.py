@@ -5,12 +5,14 @@ from typing import Annotated, Literal, TypedDict
 from msgspec import Meta
 
 from tokenglass.errors import InputError
-from tokenglass.insight import scoring, vocabulary
+from tokenglass.insight import vocabulary
 from tokenglass.insight.embeddings import Embeddings, unit
 from tokenglass.insight.expression import parse_expression
 from tokenglass.insight.training import MAX_CHARACTERS, train
 from tokenglass.ui.tour.figures.example import Example, Text
-from tokenglass.ui.widgets.wording import counted, quoted, signed
+from tokenglass.ui.widgets.wording import counted, quoted, quoted_text, signed
+
+_BARE_TOKENS = 5
 
 
 class Tokens(TypedDict):
@@ -71,16 +73,16 @@ class Template(TypedDict):
     token: str
     p: float
     bare: str
-    bare_p: float
 
 
 def template(example: Example) -> Template:
-    """The control is the likeliest token after the messages alone."""
+    """The control is the likeliest few tokens after the messages alone, one after another."""
     prompt = example.reply.prompt
     written = "".join(segment.text for segment in prompt.segments if segment.origin == "message")
     own = len(example.tokenizer.encode(written))
-    logits = example.access.logits_after(example.tokenizer.encode_raw(written))
-    bare = scoring.score_of(logits, int(logits.argmax()))
+    bare = list(example.tokenizer.encode_raw(written))
+    for _ in range(_BARE_TOKENS):
+        bare.append(int(example.access.logits_after(bare).argmax()))
     return Template(
         template="none" if example.raw else "used",
         own=own,
@@ -89,8 +91,7 @@ def template(example: Example) -> Template:
         special=sum(segment.origin == "control" for segment in prompt.segments),
         token=example.name(example.leader.id),
         p=example.leader.p_model,
-        bare=example.name(bare.id),
-        bare_p=bare.p,
+        bare=quoted_text(example.tokenizer.pieces(bare[-_BARE_TOKENS:])),
     )
 
 
