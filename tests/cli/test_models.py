@@ -44,10 +44,11 @@ def contents(folder):
 
 def test_the_catalogue_is_listed_with_sizes_and_licences(cli, home):
     rows = listed(cli)
-    assert list(rows)[:4] == ["granite4-350m", "smollm3-3b", "granite3.3-2b", "smollm2-1.7b"]
+    assert list(rows)[:4] == ["smollm2-135m", "smollm2-360m", "smollm2-1.7b", "gpt2"]  # As the first release had them.
     assert [name for name, row in rows.items() if row["recommended"]] == ["granite4-350m"]
     assert [name for name, row in rows.items() if row["default"]] == ["smollm2-360m"]
     lines = {line.split()[0]: " ".join(line.split()) for line in cli("models", "list").out.splitlines() if line}
+    assert list(lines)[:2] == ["NAME", "granite4-350m"]
     assert lines["smollm2-360m"].startswith("smollm2-360m (default) 692 MiB Apache-2.0")
     assert [name for name in rows if "not run with real weights" in lines[name]] == [
         name for name, row in rows.items() if not row["tried"]

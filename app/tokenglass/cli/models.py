@@ -21,7 +21,7 @@ def list_models(arguments: Namespace) -> None:
     default = command_source(None).name
     rows = [_row(listing, arguments.precision, memory, default) for listing in listings]
     if arguments.json:
-        print_json(rows)
+        print_json(sorted(rows, key=lambda row: catalogue.place_in_json(row["name"])))
         return
     table: list[tuple[str, ...]] = [("NAME", "DOWNLOAD", "LICENCE", "CONTEXT", "MEMORY", "FITS", "INSTALLED", "NOTE")]
     table += [_line(listing, row) for listing, row in zip(listings, rows, strict=True)]

@@ -73,6 +73,12 @@ def recommended_name() -> str:
     return str(_data()["recommended"])
 
 
+def place_in_json(name: str) -> int:
+    """A sort key. A script may take a row of `models list --json` by its place, so newer models come after."""
+    names: list[str] = _data()["first_listed"]
+    return names.index(name) if name in names else len(names)
+
+
 def find(name: str) -> Entry | None:
     """By catalogue name or repository, in any letter case."""
     return next((entry for entry in entries() if name.lower() in (entry.name, entry.repository.lower())), None)
