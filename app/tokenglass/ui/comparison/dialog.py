@@ -1,6 +1,5 @@
 """The Compare window. It is not modal, so the chat can go on beside it."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QStackedWidget, QWidget
 
 from tokenglass.chat.conversation import Node
@@ -9,6 +8,7 @@ from tokenglass.ui.comparison.prompts import PromptsTab
 from tokenglass.ui.comparison.replies import RepliesTab, with_partner
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, row
+from tokenglass.ui.widgets.dialogs import resize_within_screen
 from tokenglass.ui.widgets.sub_tabs import SubTabs
 
 _SIZE = (920, 640)
@@ -33,14 +33,7 @@ class CompareDialog(QDialog):
         self._session.closing.connect(self.reject)
         self._theme.changed.connect(self._restyle)
         self._restyle()
-        room, (width, height) = self.screen().availableSize(), map(self._theme.px, _SIZE)
-        self.resize(min(width, room.width() - 40), min(height, room.height() - 80))
-
-    def come_forward(self) -> None:
-        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
-        self.show()
-        self.raise_()
-        self.activateWindow()
+        resize_within_screen(self, self._theme, *_SIZE)
 
     def show_reply(self, node: Node) -> None:
         """Beside the reply that is nearest to it, if there is another."""

@@ -9,6 +9,7 @@ from tokenglass.ui.models.devices_page import DevicesPage
 from tokenglass.ui.models.models_page import ModelsPage
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import RIGHT, ElidedLabel, button, column, plain_tooltip, row
+from tokenglass.ui.widgets.dialogs import resize_within_screen
 from tokenglass.ui.widgets.files import ask_which, local_files
 from tokenglass.ui.widgets.notice import Notice
 from tokenglass.ui.widgets.sub_tabs import SubTabs
@@ -46,15 +47,8 @@ class ModelsDialog(QDialog):
         workspace.session.closing.connect(self.reject)
         self._theme.changed.connect(self._restyle)
         self._restyle()
-        room, (width, height) = self.screen().availableSize(), map(self._theme.px, _SIZE)
-        self.resize(min(width, room.width() - 40), min(height, room.height() - 80))
+        resize_within_screen(self, self._theme, *_SIZE)
         self.models.setFocus()
-
-    def come_forward(self) -> None:
-        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
-        self.show()
-        self.raise_()
-        self.activateWindow()
 
     def show_models(self) -> None:
         self.tabs.choose(self._pages.indexOf(self.models))

@@ -15,6 +15,7 @@ from tokenglass.errors import explain
 from tokenglass.ui.pane.document_status import WholeLimit
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, ToolButton, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.dialogs import resize_within_screen
 from tokenglass.ui.widgets.text_box import TextBox
 
 # Qt takes seconds to lay out a book, so a text is shown a sheet at a time.
@@ -61,7 +62,7 @@ class AttachmentDialog(QDialog):
         actions = row(self.limit, STRETCH, self.by_meaning, self.summarise, button("Close", self.accept, "primary"))
         heading = column(ElidedLabel(file.name, "heading"), self.about, spacing=2)
         self.setLayout(column(heading, self._guess, self.problem, self.text, self._pager, actions, margins=(16,) * 4))
-        self.resize(theme.px(640), min(theme.px(560), self.screen().availableSize().height() - 80))
+        resize_within_screen(self, theme, 640, 560)
 
         self.sheet.valueChanged.connect(self._show_sheet)
         self.encoding.activated.connect(self._change_encoding)

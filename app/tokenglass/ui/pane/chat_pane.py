@@ -19,6 +19,7 @@ from tokenglass.ui.pane.welcome import Welcome
 from tokenglass.ui.requests.bar import RequestBar
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column, frame, row, styled
+from tokenglass.ui.widgets.dialogs import come_forward
 from tokenglass.ui.widgets.files import local_files
 from tokenglass.ui.widgets.notice import Notice
 from tokenglass.ui.widgets.wording import counted
@@ -101,7 +102,7 @@ class ChatPane(QWidget):
         from tokenglass.ui.comparison.dialog import CompareDialog  # Launch does not wait for it.
 
         self._comparison = dialog = self._comparison or CompareDialog(self._workspace, self)
-        dialog.come_forward()
+        come_forward(dialog)
         return dialog
 
     def compare(self, node: Node) -> None:

@@ -16,6 +16,7 @@ from tokenglass.files import parse_json
 from tokenglass.text.tokenizer import well_formed
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.dialogs import resize_within_screen
 from tokenglass.ui.widgets.text_box import TextBox
 
 _EXAMPLE = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
@@ -65,7 +66,7 @@ class ConstraintsDialog(QDialog):
             )
         )
         self.problem.hide()
-        self.resize(theme.px(520), min(theme.px(480), self.screen().availableSize().height() - 80))
+        resize_within_screen(self, theme, 520, 480)
 
     def _check(self) -> None:
         others = self._others if self.keep.isChecked() else UNCONSTRAINED

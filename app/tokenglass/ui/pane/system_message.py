@@ -9,6 +9,7 @@ from tokenglass.chat.settings import ChatSettings
 from tokenglass.text.tokenizer import well_formed
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.dialogs import resize_within_screen
 from tokenglass.ui.widgets.text_box import TextBox
 from tokenglass.ui.widgets.wording import sampling_text
 
@@ -53,7 +54,7 @@ class SystemMessageDialog(QDialog):
                 margins=(16, 16, 16, 16),
             )
         )
-        self.resize(workspace.theme.px(480), min(workspace.theme.px(400), self.screen().availableSize().height() - 80))
+        resize_within_screen(self, workspace.theme, 480, 400)
         self.presets.textActivated.connect(lambda name: self._show(self._presets[name]))
         self.presets.currentIndexChanged.connect(self._enable)
         self.name.textChanged.connect(self._enable)

@@ -11,6 +11,7 @@ from tokenglass.server.exchange import KEPT_RESPONSE, Exchange, curl_command
 from tokenglass.ui.requests.words import summary
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, label, row, styled
+from tokenglass.ui.widgets.dialogs import resize_within_screen
 from tokenglass.ui.widgets.sub_tabs import SubTabs
 from tokenglass.ui.widgets.text_box import TextBox
 
@@ -48,8 +49,7 @@ class RequestDetails(QDialog):
                 margins=(16, 16, 16, 16),
             )
         )
-        room = self.screen().availableSize()
-        self.resize(min(theme.px(680), room.width() - 40), min(theme.px(520), room.height() - 80))
+        resize_within_screen(self, theme, 680, 520)
         self.tabs.changed.connect(self._refresh)
         workspace.serving.requests_changed.connect(self._refresh)
         self._refresh()

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QDialog, QLabel, QLineEdit, QListWidget, QTextBrow
 
 from tokenglass.ui.panels.panel import Panel
 from tokenglass.ui.widgets.controls import STRETCH, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.dialogs import come_forward, resize_within_screen
 from tokenglass.ui.widgets.glossary import Term, glossary, look_up, mentions, search
 from tokenglass.ui.widgets.sub_tabs import SubTabs
 from tokenglass.ui.widgets.terms import SCHEME, with_term_links
@@ -46,8 +47,7 @@ class GlossaryDialog(QDialog):
         theme.changed.connect(self._restyle)
         self._list()
         self._restyle()
-        room, (width, height) = self.screen().availableSize(), map(theme.px, _SIZE)
-        self.resize(min(width, room.width() - 40), min(height, room.height() - 80))
+        resize_within_screen(self, theme, *_SIZE)
 
     @property
     def term(self) -> Term | None:
@@ -65,9 +65,7 @@ class GlossaryDialog(QDialog):
             self.box.setText(name)
         elif self.scope.current == ON_SCREEN:
             self._list()
-        self.showNormal()
-        self.raise_()
-        self.activateWindow()
+        come_forward(self)
         self.terms.scrollTo(self.terms.currentIndex())
         self.box.setFocus()
         self.box.selectAll()

@@ -30,6 +30,7 @@ from tokenglass.ui.shell.views import Views
 from tokenglass.ui.sidebar.sidebar import Sidebar
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ToolButton, frame, row
+from tokenglass.ui.widgets.dialogs import come_forward
 
 if TYPE_CHECKING:
     from tokenglass.ui.models.dialog import ModelsDialog
@@ -119,7 +120,7 @@ class WindowLayout(QMainWindow):
         from tokenglass.ui.models.dialog import ModelsDialog  # Launch does not wait for it.
 
         self._models = dialog = self._models or ModelsDialog(self.workspace, self)
-        dialog.come_forward()
+        come_forward(dialog)
         return dialog
 
     def settings(self) -> "SettingsDialog":

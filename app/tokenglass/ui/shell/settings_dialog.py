@@ -9,6 +9,7 @@ from tokenglass.text.tokenizer import well_formed
 from tokenglass.ui.requests.server_section import ServerSection
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import STRETCH, ElidedLabel, button, column, frame, label, row, styled
+from tokenglass.ui.widgets.dialogs import resize_within_screen
 from tokenglass.ui.widgets.sub_tabs import SubTabs
 from tokenglass.ui.widgets.text_box import TextBox
 from tokenglass.ui.widgets.theme import MAX_ZOOM, MIN_ZOOM, SCHEMES
@@ -58,8 +59,7 @@ class SettingsDialog(QDialog):
         area.setWidget(frame(sections, "window"))
         actions = row(self.models, STRETCH, button("Done", self.accept, "primary"), margins=(16, 0, 16, 16))
         self.setLayout(column(area, frame(row(), "rule"), actions, spacing=12))
-        room = self.screen().availableSize()
-        self.resize(min(theme.px(_SIZE[0]), room.width() - 40), min(theme.px(_SIZE[1]), room.height() - 80))
+        resize_within_screen(self, theme, *_SIZE)
 
         self._show_theme()
         theme.changed.connect(self._show_theme)
