@@ -109,9 +109,6 @@ class Session(QObject):
 
         self.store.load(chat_id, loaded)
 
-    def show_example(self, example: ExampleChat) -> None:
-        self._show(example)
-
     def show_temporary(self, conversation: Conversation) -> None:
         self._show(conversation)
 

@@ -53,7 +53,7 @@ class Runner(QObject):
         # With its question already there, the chat does not flash the welcome page between lessons.
         self._chat.add(self._chat.root, Node("user", lesson.say[0]))
         self._session.set_pace(paused=False, slow=False)
-        self._session.show_example(self._chat)
+        self._session.show_temporary(self._chat)
         self._lesson, self._call, self._waiting = lesson, lesson.figures, True
         self._report("Running the example…")
         self._advance()
