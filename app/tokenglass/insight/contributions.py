@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.graphs.protocol import AFTER_ATTENTION, AFTER_LAYER
 from tokenglass.errors import InputError
 from tokenglass.insight.attention import attention_row, read_architecture
 from tokenglass.model.access import ModelAccess
@@ -80,7 +81,7 @@ def contributions(access: ModelAccess, ids: Sequence[int], token: int, rival: in
     shifts = hooks.shift @ direction if hooks and position else np.zeros(architecture.layers)
     along = states @ direction
     logit = float(logits[token] - (logits.mean() if rival is None else logits[rival]))
-    feed_forward = along[2::2] - along[1::2] - shifts
+    feed_forward = along[AFTER_LAYER] - along[AFTER_ATTENTION] - shifts
     rest = logit - along[0] - heads.sum() - feed_forward.sum() - shifts.sum()
     return Contributions(logit, float(along[0]), heads, feed_forward, float(shifts.sum()), float(rest), weights)
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenglass.engine.decoder import Decoder
+from tokenglass.engine.graphs.protocol import AFTER_LAYER
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import leaders, rank_of
 from tokenglass.errors import InputError
@@ -102,7 +103,7 @@ def trace(
     inspection = decoder.inspect(range(position, position + 1), interrupt, lens=True)
     states, logits = inspection.states[:, 0], inspection.logits
     if lens:
-        logits[:-1] = lens.logits(states[2:-1:2])
+        logits[:-1] = lens.logits(states[AFTER_LAYER][:-1])
     seen = predictions(logits, followed, listed)
     return LayerTrace(seen, _candidates(logits, seen), movement(states), states)
 

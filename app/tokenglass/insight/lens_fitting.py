@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenglass.engine.decoder import SCRATCH_CONTEXT, Decoder
+from tokenglass.engine.graphs.protocol import AFTER_LAYER
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.engine.sampler import softmax
 from tokenglass.errors import InputError, TokenglassError
@@ -102,7 +103,7 @@ class Fitting:
 
     def _read(self, ids: list[int], interrupt: Interrupt) -> None:
         """Into a cache of its own, so that neither the chat's nor the panels' is touched."""
-        states = self._model.decoder.twin(len(ids) + 1).read_states(ids, interrupt)[2::2]
+        states = self._model.decoder.twin(len(ids) + 1).read_states(ids, interrupt)[AFTER_LAYER]
         if not np.isfinite(states).all():
             raise TokenglassError("The model gave vectors that are not numbers. Its weights may be damaged.")
         if not self._tokens:

@@ -13,6 +13,9 @@ from tokenglass.engine.interrupt import Interrupt
 
 Floats = NDArray[np.float32]
 
+AFTER_ATTENTION, AFTER_LAYER = slice(1, None, 2), slice(2, None, 2)
+"""The rows of an `Inspection`'s `states` at these two points of every layer."""
+
 
 @dataclass(frozen=True)
 class Inspection:
