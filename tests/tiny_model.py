@@ -60,11 +60,11 @@ def write_tiny_smollm3(folder, checkpoint, **config):
     return write_tiny_llama(folder, checkpoint, **{"model_type": "smollm3", "no_rope_layers": [0, 1]} | config)
 
 
-def write_tiny_gpt2(folder, checkpoint):
+def write_tiny_gpt2(folder, checkpoint, vocab_size=CONFIG["vocab_size"]):
     """Its tensors are named as the published GPT-2's are, and like that model it has no chat template."""
     hidden, positions, random = 32, 512, np.random.default_rng(0)
     config = {"model_type": "gpt2", "n_embd": hidden, "n_head": 2, "n_layer": 2, "n_positions": positions}
-    config |= {key: CONFIG[key] for key in ("vocab_size", "eos_token_id")}
+    config |= {"vocab_size": vocab_size, "eos_token_id": CONFIG["eos_token_id"]}
     parts = {"ln_1": [hidden], "attn.c_attn": [hidden, 3 * hidden], "attn.c_proj": [hidden, hidden]}
     parts |= {"ln_2": [hidden], "mlp.c_fc": [hidden, 4 * hidden], "mlp.c_proj": [4 * hidden, hidden]}
     parts = {f"h.{layer}.{name}": shape for layer in range(2) for name, shape in parts.items()} | {"ln_f": [hidden]}

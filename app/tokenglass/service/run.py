@@ -42,13 +42,18 @@ class Run:
         )
         self._host, self._mailbox = host, host.worker.mailbox
         self._least_certain = (-1.0, 0)
-        self._changed = False
+        self._changed = self._withdrawn = False
         self._mailbox.delivered.connect(self._announce)
 
     def advance(self, tokens: Iterable[int | None]) -> None:
         """The step on show is now `decided`: a click on its candidates would land on the next one."""
         self.decided = True
         self.controls.advance(tokens)
+
+    def withdraw(self) -> None:
+        """Stop. If its message has not joined the chat it never does, even if the model has accepted it."""
+        self._withdrawn = True
+        self.controls.stop()
 
     def generate(self) -> None:
         """In the worker's thread: make the whole reply with the host's model."""
@@ -93,6 +98,8 @@ class Run:
     # The rest runs in the owner's thread.
 
     def _start(self, model: ModelInfo, request: Request) -> None:
+        if self._withdrawn:
+            return
         self.prefill = None
         self.request, self.node = request, self.plan.attach(model, request) if self.plan.attach else None
         self.started.emit()

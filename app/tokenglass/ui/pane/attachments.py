@@ -153,7 +153,7 @@ class DraftFiles(QScrollArea):
 
     @property
     def reading(self) -> int:
-        return sum(chat is self._session.conversation for chat in self._reading.values())
+        return self._session.awaiting_files.count(self._session.conversation)
 
     def attach(self, paths: list[Path]) -> None:
         """A folder or a file of weights is no attachment, and goes to the model manager."""
@@ -169,11 +169,13 @@ class DraftFiles(QScrollArea):
             waiting = frame(row(name, margins=(8, 2, 2, 2)), "notice")
             self._waiting.addWidget(waiting)
             self._reading[waiting] = chat
+            self._session.awaiting_files.append(chat)
             self._workspace.host.documents.read(partial(_read, path), partial(self._take, waiting))
         self._refresh()
 
     def _take(self, waiting: QWidget, outcome: Attachment | Path | Exception) -> None:
         chat = self._reading.pop(waiting)
+        self._session.awaiting_files.remove(chat)
         waiting.hide()
         waiting.deleteLater()
         if isinstance(outcome, Path):

@@ -20,8 +20,9 @@ class Deletions(QObject):
     def delete(self, node: Node, *, branch: bool) -> None:
         session, chat = self._session, self._session.conversation
         deletion = chat.delete(node, branch=branch)
-        if session.run and session.run.conversation is chat and (not session.run.node or session.run.node.deleted):
-            session.stop()
+        for run in session.service.runs:
+            if run.conversation is chat and (not run.node or run.node.deleted):  # Its place in the chat may be gone.
+                run.withdraw()
         self._done[chat.id].append(deletion)
         self._announce(deletion)
         self.deleted.emit(len(deletion.nodes))

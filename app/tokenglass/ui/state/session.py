@@ -63,6 +63,8 @@ class Session(QObject):
         self.changes = UNCHANGED
         """How the model is changed for new replies. That lasts until a reset, another model or the window's end."""
         self.waiting = WaitingMessages()
+        self.awaiting_files: list[Conversation] = []
+        """A chat for each file that is being read."""
         self._sending: Plan | None = None  # The latest that sends a draft.
         self._fresh_settings = fresh_settings
         self._opening: str | None = None
@@ -314,6 +316,7 @@ class Session(QObject):
             self.own_chat,
             *(run.conversation for run in self.service.runs),
             *self.waiting.chats,
+            *self.awaiting_files,
         ]
         return next((chat for chat in chats if chat.id == chat_id), None)
 
