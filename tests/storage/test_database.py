@@ -61,6 +61,21 @@ def test_a_copy_of_the_old_database_stays_until_a_migration_succeeds(path, monke
     assert not copy.exists()
 
 
+def test_a_copy_that_a_kill_left_after_the_migration_is_deleted(path):
+    Archive().close()
+    copy = Path(shutil.copyfile(DATA / "chats-v1.db", path.with_name("chats-version-1.db")))
+    Archive().close()
+    assert not copy.exists()
+
+
+def test_the_copy_outlives_a_database_that_was_damaged_in_its_migration(path):
+    copy = path.rename(path.with_name("chats-version-1.db"))
+    path.write_bytes(b"damaged")
+    for _ in range(2):
+        Archive().close()
+    assert copy.read_bytes() == (DATA / "chats-v1.db").read_bytes()
+
+
 def test_an_old_database_that_cannot_be_written_is_still_read_and_is_migrated_later(path, monkeypatch):
     disk, before = Disk(monkeypatch), path.read_bytes()
     disk.fault = "read-only"

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from tokenglass.errors import TokenglassError
 from tokenglass.storage import schema
-from tokenglass.storage.migrating import migrate, migrated_in_memory
+from tokenglass.storage.migrating import drop_copies, migrate, migrated_in_memory
 from tokenglass.storage.tables import Tables
 
 T = TypeVar("T")
@@ -116,6 +116,7 @@ class Database:
                     raise
                 self._stand_in = self.path.stat().st_mtime_ns, migrated_in_memory(connection)
                 return self._stand_in[1]
+        drop_copies(connection, self.path)
         self._drop_stand_in()
         self._connection = connection
         return connection

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from tokenglass.storage import schema
 
+_REVISION = "SELECT value FROM revision"
+
 
 def migrate(connection: sqlite3.Connection, path: Path) -> None:
-    """Apply the missing migrations in one transaction. A copy of the old file stays beside it until they succeed."""
+    """Apply the missing migrations in one transaction. The old file is first copied beside it."""
     connection.execute("PRAGMA page_size = 8192")  # A long chat then takes half as many reads.
     with connection:
         connection.execute("BEGIN IMMEDIATE")
@@ -18,9 +20,20 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
         if 0 < version < len(schema.MIGRATIONS):
             _copy(path, _copy_path(path, version))
         _apply(connection, version)
-    for old in range(1, len(schema.MIGRATIONS)):
-        with contextlib.suppress(OSError):
-            _copy_path(path, old).unlink()
+
+
+def drop_copies(connection: sqlite3.Connection, path: Path) -> None:
+    """Delete the copy that this up-to-date database was migrated from, which a kill can leave behind.
+
+    A copy with another revision is kept. The database has then been begun anew, and the copy may be all that is left.
+    """
+    for copy in (_copy_path(path, old) for old in range(1, len(schema.MIGRATIONS))):
+        with contextlib.suppress(OSError, sqlite3.Error):
+            if copy.exists():
+                with contextlib.closing(sqlite3.connect(copy)) as old:
+                    revision = old.execute(_REVISION).fetchone()
+                if revision == connection.execute(_REVISION).fetchone():
+                    copy.unlink()
 
 
 def migrated_in_memory(connection: sqlite3.Connection) -> sqlite3.Connection:
