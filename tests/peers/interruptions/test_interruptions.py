@@ -90,7 +90,7 @@ def kill(qtbot, work, random):
             work.seconds *= 0.8  # It was quicker than when it was measured.
         work.check()
         check_recovery(qtbot, work)
-    print(f"{kills} kills within {work.seconds:.2f} s, {in_writes} of them aimed into a write.")
+    print(f"{kills} kills within {work.seconds:.2f} s, {in_writes} of them in the write that was aimed at.")
 
 
 def fill_disk(qtbot, work, random):

@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.document_files import handbook_opening, install_embedding_model, published_embedding_model
 from tests.peers.interruptions.work import Work, saved_chats, wait_for
 from tests.ui.driver import PATIENCE
+from tokenglass.documents.retriever import shared_retriever
 
 WINDOW = Path(__file__).with_name("window.py")
 
@@ -59,7 +60,7 @@ class Reply(Work):
 
 
 class Indexing(Reply):
-    """The index is only in memory. What can be lost is the file, which is in the draft and then in the first message."""
+    """The index is only in memory. What can be lost is the file, in the draft and then in the first message."""
 
     writing = None
 
@@ -102,12 +103,12 @@ class Indexing(Reply):
             app.window.new_chat(raw=False)
             app.pane.composer.attach([self._file])
         app.until(lambda: app.host.documents.wanted)
-        app.until(lambda: not app.pane.composer.documents.isVisible())
+        app.until(lambda: shared_retriever().indexes(app.host.documents.wanted)[0].complete)
         app.configure(max_tokens=1)
         app.send("How heavy can my suitcase be?")
         app.until(lambda: app.path and "suitcase" in app.path[-2:][0].text)
         read = app.finish().reply.prompt.reading.read
-        assert any("32 kilograms" in match.passage.text and match.meaning for match in read)
+        assert any("32 kilograms" in match.passage.text and match.meaning for match in read), read
 
     def _files(self):
         chat = saved_chats().get(self.events("chat")[0]["chat"])
