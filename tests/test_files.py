@@ -89,6 +89,9 @@ def test_western_text_is_not_taken_for_another_encoding(file, text):
         ("// Mine\n{}", "comments"),
         ("```json\n{}\n```", "fence"),
         ("{'a': 1}", "double quotes"),
+        ('{"a": False}', "Python's words"),
+        ('{\n\xa0"a": 1}', "no-break space"),
+        ("{\\rtf1 {}}", "rich text"),
         ('{"a": [1, 2', "ends too soon"),
         ("{} {}", "Extra data"),
     ],
@@ -96,6 +99,10 @@ def test_western_text_is_not_taken_for_another_encoding(file, text):
 def test_a_slip_in_json_is_named(text, cause):
     with pytest.raises(InputError, match=cause):
         parse_json(text, "a.json")
+
+
+def test_joined_files_may_each_have_a_byte_order_mark():
+    assert parse_json('{"a": 1}\n\ufeff{"a": 2}\n', "a.jsonl", lines=True) == [{"a": 1}, {"a": 2}]
 
 
 @given(st.text('[]{}"\\,é', max_size=12), st.integers(1, 9))

@@ -14,17 +14,22 @@ from tokenglass.errors import InputError
 from tokenglass.progress import size_text
 
 MAX_BYTES = 64 * 2**20
+MAX_TEXT_BYTES = 8 * 2**20
+"""For what people write: a prompt, a schema, or steering examples."""
 MAX_DEPTH = 100
 MAX_VALUES = 25_000_000
 
 _CHUNK = 2**20
-_VISIBLE = re.compile(r"\S")
+_VISIBLE = re.compile(r"[^\s\ufeff]")  # Files that were joined can each bring a byte order mark.
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _SLIPS = (
     (re.compile(r",\s*[]}]"), "a comma cannot come before a closing bracket"),
     (re.compile(r"//|/\*|#"), "it cannot hold comments"),
     (re.compile("```"), "it is inside a Markdown code fence"),
     (re.compile("['‘“”]"), "text must be in straight double quotes"),
+    (re.compile("True|False|None"), "write true, false and null in place of Python's words"),
+    (re.compile("\xa0"), "it has a no-break space, as text from a web page can"),
+    (re.compile(r"\\rtf"), "it was saved as rich text"),
 )
 
 

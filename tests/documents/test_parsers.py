@@ -55,6 +55,10 @@ def test_a_web_page_is_read_in_the_encoding_that_it_declares(read):
     assert read("page.HTM", page.encode("cp1251")).text == "Да & нет"
 
 
+def test_an_empty_title_or_script_in_xhtml_does_not_hide_the_page(read):
+    assert read("page.xhtml", b'<head><title/><script src="a/b.js" /></head><p>Hello</p>').text == "Hello"
+
+
 @pytest.mark.parametrize(
     ("html", "text"),
     [
@@ -86,6 +90,8 @@ def test_html_becomes_what_a_reader_sees(html, text):
         ("locked.docx", lambda: OFFICE + "EncryptedPackage".encode("utf-16-le"), "is encrypted"),
         ("old.doc", lambda: OFFICE, "is in an old Microsoft Office format"),
         ("sheet.xlsx", lambda: zipped("xl/workbook.xml"), "is an archive, or an office file other than DOCX"),
+        ("notes.txt", lambda: rb"{\rtf1\ansi caf\'e9}", "is RTF"),
+        ("page.mht", lambda: b"MIME-Version: 1.0\r\n\r\ncaf=C3=A9", "is a web archive"),
         ("deep.html", lambda: b"<div>" * 3000 + b"a", "is nested too deeply"),
     ],
     ids=lambda value: value if isinstance(value, str) and "." in value[-5:] else "",

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from tests.local_server import WEATHER
 from tokenglass.engine.constrainer import Constrainer
 from tokenglass.engine.constraints import Constraints
+from tokenglass.engine.grammar import check_grammar, grammar_of
 from tokenglass.engine.records import summarise
 from tokenglass.engine.sampler import Limits, Sampling, distribute
+from tokenglass.errors import InputError
 from tokenglass.text.detokenizer import Detokenizer
 
 AGE = Constraints(json.dumps({"properties": {"age": {"type": "integer"}}, "required": ["age"], "type": "object"}))
@@ -29,6 +31,30 @@ def test_ruled_out_tokens_go_before_the_other_cuts_and_the_models_odds_stay():
     assert distribute(logits, Sampling(0), limits=limits).kept.tolist() == [4]
     ruled_out = summarise(whole, bytes, 1).ruled_out
     assert (ruled_out.count, ruled_out.p_model, ruled_out.listed) == (2, pytest.approx(0.7), (0,))
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"title": "Dune", "year": 1965}, "allow anything, since 'year'"),
+        ({"name": "find", "input_schema": {"type": "object"}}, "allow anything"),
+        ({"Type": "object"}, "nearest is 'type'"),
+        ({"type": "object", "requried": ["a"]}, "nearest is 'required'"),
+        ({"items": {"anyOf": [{"properties": {"a": {"max_length": 3}}}]}}, "nearest is 'maxLength'"),
+    ],
+)
+def test_a_schema_whose_keys_would_be_ignored_is_refused(schema, cause):
+    with pytest.raises(InputError, match=cause):
+        check_grammar(Constraints(json.dumps(schema)))
+
+
+def test_other_programs_keys_pass_and_a_whole_number_may_have_a_point():
+    def person(length):
+        name = {"type": "string", "maxLength": length, "nullable": True, "example": "Ada", "default": {"Type": 1}}
+        return Constraints(json.dumps({"properties": {"Type": name}, "propertyOrdering": ["Type"], "x-items": 1}))
+
+    check_grammar(person(12.0))
+    assert grammar_of(person(12.0)) == grammar_of(person(12))
 
 
 def test_the_penalties_follow_openais_formula(int8_model):

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -106,6 +107,11 @@ def test_a_fit_survives_interruption_leaves_the_caches_and_is_kept_until_it_is_u
     for damaged in (b"", sound[:-1], sound.replace(b"F32", b"I32"), *flipped):
         path.write_bytes(damaged)
         assert lens_file.read(model.folder, manifest) is None
+    with path.open("r+b") as file:
+        file.truncate(2**30)
+    tracemalloc.start()
+    assert lens_file.read(model.folder, manifest) is None and tracemalloc.get_traced_memory()[1] < 2**20
+    tracemalloc.stop()
     fitted(loaded(tmp_path / "model"))  # With the model's whole context, which must make no difference.
     assert path.read_bytes() == sound
 

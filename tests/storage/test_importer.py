@@ -11,7 +11,7 @@ from tests.storage.test_histories import CASES, SHOWN, case, chatgpt, text
 from tokenglass.errors import Cancelled, InputError, TokenglassError
 from tokenglass.storage import export
 from tokenglass.storage.archive import Archive
-from tokenglass.storage.histories import streaming
+from tokenglass.storage.histories import sources, streaming
 from tokenglass.storage.histories.backup import write_backup
 from tokenglass.storage.histories.importer import Importer
 from tokenglass.storage.snapshot import Snapshot
@@ -42,6 +42,18 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
         for name, value in files.items():
             archive.writestr(name, value if isinstance(value, str) else json.dumps(value))
     return data.getvalue()
+
+
+@pytest.mark.parametrize(("name", "kind"), [("chat.md", "Markdown"), ("all.tar.GZ", "an archive other than a zip")])
+def test_a_file_that_is_easily_mistaken_for_a_history_is_named_for_what_it_is(bring, name, kind):
+    assert bring(b"# Eggs", name).problems[0].startswith(f"{name} is {kind}, which cannot be imported.")
+
+
+def test_a_zip_or_a_folder_with_too_many_files_is_refused(bring, archive, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "MAX_FILES", 2)
+    assert bring(zipped(dict.fromkeys(("a.json", "b.png"), history(1))), "two.zip").chats
+    assert "too many files. The limit is 2" in bring(zipped(dict.fromkeys("abc", "")), "three.zip").problems[0]
+    assert "too many files" in Importer(archive.receive).run([tmp_path]).problems[0]
 
 
 def test_one_bad_chat_is_named_and_the_rest_arrive(bring, archive):

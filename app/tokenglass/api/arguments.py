@@ -12,7 +12,7 @@ import numpy as np
 from tokenglass.engine.constraints import Constraints
 from tokenglass.engine.grammar import check_grammar, schema_text
 from tokenglass.errors import InputError
-from tokenglass.files import parse_json, read_json
+from tokenglass.files import MAX_TEXT_BYTES, parse_json, read_json
 from tokenglass.model.changes import Changes, parse_steering
 from tokenglass.text.messages import Message, check_sendable, parse_messages, with_system
 from tokenglass.text.tokenizer import well_formed
@@ -67,7 +67,7 @@ def constraints_of(schema: Schema, stop: object) -> Constraints:
         raise InputError(f"stop must be a text or a list of texts, not {reprlib.repr(stop)}.")
     if isinstance(schema, str | os.PathLike):
         is_json = isinstance(schema, str) and schema.lstrip().startswith("{")
-        schema = parse_json(str(schema), "schema") if is_json else read_json(Path(schema))
+        schema = parse_json(str(schema), "schema") if is_json else read_json(Path(schema), MAX_TEXT_BYTES)
     constraints = Constraints("" if schema is None else schema_text(schema), tuple(map(well_formed, strings)))
     check_grammar(constraints)
     return constraints

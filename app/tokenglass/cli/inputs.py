@@ -14,7 +14,7 @@ from tokenglass.engine.grammar import check_grammar, schema_text
 from tokenglass.engine.runtime import check_device
 from tokenglass.engine.sampler import Sampling
 from tokenglass.errors import InputError
-from tokenglass.files import MAX_BYTES, opened, parse_json, read_limited
+from tokenglass.files import MAX_BYTES, MAX_TEXT_BYTES, opened, parse_json, read_limited
 from tokenglass.library.defaults import command_source, window_name
 from tokenglass.library.source import resolve
 from tokenglass.model.loaded import ModelInfo
@@ -24,8 +24,6 @@ from tokenglass.storage.preferences import last_model
 from tokenglass.terminal import warn
 from tokenglass.text.messages import Message, check_sendable, parse_messages, with_system
 from tokenglass.text.tokenizer import well_formed
-
-MAX_TEXT_BYTES = 8 * 2**20
 
 
 def given_text(arguments: Namespace, *, exact: bool = True) -> str:

@@ -33,6 +33,8 @@ def read_document(path: Path, encoding: str | None = None, report: Report = unre
     if kind in ("pdf", "docx"):
         document = isolation.parse(kind, data, name, report)
     else:
+        if kind is None:  # No encoding takes more than four bytes for a character, so this needs no decoding.
+            check_characters(len(data) // 4 - 1, name)
         document = _text(data, name, encoding)
         if kind == "html":
             parsed = isolation.parse(kind, well_formed(document.text).encode(), name, report)
@@ -68,6 +70,9 @@ def _kind(data: bytes, name: str, suffix: str) -> str | None:
         if "EncryptedPackage".encode("utf-16-le") in data:
             raise InputError(f"{name} is encrypted. Save a copy with no password, and attach that.")
         raise InputError(f"{name} is in an old Microsoft Office format. Save it as DOCX or PDF, and attach that.")
+    if data.startswith(b"{\\rtf") or suffix in (".mht", ".mhtml"):  # They would pass for text, and reach the model raw.
+        form = "RTF" if data.startswith(b"{") else "a web archive"
+        raise InputError(f"{name} is {form}. Save it as PDF or plain text, and attach that.")
     return _SUFFIXES.get(suffix)
 
 

@@ -5,6 +5,7 @@ import re
 from typing import Any, Literal
 
 from tokenglass.engine.constraints import Constraints
+from tokenglass.engine.schema_keys import check_keys
 from tokenglass.errors import InputError
 from tokenglass.files import parse_json
 from tokenglass.text import reasoning, tool_calls
@@ -76,6 +77,8 @@ def schema_text(schema: Any) -> str:
 
 def check_grammar(constraints: Constraints) -> None:
     """Refuse a schema that cannot be enforced in full. It needs no model, and takes up to a second."""
+    if constraints.schema:
+        check_keys(convert(parse_json(constraints.schema, "The schema"), dict[str, Any], "The schema"))
     if constraints.has_grammar:
         from llguidance import LLMatcher  # Launch does not wait for it.
 
@@ -96,7 +99,13 @@ def refusal(message: str) -> InputError:
 
 def _json_rule(schema: Any) -> str:
     # The schema's own "x-guidance" is replaced, since it could have keywords ignored.
-    return f"%json {json.dumps(convert(schema, dict[str, Any], 'The schema') | {'x-guidance': _LAYOUT})}"
+    text = json.dumps(convert(schema, dict[str, Any], "The schema") | {"x-guidance": _LAYOUT})
+    return f"%json {json.dumps(json.loads(text, parse_float=_plainest))}"
+
+
+def _plainest(digits: str) -> float:
+    """To JSON Schema, a length of 12.0 is 12. llguidance would refuse it."""
+    return int(number) if (number := float(digits)).is_integer() and abs(number) < 2**53 else number
 
 
 def _literal(text: str) -> str:

@@ -11,6 +11,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from tokenglass.atomic import write_whole
+from tokenglass.errors import InputError
+from tokenglass.files import opened
 from tokenglass.folders import data_folder
 from tokenglass.library.folder import TEXT_FILES, Manifest
 from tokenglass.library.source import digest
@@ -27,10 +29,11 @@ def location(folder: Path) -> Path:
 
 
 def read(folder: Path, manifest: Manifest) -> Arrays | None:
-    """None if there is no lens, or if it is damaged or was fitted to other weights."""
+    """None if there is no lens, or if it is damaged or was fitted to other weights. No lens outweighs its model."""
     for path in dict.fromkeys((folder / NAME, location(folder))):
-        with contextlib.suppress(OSError, KeyError, safetensors.SafetensorError):
-            arrays = safetensors.numpy.load(path.read_bytes())
+        with contextlib.suppress(InputError, KeyError, safetensors.SafetensorError):
+            with opened(path, manifest.size) as file:
+                arrays = safetensors.numpy.load(file.read())
             if np.array_equal(arrays.pop("checksum"), _checksum(arrays, manifest)):
                 return arrays
     return None

@@ -19,12 +19,14 @@ _BLOCK_NAMES = """
 """
 _BLOCKS = frozenset(_BLOCK_NAMES.split())
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+# XHTML closes these so. HTML does not, and would hide the rest of the page in them.
+_SELF_CLOSED = re.compile(r"<(?:title|script|style|iframe|textarea)(?:\s[^<>]*)?/>")
 _SPACES = re.compile(r"[ \t\n\r\f\xa0]+")
 
 
 def parse(data: bytes, name: str) -> Document:
     try:
-        return Document(name, visible_text(data.decode()))
+        return Document(name, visible_text(_SELF_CLOSED.sub("", data.decode())))
     except RecursionError as error:
         raise InputError(f"{name} is nested too deeply to read. Print it to PDF, and attach that.") from error
 

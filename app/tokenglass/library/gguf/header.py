@@ -17,6 +17,8 @@ from tokenglass.errors import DamagedModelError, InputError
 MAGIC = b"GGUF"
 # In a large file, a count can fit and still be absurd. Gemma 3's header, with 262,144 tokens, has about 6 MiB.
 MAX_HEADER_BYTES = 128 * 2**20
+MAX_STRINGS = 2**21
+"""In memory a short string takes six times the room that it has in the file."""
 _MAX_ENTRIES = 2**16
 _MAX_DIMENSIONS = 4
 
@@ -124,6 +126,7 @@ class _Reader:
         self._path, self._file = path, file
         self.size, self.position = os.fstat(file.fileno()).st_size, 0
         self._end = min(self.size, MAX_HEADER_BYTES)
+        self._strings_read = 0
 
     def counts(self) -> tuple[int, int]:
         """How many tensors and keys there are."""
@@ -179,6 +182,9 @@ class _Reader:
     def _strings(self, count: int, what: str) -> list[str]:
         """A vocabulary and its merges are some 400,000 strings, so this loop calls as little as it can."""
         self._claim(count * _LENGTH.size, what)
+        self._strings_read += count
+        if self._strings_read > MAX_STRINGS:
+            raise damaged(self._path, f"{what} would give its header more than {MAX_STRINGS:,} strings")
         read, unpack, spare, strings = self._file.read, _LENGTH.unpack, self._end - self.position, []
         try:
             for _ in range(count):

@@ -16,7 +16,7 @@ from tokenglass.chat.conversation import Conversation
 from tokenglass.errors import InputError, TokenglassError
 from tokenglass.storage.archive import ChatSummary
 from tokenglass.storage.export import export_text, write_file
-from tokenglass.storage.histories.sources import MANIFEST, Read, printable
+from tokenglass.storage.histories.sources import MANIFEST, Read, check_files, printable
 from tokenglass.validation import convert
 
 VERSION = 1
@@ -66,6 +66,7 @@ def write_backup(
     """One chat at a time is in memory. The file appears whole or not at all, and `progress` may raise to stop it."""
     if not chats:
         raise InputError("There are no saved chats to export.")
+    check_files(len(chats) + 1, "That export")
     report = BackupReport()
 
     def parts() -> Iterator[bytes]:

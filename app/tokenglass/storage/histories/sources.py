@@ -8,11 +8,12 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO
 
 from tokenglass.errors import InputError
-from tokenglass.files import parse_json, read_json, read_limited, read_stream
+from tokenglass.files import check_size, parse_json, read_json, read_limited, read_stream
 from tokenglass.progress import size_text
 from tokenglass.storage import export
 from tokenglass.storage.histories import streaming
@@ -21,10 +22,14 @@ MANIFEST = "tokenglass.json"
 THREAD = "thread.json"
 MAX_RATIO = 250
 """How many times its own size a large zip may unpack to. Chats shrink about 10 times, and ours at most 230."""
+MAX_FILES, MAX_LIST_BYTES = 100_000, 24 * 2**20
+"""The files of a folder or a zip, and the size of a zip's list of them."""
 
 _ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
 _CHATGPT = re.compile(r"conversations(-\d+)?\.json")
 _CHATGPT_ACCOUNT = {"user.json", "chat.html"}
+_MISTAKEN = {".md": "Markdown", ".html": "a web page", ".db": "a database"}
+_MISTAKEN |= dict.fromkeys((".gz", ".tgz", ".tar", ".7z", ".rar"), "an archive other than a zip")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError)
 
 Read = Callable[[], Any]
@@ -49,6 +54,11 @@ def printable(name: str, length: int = 120) -> str:
     return "".join(char if char.isprintable() else " " for char in name[:length]).strip() + "…" * (len(name) > length)
 
 
+def check_files(count: int, name: str) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{name} holds too many files. The limit is {MAX_FILES:,}. Split it.")
+
+
 @contextlib.contextmanager
 def open_sources(given: Path | BinaryIO) -> Iterator[list[Source]]:
     """A zip is known by its first bytes, whatever its name."""
@@ -64,8 +74,9 @@ def open_sources(given: Path | BinaryIO) -> Iterator[list[Source]]:
 
 def _at(path: Path, stack: contextlib.ExitStack) -> list[Source]:
     if path.is_dir():
-        files = {PurePosixPath(file.relative_to(path).as_posix()): file for file in path.rglob("*") if file.is_file()}
-        return _chosen({name: _file(file) for name, file in files.items()}, path.name or str(path))
+        name, found = path.name or str(path), list(islice(filter(Path.is_file, path.rglob("*")), MAX_FILES + 1))
+        check_files(len(found), name)
+        return _chosen({PurePosixPath(file.relative_to(path).as_posix()): _file(file) for file in found}, name)
     if path.name == THREAD and path.with_name("messages.jsonl").is_file():
         path = path.with_name("messages.jsonl")
     stream = stack.enter_context(path.open("rb"))
@@ -73,6 +84,9 @@ def _at(path: Path, stack: contextlib.ExitStack) -> list[Source]:
         return _in_stream(stream, path.name, stack)
     if stream.read(4) in _ZIP_MARKS:
         return _in_zip(stream, path.name, stack)
+    if path.suffix.lower() in _MISTAKEN:
+        advice = "Import a JSON file, or a zip or a folder of them."
+        raise InputError(f"{path.name} is {_MISTAKEN[path.suffix.lower()]}, which cannot be imported. {advice}")
     thread = path.with_name(THREAD)
     beside = {THREAD: _file(thread)} if thread.is_file() else {}
     return [replace(_file(path), beside=beside)]
@@ -115,6 +129,7 @@ def _in_zip(stream: BinaryIO, name: str, stack: contextlib.ExitStack) -> list[So
     """Sizes are judged as the zip states them, before any unpacking. `zipfile` gives no more than was stated."""
     size = stream.seek(0, io.SEEK_END)
     try:
+        check_files(len(zipfile.ZipFile(_ListOnly(stream, name)).infolist()), name)
         archive = stack.enter_context(zipfile.ZipFile(stream))
     except _DAMAGE as error:
         raise InputError(f"{name} is a damaged or unfinished zip. Download or export it again.") from error
@@ -126,6 +141,17 @@ def _in_zip(stream: BinaryIO, name: str, stack: contextlib.ExitStack) -> list[So
             f"{size_text(export.MAX_BYTES)}, or {MAX_RATIO} times the size of the zip."
         )
     return _chosen({path: _member(archive, member, name) for path, member in members.items()}, name)
+
+
+class _ListOnly:
+    """A zip whose list of files may be read, if that is not too long. `zipfile` asks for all of it at once."""
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._stream, self._name, self.seek, self.tell = stream, name, stream.seek, stream.tell
+
+    def read(self, size: int = -1, /) -> bytes:
+        check_size(size, f"The list of files in {self._name}", MAX_LIST_BYTES)
+        return self._stream.read(size)
 
 
 def _is_plain(member: zipfile.ZipInfo) -> bool:
@@ -166,6 +192,6 @@ def _chosen(files: Mapping[PurePosixPath, Source], name: str) -> list[Source]:
         and (_CHATGPT.fullmatch(path.name) or exports.isdisjoint(path.parents))
     ]
     if not sources:
-        inner = " Unpack it, and import the zips inside." * any(path.suffix == ".zip" for path in files)
+        inner = " Unpack it, and import the zips inside." * any(path.suffix.lower() == ".zip" for path in files)
         raise InputError(f"{name} holds no chats, which would be .json or .jsonl files.{inner}")
     return sources

@@ -30,6 +30,10 @@ _SLIPS = {
     "```": "Take away the Markdown code fence.",
     "\xa0": "That line has a no-break space. Type a plain one.",
     r"=\s*\[?[“”‘’]": "Text must be in straight quotes.",
+    r"^{\\rtf": "It was saved as rich text. Save it as plain text.",
+    r'\\[^\\"]': "Type a backslash twice.",
+    r'\w "\w': 'Type a quote inside a text as \\".',
+    r'^[^"]*"[^"]*$': "A text of several lines needs three quotes at each end.",
 }
 
 Kinds = Mapping[str, Any]
