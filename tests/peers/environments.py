@@ -1,5 +1,6 @@
 """Environments for the programs that we compare with. Their packages conflict with ours, and with each other's."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -49,3 +50,9 @@ def run_in(name, *arguments):
     )
     assert result.returncode == 0, result.stderr[-4000:]
     return result.stdout
+
+
+def ask_transformers(script, cases, folder):
+    """Have `transformers_SCRIPT.py` write each case's `truth.npz`, and any random model, in `folder / NAME`."""
+    (folder / "cases.json").write_text(json.dumps(cases), encoding="utf-8")
+    run_in("transformers", Path(__file__).with_name(f"transformers_{script}.py"), folder / "cases.json", folder)

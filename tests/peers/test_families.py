@@ -1,6 +1,5 @@
 """Each family's graph against transformers itself, on small random models and on the real GPT-2 and Granite."""
 
-import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,7 +8,7 @@ import pytest
 from huggingface_hub import snapshot_download
 
 from tests.convert.graphs import convert
-from tests.peers.environments import run_in
+from tests.peers.environments import ask_transformers
 from tokenglass.convert.architecture import describe
 from tokenglass.convert.families import FAMILIES
 from tokenglass.convert.table import StoredTable
@@ -98,8 +97,7 @@ def written(tmp_path_factory):
     sources = {case: published(name) for case, name in REAL.items()}
     for case, source in sources.items():
         cases[case] = {"folder": str(source), "ids": Tokenizer(source).encode_raw(TEXT)[: len(IDS)]}
-    (folder / "cases.json").write_text(json.dumps(cases), encoding="utf-8")
-    run_in("transformers", Path(__file__).with_name("transformers_families.py"), folder / "cases.json", folder)
+    ask_transformers("families", cases, folder)
     for case, source in sources.items():
         for name in ("config.json", "model.safetensors", "tokenizer.json"):
             (folder / case / name).symlink_to(source / name)

@@ -1,13 +1,11 @@
 """The heads' scores against transformers' attention weights, for every family and the real SmolLM2."""
 
-import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.peers.environments import run_in
+from tests.peers.environments import ask_transformers
 from tests.peers.test_families import CONFIGS
 from tests.peers.test_why import with_vocabulary
 from tests.short_tokenizer import SIZE, write_short_tokenizer
@@ -38,8 +36,7 @@ def written(tmp_path_factory, checkpoint, fp32_model):
         ids = probe_ids(loaded(write_tiny_llama(tmp_path_factory.mktemp("tiny"), text_files, vocab_size=SIZE)))
     cases = {name: {"config": with_vocabulary(config), "ids": ids} for name, config in CONFIGS.items()}
     cases["real"] = {"folder": str(checkpoint), "ids": probe_ids(fp32_model)}
-    (folder / "cases.json").write_text(json.dumps(cases), encoding="utf-8")
-    run_in("transformers", Path(__file__).with_name("transformers_heads.py"), folder / "cases.json", folder)
+    ask_transformers("heads", cases, folder)
     for name in CONFIGS:
         shutil.copytree(text_files, folder / name, dirs_exist_ok=True)
     return folder
@@ -48,6 +45,6 @@ def written(tmp_path_factory, checkpoint, fp32_model):
 @pytest.mark.parametrize("name", [*CONFIGS, "real"])
 def test_the_scores_match(written, fp32_model, name):
     scores = head_scores(ModelAccess(fp32_model if name == "real" else loaded(written / name), Interrupt()))
-    truth = np.load(written / f"{name}.npz")
+    truth = np.load(written / name / "truth.npz")
     for habit in ("previous", "induction", "sink"):
         np.testing.assert_allclose(scores.of(habit), truth[habit], rtol=0, atol=1e-4)

@@ -1,13 +1,11 @@
 """The values in the picture of the model against transformers with hooks, for every family and the real 135M."""
 
-import json
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from tests.peers.environments import run_in
+from tests.peers.environments import ask_transformers
 from tests.peers.test_families import CONFIGS, published
 from tests.peers.test_why import STEER, with_vocabulary
 from tests.short_tokenizer import write_short_tokenizer
@@ -34,8 +32,7 @@ def written(tmp_path_factory, checkpoint):
     cases = {REAL: asked | {"folder": str(published(REAL)), "layer": REAL_LAYER}}
     for name, config in CONFIGS.items():
         cases[name] = asked | {"config": with_vocabulary(config), "text_files": str(text_files)}
-    (folder / "cases.json").write_text(json.dumps(cases), encoding="utf-8")
-    run_in("transformers", Path(__file__).with_name("transformers_picture.py"), folder / "cases.json", folder)
+    ask_transformers("picture", cases, folder)
     return folder
 
 

@@ -1,14 +1,12 @@
 """Sources, contributions, switching off and steering against transformers with hooks, through the Python API."""
 
-import json
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import tokenglass
-from tests.peers.environments import run_in
+from tests.peers.environments import ask_transformers
 from tests.peers.test_families import CONFIGS, published
 from tests.scripted_model import TURNS
 from tests.short_tokenizer import SIZE, write_short_tokenizer
@@ -52,8 +50,7 @@ def written(tmp_path_factory, checkpoint):
     for name, config in CONFIGS.items():
         cases[name] = asked | {"config": with_vocabulary(config), "text_files": str(text_files)}
         cases[name]["text"] = TEXT[-200:]  # The shortest context is 96.
-    (folder / "cases.json").write_text(json.dumps(cases), encoding="utf-8")
-    run_in("transformers", Path(__file__).with_name("transformers_why.py"), folder / "cases.json", folder)
+    ask_transformers("why", cases, folder)
     return folder, cases
 
 

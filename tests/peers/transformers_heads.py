@@ -1,22 +1,18 @@
 """Runs in the transformers environment: each head's scores on a probe, from transformers' own attention weights.
 
-Usage: transformers_heads.py CASES.json FOLDER. Each case gets FOLDER/NAME.npz, and a random model FOLDER/NAME/.
+Usage: transformers_heads.py CASES.json FOLDER. Each case gets FOLDER/NAME/truth.npz.
 """
 
-import json
 import runpy
-import sys
 from pathlib import Path
 
-import numpy as np
 import torch
-from transformers import AutoModelForCausalLM
 
-write_random = runpy.run_path(str(Path(__file__).with_name("transformers_families.py")))["write_random"]
+CASES = runpy.run_path(str(Path(__file__).with_name("transformers_cases.py")))
 
 
-def scores(folder, ids):
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager").eval()
+def truth(folder, case):
+    ids, (model, *_) = case["ids"], CASES["load"](folder)
     weights = torch.cat(model(torch.tensor([ids]), output_attentions=True).attentions)
     later = range(2, len(ids))
     pairs = {
@@ -25,19 +21,10 @@ def scores(folder, ids):
         "sink": [(query, 0) for query in later],
     }
     return {
-        name: torch.stack([weights[:, :, query, key] for query, key in chosen]).mean(0).numpy()
+        name: torch.stack([weights[:, :, query, key] for query, key in chosen]).mean(0)
         for name, chosen in pairs.items()
     }
 
 
-@torch.no_grad()
-def main(cases, target):
-    torch.set_num_threads(1)
-    for name, case in json.loads(cases.read_text(encoding="utf-8")).items():
-        if "config" in case:
-            write_random(case["config"], target / name)
-        np.savez(target / f"{name}.npz", **scores(case.get("folder", target / name), case["ids"]))
-
-
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    CASES["answer_cases"](truth)

@@ -3,17 +3,13 @@
 Usage: transformers_picture.py CASES.json FOLDER. Each case gets FOLDER/NAME/truth.npz.
 """
 
-import json
 import runpy
-import shutil
-import sys
 from pathlib import Path
 
-import numpy as np
 import torch
 
 WHY = runpy.run_path(str(Path(__file__).with_name("transformers_why.py")))
-held = WHY["held"]
+CASES, Hooked, held = WHY["CASES"], WHY["Hooked"], WHY["held"]
 
 
 def down_projection(block):
@@ -74,23 +70,14 @@ def parameters(hooked):
     return [sum(one.numel() for name, one in part.named_parameters() if "norm" not in name) for part in parts]
 
 
-@torch.no_grad()
-def main(cases, target):
-    torch.set_num_threads(1)
-    for name, case in json.loads(cases.read_text(encoding="utf-8")).items():
-        folder = target / name
-        if "config" in case:
-            WHY["write_random"](case["config"], folder)
-            shutil.copytree(case["text_files"], folder, dirs_exist_ok=True)
-        folder.mkdir(exist_ok=True)
-        hooked = WHY["Hooked"](case.get("folder", folder))
-        ids = hooked.encode(case["text"])
-        found = {f"real_{key}": value for key, value in step(hooked, ids, case["layer"]).items()}
-        with hooked.changed(**case["changes"]):
-            found |= {f"changed_{key}": value for key, value in step(hooked, ids, case["layer"]).items()}
-        arrays = {key: value.numpy() for key, value in found.items()}
-        np.savez(folder / "truth.npz", ids=ids, parameters=parameters(hooked), **arrays)
+def truth(folder, case):
+    hooked = Hooked(folder)
+    ids = hooked.encode(case["text"])
+    found = {f"real_{key}": value for key, value in step(hooked, ids, case["layer"]).items()}
+    with hooked.changed(**case["changes"]):
+        found |= {f"changed_{key}": value for key, value in step(hooked, ids, case["layer"]).items()}
+    return found | {"ids": ids, "parameters": parameters(hooked)}
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    CASES["answer_cases"](truth)

@@ -13,9 +13,7 @@ import torch
 Hooked = runpy.run_path(str(Path(__file__).with_name("transformers_why.py")))["Hooked"]
 
 
-@torch.no_grad()
 def main(folder, steerings):
-    torch.set_num_threads(1)
     hooked = Hooked(folder)
     encode, model = hooked.encode, hooked.model
 

@@ -4,17 +4,13 @@ Usage: transformers_why.py CASES.json FOLDER. Each case gets FOLDER/NAME/truth.n
 """
 
 import contextlib
-import json
 import runpy
-import shutil
-import sys
 from pathlib import Path
 
-import numpy as np
 import torch
-from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerFast
 
-write_random = runpy.run_path(str(Path(__file__).with_name("transformers_families.py")))["write_random"]
+CASES = runpy.run_path(str(Path(__file__).with_name("transformers_cases.py")))
 
 
 def first(value):
@@ -23,10 +19,8 @@ def first(value):
 
 class Hooked:
     def __init__(self, folder):
-        self.model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+        self.model, _, self.layers, self.norm = CASES["load"](folder)
         self.tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
-        body = getattr(self.model.eval().base_model, "language_model", self.model.base_model)
-        self.layers, self.norm = (body.h, body.ln_f) if hasattr(body, "h") else (body.layers, body.norm)
         self.config = self.model.config.get_text_config()
 
     def encode(self, text):
@@ -146,27 +140,17 @@ def held(norm, state):
     return lambda vector: (vector - centred * vector.mean()) / size * gain
 
 
-@torch.no_grad()
-def main(cases, target):
-    torch.set_num_threads(1)
-    for name, case in json.loads(cases.read_text(encoding="utf-8")).items():
-        folder = target / name
-        if "config" in case:
-            write_random(case["config"], folder)
-            shutil.copytree(case["text_files"], folder, dirs_exist_ok=True)
-        folder.mkdir(exist_ok=True)
-        model = Hooked(case.get("folder", folder))
-        ids = model.encode(case["text"])
-        found = model.contributions(ids, case["token"]) | model.sources(case["messages"], case["parts"])
-        for key, changes in case["changes"].items():
-            with model.changed(**changes):
-                found[key] = model.logits(ids)
-                if key == "both":
-                    found |= {
-                        f"changed_{field}": value for field, value in model.contributions(ids, case["token"]).items()
-                    }
-        np.savez(folder / "truth.npz", ids=ids, **{key: value.numpy() for key, value in found.items()})
+def truth(folder, case):
+    model = Hooked(folder)
+    ids = model.encode(case["text"])
+    found = {"ids": ids} | model.contributions(ids, case["token"]) | model.sources(case["messages"], case["parts"])
+    for key, changes in case["changes"].items():
+        with model.changed(**changes):
+            found[key] = model.logits(ids)
+            if key == "both":
+                found |= {f"changed_{field}": value for field, value in model.contributions(ids, case["token"]).items()}
+    return found
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    CASES["answer_cases"](truth)
