@@ -3,12 +3,13 @@
 import math
 import re
 import sqlite3
-import unicodedata
 import weakref
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tokenglass.text.normal_forms import normalised
 
 # Thai, Chinese, Japanese and Korean do not set each word apart, so every two characters in a row count as one.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")
@@ -58,4 +59,4 @@ def _spaced(text: str) -> str:
     def pairs(run: re.Match[str]) -> str:
         return f" {' '.join(run[0][at : at + 2] for at in range(max(len(run[0]) - 1, 1)))} "
 
-    return _UNSPACED.sub(pairs, unicodedata.normalize("NFKC", text))
+    return _UNSPACED.sub(pairs, normalised("NFKC", text))

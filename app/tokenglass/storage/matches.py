@@ -6,7 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from tokenglass.chat.conversation import Conversation, Node
-from tokenglass.storage.passages import ACCENTS, UNSPACED, has_word, normalised, search_terms
+from tokenglass.storage.passages import ACCENTS, UNSPACED, has_word, search_terms
+from tokenglass.text.normal_forms import normalised
 
 _WORD = re.compile(f"[{UNSPACED}]|[^ {UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")

@@ -4,11 +4,11 @@ import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterable, Mapping
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenglass.text.normal_forms import normalised
 from tokenglass.text.tokenizer import well_formed
 
 TITLE = 0
@@ -25,8 +25,6 @@ ACCENTS = "\u0300-\u036f"
 _UNSPACED = re.compile(f"[{UNSPACED}][{UNSPACED}]*")  # `re` skips ahead to a set only if it is not repeated.
 _GAP = "\x1f"
 _ACCENTS = re.compile(f"[{ACCENTS}]")
-# To `re`, a combining mark is not part of a word. No script stacks this many of them.
-_MARK_RUN = re.compile(r"([^\0-\x7f](?<![\w\s])[^\w\s\0-\x7f]{31})")
 _MAX_TERMS = 32
 _BEFORE, _AFTER = 24, 96
 
@@ -39,11 +37,6 @@ def passage_text(text: str, attachments: Iterable[Iterable[str]]) -> str:
 def prepare(texts: Iterable[str]) -> dict[str, str]:
     """Passages as the index takes them. Do this before locking the database, and pass it on as `Passages.prepared`."""
     return {text: _spaced(text) for text in texts}
-
-
-def normalised(form: Literal["NFC", "NFD"], text: str) -> str:
-    """Python sorts a run of combining marks in quadratic time, so a long run is normalised in pieces."""
-    return "".join(unicodedata.normalize(form, part) for part in _MARK_RUN.split(text))
 
 
 class Passages:
