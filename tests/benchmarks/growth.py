@@ -12,11 +12,37 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from tests.benchmarks.figures import installed
-from tests.benchmarks.growth_cases import CASES, measure
+import psutil
+
+from tests.benchmarks import growth_cases, growth_inputs
+from tests.benchmarks.figures import MIB, installed, memory
 from tests.tiny_model import write_tiny_llama
+
+CASES = growth_cases.CASES | growth_inputs.CASES
+
+
+def measure(model, name, size):
+    """Seconds of processor time, MiB that the peak adds, and the window's longest pause in seconds."""
+    work = CASES[name][0](model, size)
+    before, began = memory(), processor_time()
+    pause = work()
+    return processor_time() - began, peak_memory() - before, pause if isinstance(pause, float) else None
+
+
+def processor_time():
+    """With that of the parsers' processes."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def peak_memory():
+    status = Path("/proc/self/status")
+    if status.exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    used = psutil.Process().memory_info()
+    return getattr(used, "peak_wset", used.rss) / MIB
 
 
 def measured(model, name, size):
@@ -35,13 +61,11 @@ def main(word=""):
         print(f"{'':<52}{'usual':>8}{'tenfold':>9}{'ratio':>7}{'added memory':>17}{'longest pause':>15}")
         for name, (_, size) in CASES.items():
             if word in name:
-                (time, memory, _), (more_time, more_memory, pause) = (
-                    measured(model, name, n) for n in (size // 10, size)
-                )
+                (usual, added, _), (tenfold, more_added, pause) = (measured(model, name, n) for n in (size // 10, size))
                 paused = f"{1000 * pause:,.0f} ms" if pause else ""
                 print(
-                    f"{name:<52}{time:>6.2f} s{more_time:>7.2f} s{more_time / time:>7.1f}"
-                    f"{f'{memory:.0f}, {more_memory:.0f} MiB':>17}{paused:>15}",
+                    f"{name:<52}{usual:>6.2f} s{tenfold:>7.2f} s{tenfold / usual:>7.1f}"
+                    f"{f'{added:.0f}, {more_added:.0f} MiB':>17}{paused:>15}",
                     flush=True,
                 )
 

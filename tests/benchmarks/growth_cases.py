@@ -10,12 +10,10 @@ import time
 from functools import partial
 from pathlib import Path
 
-import psutil
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from tests.benchmarks.figures import MIB, memory
 from tests.benchmarks.window import wait
 from tokenglass.chat.conversation import Node
 from tokenglass.chat.settings import ChatSettings
@@ -221,19 +219,3 @@ CASES = {
     "window: a reply of 4,000 tokens": (in_window(stream_tokens, int), 4000),
     "window: a reply of 4,000 tokens, in token view": (in_window(partial(stream_tokens, token_view=True), int), 4000),
 }
-
-
-def measure(model, name, size):
-    """Seconds of processor time, MiB that the peak adds, and the window's longest pause in seconds."""
-    work = CASES[name][0](model, size)
-    before, began = memory(), time.process_time()
-    pause = work()
-    return time.process_time() - began, peak_memory() - before, pause if isinstance(pause, float) else None
-
-
-def peak_memory():
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    used = psutil.Process().memory_info()
-    return getattr(used, "peak_wset", used.rss) / MIB

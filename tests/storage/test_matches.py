@@ -58,6 +58,12 @@ def test_the_shown_branch_comes_first_and_files_count():
     assert find_matches(chat, " ") == []
 
 
+def test_only_the_first_ten_thousand_matches_are_listed():
+    chat = chat_of("a " * 6000, "a " * 6000)
+    matches = find_matches(chat, "a")
+    assert (len(matches), matches[-1]) == (10_000, Match(chat.last, 7998, 7999))
+
+
 def test_a_long_run_of_marks_is_normalised_in_short_pieces_and_outside_the_lock(home, monkeypatch):
     """The time that Python takes for a run grows with its square."""
     marks, lengths, locked, normalize = "\u0301\u0316" * 45_000, [], [], unicodedata.normalize

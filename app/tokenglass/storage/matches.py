@@ -2,12 +2,16 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from tokenglass.chat.conversation import Conversation, Node
 from tokenglass.storage.passages import ACCENTS, UNSPACED, has_word, search_terms
 from tokenglass.text.normal_forms import normalised
+
+MAX_MATCHES = 10_000
 
 _WORD = re.compile(f"[{UNSPACED}]|[^ {UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -27,7 +31,7 @@ class Match(NamedTuple):
 
 
 def find_matches(conversation: Conversation, query: str) -> list[Match]:
-    """Every place where a word of the query is, in reading order: the shown branch first, and then the others."""
+    """The first `MAX_MATCHES` places where a word of the query is: on the shown branch, and then on the others."""
     terms = search_terms(query) if query.strip() else []
     if not any(terms):
         return []
@@ -36,14 +40,16 @@ def find_matches(conversation: Conversation, query: str) -> list[Match]:
 
     def spans(text: str) -> list[tuple[int, int]]:
         searched = text.translate({ord(char): _fold(char) for char in set(text)}) if by_words else text
-        return [found.span() for found in pattern.finditer(searched) if found[0]]
+        return [found.span() for found in islice(pattern.finditer(searched), MAX_MATCHES) if found[0]]
 
-    matches = []
-    for node in dict.fromkeys([*conversation.path(), *conversation.nodes()]):
-        matches += [Match(node, *span) for span in spans(node.text)]
-        for index, file in enumerate(node.attachments):
-            matches += [Match(node, *span, index) for span in spans(file.text) or [(0, 0)] * bool(spans(file.name))]
-    return matches
+    def matches() -> Iterator[Match]:
+        for node in dict.fromkeys([*conversation.path(), *conversation.nodes()]):
+            yield from (Match(node, *span) for span in spans(node.text))
+            for index, file in enumerate(node.attachments):
+                found = spans(file.text) or [(0, 0)] * bool(spans(file.name))
+                yield from (Match(node, *span, index) for span in found)
+
+    return list(islice(matches(), MAX_MATCHES))
 
 
 @cache

@@ -7,7 +7,7 @@ from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit
 
 from tokenglass.chat.conversation import Node
-from tokenglass.storage.matches import Match, find_matches
+from tokenglass.storage.matches import MAX_MATCHES, Match, find_matches
 from tokenglass.ui.state.marks import Tint
 from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import ToolButton, announce, label, row, styled
@@ -100,10 +100,9 @@ class FindBar(QFrame):
     def _show(self, *, jump: bool) -> None:
         matches, theme = self.matches, self._workspace.theme
         match = matches[self.current] if matches else None
+        total = f"{len(matches):,}" + "+" * (len(matches) == MAX_MATCHES)
         place = " · in an attachment" * bool(match and match.attachment is not None)
-        self.count.setText(
-            f"{self.current + 1:,} of {len(matches):,}{place}" if match else "No match" * bool(self.box.text())
-        )
+        self.count.setText(f"{self.current + 1:,} of {total}{place}" if match else "No match" * bool(self.box.text()))
         for tool in (self.previous, self.next):
             tool.setEnabled(len(matches) > 1)
         strong, faint, tints = theme.colour("sampled"), theme.colour("sampled"), defaultdict[Node, list[Tint]](list)
