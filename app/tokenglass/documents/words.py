@@ -22,7 +22,6 @@ _ASKING_WORDS = """
 _ASKING = frozenset(_ASKING_WORDS.split())
 _WORD = re.compile(r"[^\s!-/:-@\[-`{-~\u2010-\u2027\u3000-\u303f\0]+")
 _MAX_TERMS = 64
-_LONGEST_QUESTION = 5000  # Python normalises a run of combining marks in quadratic time.
 _LEAST_WEIGHT = 1e-6  # FTS5's, for a word that more than half of the texts have.
 
 
@@ -45,7 +44,7 @@ class WordIndex:
         It is BM25 over what a text of average length would get for having each word once. So the best of some poor
         matches, such as one word in five, still scores low.
         """
-        words = dict.fromkeys(_WORD.findall(_spaced(question[-_LONGEST_QUESTION:]).lower()))
+        words = dict.fromkeys(_WORD.findall(_spaced(question).lower()))
         terms = [word for word in words if word not in _ASKING][-_MAX_TERMS:]
         scores, full = np.zeros(self._count), 0.0
         for term in terms:  # In quotes, nothing is an operator.
