@@ -44,6 +44,21 @@ def test_the_sidebar_and_two_panels_give_way_to_a_large_zoom_and_come_back(app):
     assert all(part.isVisible() for part in parts)
 
 
+def test_tabs_whose_names_would_be_cut_fold_into_a_menu(app):
+    app.window.show_view("Layers")
+    layers = app.window.layers
+    zoom(app, 2)
+    app.window.views.set_width(500)
+    app.settle()
+    assert layers.tabs.folded.isVisible() and not any(pill.isVisible() for pill in layers.tabs.pills.values())
+    menu = layers.tabs.folded.menu()
+    menu.aboutToShow.emit()
+    menu.actions()[3].trigger()
+    assert layers.view == "Movement" and layers.tabs.folded.text().startswith("Movement")
+    zoom(app, 1)
+    assert not layers.tabs.folded.isVisible() and layers.tabs.pills["Movement"].isVisible()
+
+
 def test_any_panel_is_widened_for_a_projector_and_narrowed_again(app):
     window, keys = app.window, Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
     usual = window.next_token.width()

@@ -101,7 +101,6 @@ class MainWindow(WindowLayout):
                 self.attention.show_text(*typed)
             self.attention.pick(layer, head if isinstance(head, int) else None)
         elif part.panel == "Contributions" and component:
-            self.contributions.refresh()  # It forgets its pick as it takes up a new token.
             self.contributions.pick(component)
 
     def _add_model(self, path: str) -> None:

@@ -10,7 +10,8 @@ from tokenglass.ui.panels.chart import describe
 from tokenglass.ui.widgets.controls import LEFT, RIGHT, fitted
 from tokenglass.ui.widgets.theme import Theme
 
-_ROW, _NAME, _PERCENT, _FIGURE, _GAP = 22, 112, 56, 92, 32
+_ROW, _NAME, _PERCENT, _GAP = 22, 112, 56, 32
+_ROOMY = 520
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,18 @@ class TokenColumns(QWidget):
         lines = (line for column in self.columns for line in column.lines)
         return max(metrics.horizontalAdvance(line.name if line.token else line.name.split()[-1]) for line in lines)
 
+    @property
+    def _headings(self) -> tuple[str, str]:
+        """In a narrow chart the tokens need the room, and the second heading keeps only its first word."""
+        first, second = self.columns[0].headings
+        return first, second if self.width() >= self._theme.px(_ROOMY) else second.split()[0]
+
+    @property
+    def _last_width(self) -> int:
+        """Of the last figure, which is as wide as a rank or as its heading."""
+        metrics = QFontMetrics(self._theme.font("small"))
+        return max(map(metrics.horizontalAdvance, ("100,000", self._headings[1]))) + self._theme.px(10)
+
     def _totals_row(self) -> int:
         """The totals are level with each other, whatever the lists' lengths."""
         return 2 + max((len(column.lines) for column in self.columns), default=0)
@@ -85,7 +98,7 @@ class TokenColumns(QWidget):
         painter.setFont(theme.font("small"))
         painter.setPen(theme.colour("muted"))
         painter.drawText(place(1), LEFT, "token")
-        self._paint_figures(painter, place(1), column.headings, "model")
+        self._paint_figures(painter, place(1), self._headings, "model")
         names = min(self._longest_name, px(_NAME)) + px(8)
         for index, line in enumerate(column.lines, 2):
             if place(index).intersects(exposed):
@@ -103,8 +116,8 @@ class TokenColumns(QWidget):
 
     def _paint_line(self, painter: QPainter, line: Line, rect: QRectF, names: float) -> None:
         theme, px = self._theme, self._theme.px
-        room = rect.width() - px(_FIGURE + _PERCENT)
-        start = min(names, room * 0.7)
+        room = rect.width() - self._last_width - px(_PERCENT)
+        start = min(names, room - px(8))
         span = room - start
         track = QRectF(rect.left() + start, rect.center().y() - px(4), span, px(8))
         painter.setPen(Qt.PenStyle.NoPen)
@@ -122,7 +135,7 @@ class TokenColumns(QWidget):
 
     def _paint_figures(self, painter: QPainter, rect: QRectF, figures: tuple[str, str], ink: str) -> None:
         painter.setPen(self._theme.colour(ink))
-        painter.drawText(rect.adjusted(0, 0, -self._theme.px(_FIGURE), 0), RIGHT, figures[0])
+        painter.drawText(rect.adjusted(0, 0, -self._last_width, 0), RIGHT, figures[0])
         painter.setPen(self._theme.colour("muted"))
         painter.drawText(rect, RIGHT, figures[1])
 

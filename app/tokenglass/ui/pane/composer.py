@@ -142,7 +142,7 @@ class Composer(QFrame):
     def _show_state(self) -> None:
         chat, run, model = self._session.conversation, self._session.run, self._workspace.host.model
         tokens = self._workspace.draft.tokens
-        if (hint := "Text for the model to continue" if chat.raw else "Message") != self.box.placeholderText():
+        if (hint := "Text to continue" if chat.raw else "Message") != self.box.placeholderText():
             self.box.setPlaceholderText(hint)
             self.box.viewport().update()  # Qt does not repaint for one hint in the place of another.
         template = model.template if model and not chat.raw else None

@@ -145,11 +145,11 @@ class OddsChart(QWidget):
             painter.drawRoundedRect(rect, px(4), px(4))
         columns = self._columns(rect)
         numbers_left = next(iter(columns.values()))[0].left()
-        start = min(px(136), numbers_left * 0.6)
+        start = min(px(136), max(numbers_left * 0.6, px(104)), numbers_left)  # The names come before the bars.
         span = numbers_left - start
         thick = rect.height() / 4
         for value, ink, offset in ((bar.p_model, "model", -thick - px(1)), (bar.p_sampled, "sampled", px(1))):
-            if value > 0:
+            if value > 0 and span:
                 painter.setBrush(theme.colour(ink))
                 painter.drawRoundedRect(
                     QRectF(start, rect.center().y() + offset, max(value * span, 1), thick), 1.5, 1.5

@@ -121,7 +121,7 @@ class TemplatePanel(Panel):
             "A model has no notion of a chat. Its template turns your messages into one string, shown here."
         )
         self.note = label(look="small", wrap=True)
-        self.legend = label(look="small")
+        self.legend = label(look="small", wrap=True)
         self.legend.setTextFormat(Qt.TextFormat.RichText)
         self.legend.setMinimumWidth(1)
         self.set_body(column(self.note, self.text, self.source, self.empty, self.legend, spacing=4, margins=MARGINS))

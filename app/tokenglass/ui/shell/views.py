@@ -111,7 +111,7 @@ class Views(QTabBar):
                 tabs.choose(docks.index(own))
                 self.reveal(other.windowTitle())
                 if focused:
-                    self._tabs_of[other].pills[other.windowTitle()].setFocus()
+                    self._tabs_of[other].setFocus()
 
         tabs.changed.connect(leave, Qt.ConnectionType.QueuedConnection)
         self._tabs_of[own] = tabs

@@ -39,6 +39,7 @@ from tokenglass.ui.widgets.controls import (
 )
 from tokenglass.ui.widgets.terms import follow_term_links
 
+_ROOMY = 240
 _UNSAVED = "Example replies are cut short, and are not saved. Your own chat waits for you."
 _RAW = "In this example the model simply continues the text, with no chat around it."
 
@@ -104,8 +105,8 @@ class LessonColumn(QFrame):
         self.scroller.setWidget(frame(page, "window"))
         steady_scroll_bar(self.scroller)
         top = row(self.place, STRETCH, self.leave, spacing=4, margins=(6, 4, 6, 2))
-        foot = row(self.back, STRETCH, self.count, STRETCH, self.next, margins=(12, 8, 12, 8))
-        bar = row(self.progress, margins=(12, 0, 12, 0))
+        foot = row(self.back, STRETCH, self.next, margins=(12, 8, 12, 8))
+        bar = row(self.progress, self.count, margins=(12, 0, 12, 0))
         self.setLayout(column(top, bar, self.scroller, frame(row(), "rule"), foot, spacing=0, margins=(0, 0, 1, 0)))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         scroll = self.scroller.verticalScrollBar()
@@ -188,6 +189,7 @@ class LessonColumn(QFrame):
             cue.setEnabled(figures is not None)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        styled(self.title, "display" if self.width() >= self._theme.px(_ROOMY) else "heading")
         self._wrap_buttons()
 
     def _wrap_buttons(self) -> None:

@@ -9,6 +9,7 @@ from tokenglass.ui.state.workspace import Workspace
 from tokenglass.ui.widgets.controls import column
 
 TITLE = "Compare"
+_LEAST_HEIGHT = 480  # With less, the boxes and the verdict would leave the tables no room.
 
 
 class CompareDock(Panel):
@@ -16,9 +17,10 @@ class CompareDock(Panel):
         super().__init__(workspace.theme, TITLE, "After the tour, this is in the Chat menu.")
         self.prompts, self.continuations = PromptsTab(workspace), ContinuationsTab(workspace)
         self._pages = QStackedWidget()
+        self._pages.setMinimumHeight(workspace.theme.px(_LEAST_HEIGHT))
         self._pages.addWidget(self.prompts)
         self._pages.addWidget(self.continuations)
-        self.set_body(column(self._pages, margins=MARGINS))
+        self.set_body(column(self._pages, margins=MARGINS), scrolls=True)
 
     def show_prompts(self, first: str, second: str, *, raw: bool) -> None:
         self.prompts.fill(first, second, raw=raw)

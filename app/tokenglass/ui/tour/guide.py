@@ -20,8 +20,6 @@ from tokenglass.ui.tour.offer import Offer
 from tokenglass.ui.tour.runner import Runner
 from tokenglass.ui.tour.saved_state import SavedState
 
-_WIDTH, _SHARE = 280, 0.26
-
 
 class Tour(QObject):
     """The guided tour. While it runs, its `column` takes the place of the sidebar.
@@ -142,10 +140,7 @@ class Tour(QObject):
 
     def _arrange(self) -> None:
         if self.panels:
-            width = min(self._workspace.theme.px(_WIDTH), int(self._window.width() * _SHARE))
-            self.column.setFixedWidth(width)
-            self.column.show()
-            self.panels.show_panels(self.lessons[self.index].panels, self._window.width() - width)
+            self.panels.show_panels(self.lessons[self.index].panels, self.column)
 
     def _give(self, cue: Call) -> None:
         if self.panels:

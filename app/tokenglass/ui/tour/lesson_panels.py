@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QCoreApplication, QEvent, QSignalBlocker, Qt
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
+from PySide6.QtWidgets import QWidget
 
+from tokenglass.ui.panels.panel import Panel
 from tokenglass.ui.shell.layout import WindowLayout
-from tokenglass.ui.tour.compare_dock import CompareDock
+from tokenglass.ui.tour.compare_dock import TITLE, CompareDock
 
 _HOME = Qt.DockWidgetArea.RightDockWidgetArea
-_PANEL_WIDTH, _PANEL_SHARE = 530, 0.56
-_COMPARE_WIDTH, _NARROWEST_CHAT = 650, 330
+_LESSON_WIDTH, _LESSON_SHARE = 280, 0.26
+_PANEL_WIDTH, _PANEL_SHARE, _COMPARE_WIDTH = 530, 0.56, 650
+_NARROWEST_PANEL, _NARROWEST_CHAT = 400, 330
+_STAND_ALONE = {"Model", "Attention", "Layers", "Tokenizer", "Embeddings", TITLE}
+"""The panels that have a text of their own, and so can do without the chat."""
 
 
 def settle_layouts() -> None:
@@ -25,31 +30,38 @@ class LessonPanels:
         self.compare = CompareDock(window.workspace)
         self.compare.hide()
         window.addDockWidget(_HOME, self.compare)
-        self.compare.visibilityChanged.connect(self._bring_back_chat)
+        self._alone: list[Panel] = []  # Those that have taken the chat's room.
+        for dock in (*window.views.docks, self.compare):
+            dock.visibilityChanged.connect(self._bring_back_chat)
         window.views.tabBarClicked.connect(self.compare.hide)
         window.views.currentChanged.connect(self.compare.hide)
 
-    def show_panels(self, titles: Sequence[str], room: int) -> None:
-        """Only these, so that a newcomer knows where to look. They and the chat share the width `room`."""
-        window, px = self._window, self._workspace.theme.px
+    def show_panels(self, titles: Sequence[str], lesson: QWidget) -> None:
+        """Only these, so that a newcomer knows where to look. At a large zoom the chat gives way, if it can."""
+        window, px, self._alone = self._window, self._workspace.theme.px, []
         docks = [*window.views.docks, self.compare]
         wanted = [dock for dock in docks if dock.windowTitle() in titles]
         # Whatever leaves goes first. A moment with too many panels would make the window grow.
         for dock in docks:
             if dock not in wanted:
                 dock.hide()
-        width = min(px(_PANEL_WIDTH), int(room * _PANEL_SHARE))
-        if self.compare in wanted:
-            # Its two tables cannot be read any narrower, so at a large zoom the chat gives way.
-            cramped = room < px(_COMPARE_WIDTH + _NARROWEST_CHAT)
-            self._window.split.setHidden(cramped)
-            width = room if cramped else px(_COMPARE_WIDTH)
+        comparing = self.compare in wanted
+        beside = min(px(_LESSON_WIDTH), int(window.width() * _LESSON_SHARE))
+        room, needed = window.width() - beside, px(_COMPARE_WIDTH if comparing else _NARROWEST_PANEL)
+        alone = room < needed + px(_NARROWEST_CHAT) and _STAND_ALONE.issuperset(titles)
+        width = needed if comparing else min(px(_PANEL_WIDTH), int(room * _PANEL_SHARE))
+        if alone:
+            beside = min(px(_LESSON_WIDTH), max(beside, window.width() - needed))
+            width = window.width() - beside
+        window.split.setHidden(alone)
+        lesson.setFixedWidth(beside)
+        lesson.show()
         settle_layouts()
         for dock in wanted:
-            with QSignalBlocker(self.compare):  # A move hides it for a moment, which must not bring back the chat.
-                dock.setFloating(False)
-                window.addDockWidget(_HOME, dock)
+            dock.setFloating(False)
+            window.addDockWidget(_HOME, dock)
             dock.show()
+        self._alone = wanted * alone
         window.views.match_docks()
         window.pipeline_bar.show()
         settle_layouts()
@@ -67,11 +79,13 @@ class LessonPanels:
 
     def close(self) -> None:
         for dock in (*self._window.views.docks, self.compare):
+            dock.visibilityChanged.disconnect(self._bring_back_chat)
             dock.hide()
         self._window.removeDockWidget(self.compare)
         self.compare.deleteLater()
         self._window.split.show()
 
     def _bring_back_chat(self) -> None:
-        if self.compare.isHidden():
+        if any(dock.isHidden() for dock in self._alone):
+            self._alone = []
             self._window.split.show()

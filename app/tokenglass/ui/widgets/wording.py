@@ -79,7 +79,7 @@ def step_titles(pieces_before: Sequence[bytes], piece: bytes | None, verb: str) 
 def _step_title(before: str, cut: bool, piece: bytes | None, verb: str, characters: int) -> str:
     if len(before) > characters:  # From the start of a word, if there is one.
         before, cut = before[-characters - 1 :].partition(" ")[2] or before[-characters:], True
-    after = f" after «{'…' * cut}{before}»" if before and characters else ""
+    after = f" after «{'…' * cut}{before.lstrip() if cut else before}»" if before and characters else ""
     if piece is None:
         return f"What comes{after or (' next' if before else ' first')}?"
     return f"{verb} {quoted(piece)}{after}"

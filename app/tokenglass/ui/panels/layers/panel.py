@@ -79,8 +79,8 @@ class LayersPanel(Panel):
         self._scroll = styled(QScrollArea(widgetResizable=True), "bare")
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._scroll.setWidget(frame(column(self.grid, self.chart, self._blank), "surface"))
-        parts = row(self.tabs, STRETCH), self.bar, self.form, self.outcome, self._scroll, self.lens_bar, self.note
+        self._scroll.setWidget(frame(column(self.grid, self.chart, self._blank, self.note), "surface"))
+        parts = row(self.tabs, STRETCH), self.bar, self.form, self.outcome, self._scroll, self.lens_bar
         self.set_body(column(*parts, spacing=6, margins=MARGINS))
 
         for source in (self.bar, self.form, self.lens, self.lens_bar, self._inquiry.model_query):

@@ -165,9 +165,7 @@ class PicturePanel(Panel):
         self._draw(self.canvas.boards[0] if same else None)
         if shot is None:
             return
-        names = ("Whole", f"Layer {shot.layer}", f"Head {shot.layer}.{shot.head}", "Feed-forward")
-        for pill, name in zip(self.tabs.pills.values(), names, strict=True):
-            pill.setText(name)
+        self.tabs.rename("Whole", f"Layer {shot.layer}", f"Head {shot.layer}.{shot.head}", "Feed-forward")
         if before and before.asked.zoom != shot.asked.zoom and self.canvas.hasFocus():
             announce(self.canvas, self.canvas.boards[self.canvas.current].title)
         moved_on = shot.subject.why in ("paused", "newest") and not (before and before.position == shot.position)

@@ -84,7 +84,8 @@ class ComponentGrid(Chart):
         for layer in range(0, self._layers, _TICK):
             middle = self.cell_rect(Component(layer)).center().x()
             self.write(painter, QRect(middle - px(12), 0, px(24), px(_TOP - 2)), str(layer), "muted", CENTRE)
-        names: dict[Part, str] = {head: f"head {head}" for head in range(1, len(self._parts) - 3, _TICK)}
+        first = 0 if self.cell_rect(Component(0, 0)).height() >= px(10) else _TICK  # Or it would run into “layer”.
+        names: dict[Part, str] = {head: f"head {head}" for head in range(first, len(self._parts) - 3, _TICK)}
         names["ff"], names[None] = "feed-forward", "whole layer"
         for part, name in names.items():
             middle = self.cell_rect(Component(0, part)).center().y()

@@ -76,6 +76,7 @@ class ContributionsPanel(WhyPanel):
             signal.connect(self.invalidate)
 
     def pick(self, component: Component) -> None:
+        self.refresh()  # Taking up a new token forgets the pick, so that must come first.
         self.picked = component
         self.invalidate()
 

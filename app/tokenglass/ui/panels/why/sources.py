@@ -49,7 +49,7 @@ class SourcesPanel(WhyPanel):
         self.refine.setToolTip("Leave out its sentences or words one at a time")
         self.without = button("Regenerate without it", self._regenerate, "pill")
         self.without.setToolTip("Pick a part below, and see what the model says when it is missing")
-        self._legend = Swatches(workspace.theme, {"supports": "+ made it likelier", "opposes": "− worked against it"})
+        self._legend = Swatches(workspace.theme, {"supports": "+ made it likelier", "opposes": "− less likely"})
         self.arrange(
             column(self.odds, row(self.refine, self.without, STRETCH, spacing=4), self.ranking, self._legend),
             "A figure is the fall in log-probability without that part. Where two parts say the same, either can go, "
