@@ -5,7 +5,7 @@ from tests.ui.test_keeping import choose_file
 def test_the_menus_export_a_web_page_and_open_a_lesson_file(app, tmp_path):
     app.configure(max_tokens=2)
     node = app.ask("Hi")
-    trigger(app, "Export chat as a web page…")
+    trigger(app, "Export as a web page…")
     choose_file(app, tmp_path / "chat")
     app.until(lambda: "chat.html" in app.notice)
     assert node.reply.model.label in (tmp_path / "chat.html").read_text(encoding="utf-8")

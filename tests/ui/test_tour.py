@@ -236,16 +236,20 @@ def test_closing_gives_back_everything_that_the_user_had(app):
 
 def test_at_a_large_zoom_the_window_does_not_grow_and_a_panel_with_its_own_text_takes_the_chats_room(app):
     window, tour = app.window, app.window.tour
-    app.workspace.theme.choose("dark", 1.5)
+    app.workspace.theme.choose("dark", 2)
     app.settle()
     size = window.size()
     take(app, "learned")
     assert window.size() == size and tour.panels.compare.width() > 800 and not app.pane.isVisible()
     take(app, "shape")
-    assert window.size() == size and window.picture.width() > 800 and not app.pane.isVisible()
+    assert window.size() == size and window.picture.width() > 700 and not app.pane.isVisible()
     window.show_view("Generation")
     app.settle()
     assert window.size() == size and app.pane.isVisible()
+    take(app, "shape")
+    app.workspace.problem.emit("Something went wrong.")
+    app.settle()
+    assert window.size() == size and app.notice == "Something went wrong."
     take(app, "softmax")
     assert window.size() == size and app.pane.isVisible()
     assert tour.column.scroller.horizontalScrollBar().maximum() == 0

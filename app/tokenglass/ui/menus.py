@@ -38,7 +38,7 @@ def _file(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "Import a &folder…", partial(import_chat, window, workspace, folder=True))
     _add(menu, "&Export as Markdown…", partial(export_chat, window, workspace, "md"), "Ctrl+E")
     _add(menu, "Export as &JSON…", partial(export_chat, window, workspace, "json"), "Ctrl+Shift+E")
-    _add(menu, "Export chat as a &web page…", partial(export_chat, window, workspace, "html"))
+    _add(menu, "Export as a &web page…", partial(export_chat, window, workspace, "html"))
     _add(menu, "Export &all chats…", partial(export_chats, window, workspace))
     menu.addSeparator()
     _add(menu, "Se&ttings…", window.settings, "Ctrl+,").setMenuRole(QAction.MenuRole.PreferencesRole)
@@ -99,6 +99,7 @@ def _view(menu: QMenu, window: WindowLayout) -> None:
     _add(menu, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
     _add(menu, "Show or hide the &panels", window.toggle_panels, "Ctrl+J")
     _add(menu, "&Widen or narrow the panels", window.toggle_wide, "Ctrl+Shift+J")
+    menu.addSeparator()
     for index in range(window.views.count()):
         _add(menu, window.views.tabText(index), partial(window.views.show_view, index), f"Ctrl+{index + 1}")
     single = menu.addMenu("Single pa&nels")

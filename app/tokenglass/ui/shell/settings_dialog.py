@@ -51,6 +51,7 @@ class SettingsDialog(QDialog):
             _section(
                 "Your data", "Chats, settings and models stay in this folder.", row(ElidedLabel(str(folder)), show)
             ),
+            STRETCH,
             spacing=20,
             margins=(16, 16, 16, 8),
         )

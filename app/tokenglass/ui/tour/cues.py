@@ -10,7 +10,7 @@ from tokenglass.chat import plans
 from tokenglass.errors import InputError
 from tokenglass.insight.attention import read_architecture
 from tokenglass.insight.layers import find_word
-from tokenglass.model.changes import Changes, Component
+from tokenglass.model.changes import Changes
 from tokenglass.model.loaded import Model
 from tokenglass.ui.shell.layout import WindowLayout
 from tokenglass.ui.tour.compare_dock import CompareDock
@@ -97,12 +97,6 @@ class Cues:
         self._session.set_pace(paused=False, slow=True)
         self._session.regenerate(self._session.conversation.last, same_seed=True)
 
-    def contribution(self, parts: _Parts) -> None:
-        """Picks the first of them, for the token that is selected."""
-        for part in map(Component.parse, parts.replace(",", " ").split()[:1]):
-            self._check(part.layer, part.part if isinstance(part.part, int) else 0)
-            self._window.contributions.pick(part)
-
     def switch_off(self, parts: _Parts) -> None:
         """With no parts, the real model writes the reply."""
         self._write_again(Changes.of(parts.replace(",", " ").split()))
@@ -132,7 +126,7 @@ class Cues:
 
 
 CUES: dict[str, Callable[..., None]] = {name: cue for name, cue in vars(Cues).items() if not name.startswith("_")}
-NEED_A_REPLY = ("select", "contribution", "slow_motion", "switch_off", "steer")
+NEED_A_REPLY = ("select", "slow_motion", "switch_off", "steer")
 
 
 def give(cues: Cues, cue: Call, figures: Figures) -> None:

@@ -99,7 +99,7 @@ class Tour(QObject):
                 self._adopt(self.built_in)
             self.offer.withdraw()
             self._saved = SavedState(window)
-            self.panels = LessonPanels(window)
+            self.panels = LessonPanels(window, self.column)
             window.fitting.guided = True
             window.sidebar.hide()
             settle_layouts()
@@ -140,7 +140,7 @@ class Tour(QObject):
 
     def _arrange(self) -> None:
         if self.panels:
-            self.panels.show_panels(self.lessons[self.index].panels, self.column)
+            self.panels.show_panels(self.lessons[self.index].panels)
 
     def _give(self, cue: Call) -> None:
         if self.panels:

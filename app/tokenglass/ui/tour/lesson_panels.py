@@ -25,18 +25,20 @@ def settle_layouts() -> None:
 class LessonPanels:
     """The panels as a lesson needs them."""
 
-    def __init__(self, window: WindowLayout) -> None:
-        self._window, self._workspace = window, window.workspace
+    def __init__(self, window: WindowLayout, lesson: QWidget) -> None:
+        self._window, self._workspace, self._lesson = window, window.workspace, lesson
         self.compare = CompareDock(window.workspace)
         self.compare.hide()
         window.addDockWidget(_HOME, self.compare)
         self._alone: list[Panel] = []  # Those that have taken the chat's room.
         for dock in (*window.views.docks, self.compare):
-            dock.visibilityChanged.connect(self._bring_back_chat)
+            dock.visibilityChanged.connect(self._follow_panels)
+        for message in (self._workspace.notice, self._workspace.problem):  # They are shown in the chat.
+            message.connect(self._bring_back_chat)
         window.views.tabBarClicked.connect(self.compare.hide)
         window.views.currentChanged.connect(self.compare.hide)
 
-    def show_panels(self, titles: Sequence[str], lesson: QWidget) -> None:
+    def show_panels(self, titles: Sequence[str]) -> None:
         """Only these, so that a newcomer knows where to look. At a large zoom the chat gives way, if it can."""
         window, px, self._alone = self._window, self._workspace.theme.px, []
         docks = [*window.views.docks, self.compare]
@@ -46,7 +48,7 @@ class LessonPanels:
             if dock not in wanted:
                 dock.hide()
         comparing = self.compare in wanted
-        beside = min(px(_LESSON_WIDTH), int(window.width() * _LESSON_SHARE))
+        beside = self._usual_width
         room, needed = window.width() - beside, px(_COMPARE_WIDTH if comparing else _NARROWEST_PANEL)
         alone = room < needed + px(_NARROWEST_CHAT) and _STAND_ALONE.issuperset(titles)
         width = needed if comparing else min(px(_PANEL_WIDTH), int(room * _PANEL_SHARE))
@@ -54,8 +56,8 @@ class LessonPanels:
             beside = min(px(_LESSON_WIDTH), max(beside, window.width() - needed))
             width = window.width() - beside
         window.split.setHidden(alone)
-        lesson.setFixedWidth(beside)
-        lesson.show()
+        self._lesson.setFixedWidth(beside)
+        self._lesson.show()
         settle_layouts()
         for dock in wanted:
             dock.setFloating(False)
@@ -79,13 +81,25 @@ class LessonPanels:
 
     def close(self) -> None:
         for dock in (*self._window.views.docks, self.compare):
-            dock.visibilityChanged.disconnect(self._bring_back_chat)
+            dock.visibilityChanged.disconnect(self._follow_panels)
             dock.hide()
+        for message in (self._workspace.notice, self._workspace.problem):
+            message.disconnect(self._bring_back_chat)
         self._window.removeDockWidget(self.compare)
         self.compare.deleteLater()
         self._window.split.show()
 
-    def _bring_back_chat(self) -> None:
+    @property
+    def _usual_width(self) -> int:
+        """The lesson's, beside the chat."""
+        return min(self._workspace.theme.px(_LESSON_WIDTH), int(self._window.width() * _LESSON_SHARE))
+
+    def _follow_panels(self) -> None:
         if any(dock.isHidden() for dock in self._alone):
+            self._bring_back_chat()
+
+    def _bring_back_chat(self) -> None:
+        if self._alone:
             self._alone = []
+            self._lesson.setFixedWidth(self._usual_width)
             self._window.split.show()

@@ -40,9 +40,9 @@ class ComponentGrid(Chart):
 
     @property
     def top(self) -> float:
-        """The size of the share that has the strongest colour."""
+        """The size of the share that has the strongest colour. Whole layers may pass it, or the heads would pale."""
         found = self._found
-        return max(abs(found.share(component)) for component in self._components()) if found else 0
+        return float(max(abs(found.heads).max(), abs(found.feed_forward).max())) if found else 0
 
     def figure_height(self) -> int:
         return self.theme.px(_TALLEST)
@@ -73,7 +73,7 @@ class ComponentGrid(Chart):
         for component, share in shares.items():
             cell = self.cell_rect(component).adjusted(0, 0, -1, -1)
             colour = self.theme.colour("supports" if share >= 0 else "opposes")
-            colour.setAlphaF((abs(share) / top) ** 0.7)  # A few parts dwarf the rest, which must still show.
+            colour.setAlphaF(min(abs(share) / top, 1) ** 0.7)  # A few parts dwarf the rest, which must still show.
             painter.fillRect(cell, self.theme.colour("raised" if self.theme.dark else "window"))
             painter.fillRect(cell, colour)
             if component in self._off:

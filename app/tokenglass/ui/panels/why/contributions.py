@@ -120,8 +120,8 @@ class ContributionsPanel(WhyPanel):
             yield "biases", None, None, found.biases
 
     def note(self) -> str:
-        scale = f"The strongest colour is {signed(self.grid.top)} logits. A cross marks a part that is switched off."
-        return f"{scale} {super().note()}"
+        scale = f"The strongest colour is {signed(self.grid.top)} logits or more."
+        return f"{scale} A cross marks a part that is switched off. {super().note()}"
 
     def origin(self) -> Origin:
         """The crosses and the bars follow the model as it is now, which need not be the one that chose the token."""

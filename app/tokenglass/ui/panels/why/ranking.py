@@ -92,7 +92,8 @@ class _Painter(QStyledItemDelegate):
         beside = QRectF(last.left(), last.top(), bar.left() - last.left() - px(8), last.height())
         painter.setFont(theme.font("small"))
         self._write(painter, last, entry.figure, "text", RIGHT)
-        self._write(painter, beside, entry.detail, "muted", LEFT)
+        detail = painter.fontMetrics().elidedText(entry.detail, Qt.TextElideMode.ElideMiddle, int(beside.width()))
+        self._write(painter, beside, detail, "muted", LEFT)  # Its end has a figure.
         painter.setFont(theme.font())
         first = QRectF(area.left(), area.top() + px(3), area.width(), px(20)) if entry.detail else beside
         self._write(painter, first, _one_line(entry.text), "text", LEFT)
