@@ -5,10 +5,13 @@ import threading
 
 import pytest
 
+from tests.local_server import send
 from tests.ui.random_use.models import write_models
+from tokenglass.engine.sampler import Sampling
 from tokenglass.library import store
 from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
+from tokenglass.storage.server_settings import ServerSettings
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +62,17 @@ def test_a_file_reaches_a_chat_that_was_left_and_opened_again_while_it_was_read(
         assert files.reading
     app.until(lambda: not files.reading)
     assert [file.name for file in files.rows] == ["notes.txt"]
+
+
+def test_a_slider_that_is_moved_over_a_waiting_request_does_not_change_its_reply(app):
+    server = app.workspace.serving
+    server.configure(True, ServerSettings(port=0))
+    app.until(lambda: server.url)
+    with held(app.host.worker.submit):
+        connection = send(server.url, "completions", {"prompt": "Hi", "temperature": 0})
+        app.until(lambda: server.exchanges)
+        server.open(server.exchanges[0])
+        app.selection.set_sampling(Sampling(temperature=2))
+    with connection:
+        app.until(lambda: app.path[-1].reply and app.path[-1].reply.ending)
+    assert {record.odds.sampling.temperature for record in app.path[-1].reply.records} == {0}

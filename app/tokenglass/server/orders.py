@@ -64,7 +64,7 @@ def chat_order(body: dict[str, Any]) -> Order:
         settings, think=False if chat.reasoning_effort else think, constraints=with_tools(settings.constraints, chat)
     )
     plan = plans.respond(read_messages(chat.messages), settings, settings.reply_options(), raw=False, whole=True)
-    return Order(chat, [plan], chat.top_logprobs if chat.logprobs else None)
+    return Order(chat, _with_own_sampling([plan]), chat.top_logprobs if chat.logprobs else None)
 
 
 def completion_order(body: dict[str, Any]) -> Order:
@@ -78,8 +78,13 @@ def completion_order(body: dict[str, Any]) -> Order:
     check_length(sum(map(len, prompts)), "prompt")
     length = _length(given, given.max_tokens)
     conversation = Conversation(_settings(given, length or _COMPLETION_LENGTH), raw=True)
-    ordered = [plans.complete(conversation, prompt) for prompt in prompts]
+    ordered = _with_own_sampling([plans.complete(conversation, prompt) for prompt in prompts])
     return Order(given, ordered, given.logprobs, given.echo, echo_only=length == 0)
+
+
+def _with_own_sampling(ordered: list[Plan]) -> list[Plan]:
+    """The window can open a request that is still waiting, and its sliders then change the conversation's settings."""
+    return [replace(plan, sampling=plan.conversation.settings.sampling) for plan in ordered]
 
 
 def _length(given: Generation, max_tokens: int | None) -> int | None:
