@@ -1,6 +1,6 @@
 """Random actions on the real window. The seed fixes the actions, but not how they fall among the threads' work.
 
-    TOKENGLASS_TEST_STEPS=10000 TOKENGLASS_TEST_SEED=7 pytest tests/ui/random_use
+    TOKENGLASS_TEST_STEPS=10000 TOKENGLASS_TEST_SEED=7 pytest -o faulthandler_timeout=0 tests/ui/random_use
 
 With TOKENGLASS_TEST_REAL=1 SmolLM2-135M is used in the place of the model that thinks.
 """

@@ -23,7 +23,7 @@ def request(user):
         return
     mark, pick = Conversation().id, user.random.choice
     text = f"{mark} {pick(TEXTS)}"
-    body = {"max_tokens": pick((1, 8, 40)), "seed": user.random.randrange(1000), "stream": user.maybe(0.5)}
+    body = {"max_tokens": pick((1, 8, 30, 100)), "seed": user.random.randrange(1000), "stream": user.maybe(0.5)}
     body |= {"temperature": pick((0, 0.9))} | ({"model": choice(user).source.name} if user.maybe(0.2) else {})
     if user.maybe(0.3):
         route, body["prompt"] = "completions", text

@@ -76,12 +76,12 @@ class Replies:
             assert reading.notes == self._notes[key]
 
     def _check_tokens(self, run):
-        self._settings.pop(run, None)
+        own = self._settings.pop(run, None)
         allowed = self._changes.pop(run, {UNCHANGED})  # A request is always answered by the real model.
         if not run.node:
             return
         reply, given = run.node.reply, len(run.node.reply.prompt.ids)
-        assert reply.ending
+        assert reply.ending or not own  # A switch of models cuts a request off.
         assert run.node.text == "".join(record.text for record in reply.records)
         assert reply.ids == [record.chosen.id for record in reply.records]
         assert {reply.changes_at(position) for position in range(given + reply.inherited, reply.length)} <= allowed
