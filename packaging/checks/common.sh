@@ -53,7 +53,7 @@ apart() { unshare --mount --pid --fork --kill-child --mount-proc "$@"; }
 
 # Gives a root what a running system has, and dist/ to install from.
 furnish() {
-    mkdir -p "$1/dist" "$1/dev/shm" "$1/dev/pts"
+    mkdir -p dist "$1/dist" "$1/dev/shm" "$1/dev/pts"
     mount -t proc proc "$1/proc"
     mount -t sysfs -o ro sysfs "$1/sys"
     mount -t tmpfs tmpfs "$1/dev/shm"
