@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
+from ziafont.font import Font
+
 from installers.targets import LINUX, WINDOWS, Target
 from installers.tools import ROOT, conda_packages, pins
 
@@ -21,10 +23,11 @@ Apache-2.0. It has been changed: converted to ONNX, with its weights rounded to 
 _EMBEDDING_MODEL = """all-MiniLM-L6-v2 is by Sentence Transformers
 (https://huggingface.co/sentence-transformers/all-MiniLM-L6-v2), under Apache-2.0. This is Xenova's conversion of it to
 ONNX, with 8-bit weights (https://huggingface.co/Xenova/all-MiniLM-L6-v2), unchanged."""
+_FONTS = "ziamath carries STIX Two Math, under OFL-1.1, and ziafont carries DejaVu Sans. These are their own notices."
 # What the packages that ship no licence file are under.
 _WITHOUT_FILES = {
     "cobble": "By Michael Williamson, under BSD-2-Clause.",
-    "latex2mathml": "By Ronie Martinez, under MIT.",
+    "latex2mathml": "By Ronie Martinez, under MIT. Its unimathsymbols.txt is © 2011 Günter Milde, under LPPL-1.3c.",
     "libsqlite": "SQLite is in the public domain.",
     "pyside6_essentials": "See Qt, above.",
     "shiboken6": "See Qt, above.",
@@ -36,8 +39,10 @@ def gather(target: Target, site: Path, packages: dict[str, Path]) -> str:
     sections = [
         ("Tokenglass", _read([ROOT / "LICENSE"])),
         ("The models", f"{_MODEL}\n\n{_EMBEDDING_MODEL}"),
+        ("Fonts", "\n\n".join((_FONTS, *_fonts(site)))),
         *_qt(site),
     ]
+    standard = list(_standard_texts(" ".join([*(text for _, text in sections), *_WITHOUT_FILES.values()])))
     for name, folder in sorted(packages.items()):
         sections.append((folder.name, _WITHOUT_FILES.get(name) or _read((folder / "info/licenses").rglob("*"))))
     for wheel in sorted(metadata.distributions(path=[str(site)]), key=lambda wheel: wheel.name.lower()):
@@ -48,8 +53,15 @@ def gather(target: Target, site: Path, packages: dict[str, Path]) -> str:
         sections.append(("The installer", "Made with NSIS, Copyright (C) its contributors, under the Zlib licence."))
     if lacking := [title for title, text in sections if not text]:
         sys.exit(f"No licence was found for {', '.join(lacking)}. See {__file__}.")
-    sections += _standard_texts(" ".join([*(text for _, text in sections[1:4]), *_WITHOUT_FILES.values()]))
+    sections += standard
     return "\n\n".join(f"{'=' * 78}\n{title}\n{'=' * 78}\n\n{text.strip()}" for title, text in sections) + "\n"
+
+
+def _fonts(site: Path) -> Iterator[str]:
+    """A wheel's licence files leave out its fonts, which hold their terms themselves."""
+    for file in sorted(site.rglob("*.[ot]tf")):
+        names = Font(file).info.names
+        yield f"{names.name}\n{names.copyright.strip()}\n{names.license}"
 
 
 def _qt(site: Path) -> Iterator[tuple[str, str]]:
