@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import resvg_py  # type: ignore[import-not-found]
-from PIL import Image  # type: ignore[import-not-found, unused-ignore]
+from PIL import Image
 
 from installers import notices, trimming
 from installers.targets import PYTHON_VERSION, WINDOWS, Target
@@ -117,7 +117,7 @@ def _models() -> list[Path]:
     fit = ("inspect", "layers", "The lens", "--lens", "calibrated", "--model", MODEL, "--precision", PRECISION)
     embed = "from tokenglass.library.embedding_model import install; install(lambda progress: None)"
     for words in (("-m", "tokenglass", *pull), ("-m", "tokenglass", *fit, "--device", "cpu"), ("-c", embed)):
-        run(PYTHON, *words, PYTHONPATH=str(ROOT / "app"), TOKENGLASS_HOME=str(home))
+        run(PYTHON, *words, capture=True, PYTHONPATH=str(ROOT / "app"), TOKENGLASS_HOME=str(home))
     chat = home / f"models/{MODEL}.{PRECISION}"
     if not (chat / "lens.safetensors").is_file():
         sys.exit(f"The model's lens was not saved in {chat}.")
