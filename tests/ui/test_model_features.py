@@ -161,5 +161,6 @@ def test_whoever_lost_the_built_in_smollm2_to_an_upgrade_is_told_once(launch, in
     save_preferences(Preferences(model="smollm2-360m"))
     app = launch(window_model(parse([])).source.name)
     assert app.notice.startswith("Granite 4.0 350M now answers in place of SmolLM2 360M")
+    assert app.notice.endswith("To see their attention and layers, download SmolLM2 360M under Models.")
     app.window.close()
     assert launch("granite4-350m").notice == ""

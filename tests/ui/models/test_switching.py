@@ -79,14 +79,15 @@ def test_another_models_reply_shows_its_saved_candidates_and_nothing_is_computed
     switch(app, converted["second"])
 
     reason = "This reply is from first (8-bit), which is not loaded."
+    advice = f"{reason} To look inside, load the model that wrote it, or regenerate it."
     app.selection.set_sampling(replace(app.selection.sampling, temperature=1.5))
     app.settle()
     assert [(bar.name, bar.p_model, bar.p_sampled) for bar in app.bars()] == saved
-    assert window.next_token.note.text() == f"Saved candidates. {reason}"
+    assert window.next_token.note.text() == f"Saved candidates. {advice}"
     assert not (app.selection.can_overrule() or app.card(node).extend.isVisible())
-    assert (show(app, window.layers).step, window.layers.empty.text()) == (None, reason)
-    assert (show(app, window.attention).scene, window.attention.empty.text()) == (None, reason)
-    assert show(app, window.embeddings).page.message.text() == reason
+    app.until(lambda: (show(app, window.layers).step, window.layers.empty.text()) == (None, advice))
+    assert (show(app, window.attention).scene, window.attention.empty.text()) == (None, advice)
+    assert show(app, window.embeddings).page.message.text() == advice
     app.session.branch(node, 1, (5,), None)
     assert (app.finish(), app.notice.startswith(reason)) == (node, True)
     assert app.host.model.decoder.ids == app.host.model.decoder.scratch.ids == []

@@ -57,7 +57,7 @@ class ModelQuery(QObject, Generic[T]):
             self.status = "The model is loading…" if loading else "The model is not loaded, so this cannot be computed."
         elif made_by and (refusal := other_author(made_by, model)):
             self.cancel()
-            self.status = refusal
+            self.status = f"{refusal} To look inside, load the model that wrote it, or regenerate it."
         elif key != self._key:
             self.cancel()
             self._key, self.status = key, "Computing…"

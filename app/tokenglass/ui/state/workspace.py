@@ -200,7 +200,10 @@ class Workspace(QObject):
                 self.news.emit(f"{best.title} is small too, and answers better than this model. Find it under Models.")
             elif self.preferences.model == catalogue.default_name():
                 earlier = resolve(self.preferences.model).title
-                self.news.emit(f"{best.title} now answers in place of {earlier}, which you can get under Models.")
+                self.news.emit(
+                    f"{best.title} now answers in place of {earlier}. Your earlier replies keep their odds. To see "
+                    f"their attention and layers, download {earlier} under Models."
+                )
 
     def _adopt_model(self) -> None:
         """Only what has loaded is remembered, so the next launch does not begin with a failure."""
