@@ -52,8 +52,7 @@ def test_clicking_a_word_selects_its_token_everywhere(sky, token_view):
     text = sky.card(sky.path[-1]).text
     click_word(sky, text, "because")
     assert sky.selection.selected.position == sky.window.token_ids.field.marked == len(SKY["ids"]) + 4
-    assert sky.window.next_token.heading.text().startswith("Choosing «·because» after «…")
-    assert sky.window.next_token.heading.text().endswith("The sky is blue»")
+    assert sky.window.next_token.heading.text() == "Choosing «·because» after «The sky is blue»"
     assert marked_in_template(sky) == " because"
     assert text.highlight_rect()
 

@@ -146,7 +146,8 @@ class NextTokenPanel(Panel):
 def _headings(focus: Focus) -> list[str]:
     reply, position = focus.reply, focus.position
     piece = None if focus.why == "paused" else reply.piece_at(position)
-    before = list(map(reply.piece_at, range(position)[-LEAD_IN_TOKENS - 1 :]))  # One more shows that there are more.
+    lead_in = range(focus.opening, position)[-LEAD_IN_TOKENS - 1 :]  # One more shows that there are more.
+    before = list(map(reply.piece_at, lead_in))
     return step_titles(before, piece, "Choosing" if reply.record_at(position) else "Given")
 
 

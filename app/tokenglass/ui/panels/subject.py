@@ -35,7 +35,7 @@ class Subject:
 
     `ids` and `pieces` are the whole context or sentence. While a reply is paused, `position` is one past the end.
 
-    The first `given` tokens were not sampled. `why` is the focus's; a typed sentence's token counts as selected.
+    The first `given` tokens were not sampled. `why` and `opening` are the focus's. A typed token counts as selected.
     """
 
     ids: tuple[int, ...]
@@ -46,11 +46,12 @@ class Subject:
     given: int = 0
     why: str = "selected"
     changes: Changes = UNCHANGED
+    opening: int = 0
 
     def titles(self, verb: str = "") -> list[str]:
         piece = self.pieces[self.position] if self.position < len(self.pieces) else None
         verb = verb or ("Given" if self.position < self.given else "Choosing")
-        return step_titles(self.pieces[: self.position], piece, verb)
+        return step_titles(self.pieces[self.opening : self.position], piece, verb)
 
     def decoder(self, access: ModelAccess, upto: int) -> Decoder:
         """A decoder whose cache starts with the first `upto` tokens. A long context is reread only on request."""
@@ -248,7 +249,8 @@ def _chat_subject(focus: Focus) -> Subject:
     reply = focus.reply
     pieces = (*reply.prompt.pieces, *(record.chosen.piece for record in reply.records))
     ids = (*reply.prompt.ids, *reply.ids)
-    return Subject(ids, pieces, focus.position, False, reply.model, len(reply.prompt.ids), focus.why, focus.changes)
+    given = len(reply.prompt.ids)
+    return Subject(ids, pieces, focus.position, False, reply.model, given, focus.why, focus.changes, focus.opening)
 
 
 def _extends(subject: Subject, earlier: Subject) -> bool:

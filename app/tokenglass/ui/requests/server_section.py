@@ -44,7 +44,7 @@ class ServerSection(QWidget):
             field.editingFinished.connect(self._apply)
             fields.addWidget(label(name, "small"), 0, place)
             fields.addWidget(field, 1, place)
-            fields.setColumnStretch(place, 1 + 2 * place)
+            fields.setColumnStretch(place, (2, 3, 7)[place])
         self.download = button(f"Download ({size_text(embedding_model.DOWNLOAD_BYTES)})", documents.download_model)
         self._embedding = frame(
             row(ElidedLabel(f"/v1/embeddings needs {embedding_model.TITLE}.", "small"), self.download)

@@ -15,7 +15,7 @@ from tokenglass.ui.widgets.text_box import TextBox
 from tokenglass.ui.widgets.theme import MAX_ZOOM, MIN_ZOOM, SCHEMES
 
 _ZOOMS = range(round(100 * MIN_ZOOM), round(100 * MAX_ZOOM) + 1, 10)
-_SIZE = (560, 680)
+_SIZE = (560, 660)
 
 
 class SettingsDialog(QDialog):

@@ -34,6 +34,12 @@ class Focus:
         """Those of the model that chose this token."""
         return self.reply.changes_at(self.position)
 
+    @property
+    def opening(self) -> int:
+        """Where the words that lead up to it start. Before a reply stand the template's tokens, which are no words."""
+        prompt = self.reply.prompt
+        return 0 if prompt.raw or self.position < len(prompt.ids) else len(prompt.ids)
+
 
 class Selection(QObject):
     """The token that every panel explains.

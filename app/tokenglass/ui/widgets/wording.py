@@ -82,7 +82,7 @@ def _step_title(before: str, cut: bool, piece: bytes | None, verb: str, characte
     after = f" after «{'…' * cut}{before.lstrip() if cut else before}»" if before and characters else ""
     if piece is None:
         return f"What comes{after or (' next' if before else ' first')}?"
-    return f"{verb} {quoted(piece)}{after}"
+    return f"{verb} {quoted(piece)}{after if before or not characters else ' as the first token'}"
 
 
 def sampling_text(sampling: Sampling) -> str:
