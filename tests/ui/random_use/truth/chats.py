@@ -10,7 +10,7 @@ from tokenglass.ui.state.query import ModelQuery
 
 class Chats:
     def __init__(self, user):
-        self.user = user
+        self.user, self._checked = user, set()
         user.reloaded.connect(_check_same)
         user.closed.connect(self.saved)
 
@@ -50,17 +50,16 @@ class Chats:
             self._check_matches(pane.finder.matches, pane.finder.box.text())
 
     def saved(self):
-        """After the window has closed."""
+        """After the window has closed. A chat that it never opened was checked when an earlier one closed."""
         user, kept = self.user, self.user.kept()
         with Archive() as archive:
-            saved = {chat.id: archive.load(chat.id) for chat in archive.search()}
+            assert {chat.id for chat in archive.search()} == kept.keys()
+            for chat in set(kept.values()) - self._checked:
+                _check_same(chat, archive.load(chat.id))
+                for node in (node for node in chat.nodes() if not node.reply):
+                    assert marks_in(_own_words(node.text, node.attachments)) <= user.marks(chat)
             assert archive.notice is None
-        assert saved.keys() == kept.keys()
-        for key, chat in kept.items():
-            _check_same(chat, saved[key])
-            for node in (node for node in chat.nodes() if not node.reply):
-                assert marks_in(_own_words(node.text, node.attachments)) <= user.marks(chat)
-        user.chats = kept
+        user.chats, self._checked = kept, set(kept.values())
 
     def _check_thinking(self, switch):
         chat, template = self.user.chat, self.user.app.host.model.template
