@@ -1,31 +1,35 @@
-"""Orders of actions in which random use has found a fault."""
+"""Actions that meet while the model or the disk is still busy with the first."""
 
 import contextlib
 import threading
 
+import numpy as np
 import pytest
 
 from tests.local_server import send
-from tests.ui.random_use.models import write_models
+from tests.short_tokenizer import SIZE, write_short_tokenizer
+from tests.tiny_model import write_tiny_llama
 from tokenglass.engine.sampler import Sampling
 from tokenglass.library import store
 from tokenglass.library.source import resolve
+from tokenglass.model.changes import UNCHANGED, Changes
 from tokenglass.progress import unreported
 from tokenglass.storage.server_settings import ServerSettings
 
 
 @pytest.fixture(scope="module")
-def folders(checkpoint, tmp_path_factory):
+def folder(checkpoint, tmp_path_factory):
+    text = write_short_tokenizer(tmp_path_factory.mktemp("text"), checkpoint)
+    tiny = write_tiny_llama(tmp_path_factory.mktemp("tiny"), text, tied=False, vocab_size=SIZE)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("home")))
-        tiny = write_models(tmp_path_factory.mktemp("tiny"), checkpoint)
-        return [store.install(resolve(str(folder)), "fp32", unreported) for folder in tiny[:2]]
+        return store.install(resolve(str(tiny)), "fp32", unreported)
 
 
 @pytest.fixture
-def app(launch, folders):
-    driver = launch(folders[0], threads=1, device="cpu")
-    driver.configure(seed=1, max_tokens=4, think=False)
+def app(launch, folder):
+    driver = launch(folder, threads=1, device="cpu")
+    driver.configure(seed=1, max_tokens=4)
     return driver
 
 
@@ -76,3 +80,42 @@ def test_a_slider_that_is_moved_over_a_waiting_request_does_not_change_its_reply
     with connection:
         app.until(lambda: app.path[-1].reply and app.path[-1].reply.ending)
     assert {record.odds.sampling.temperature for record in app.path[-1].reply.records} == {0}
+
+
+def test_the_picture_of_a_paused_step_follows_a_change_to_the_model(app):
+    picture, changes = app.window.picture, Changes.of(["0"])
+    app.window.show_view("Model")
+    app.session.set_pace(paused=True)
+    app.send("Hi")
+    app.until(lambda: picture.shot and picture.shot.subject.why == "paused")
+    app.session.change_model(changes)
+    app.until(lambda: app.selection.focus.changes == changes and app.session.run.waiting)
+    assert picture.bar.subject().changes == changes
+    app.until(lambda: picture.shot.subject.changes == changes)
+    np.testing.assert_allclose(
+        picture.shot.step.logits, app.session.run.logits[picture.shot.subject.position], atol=1e-4
+    )
+
+
+def test_the_odds_of_a_change_that_chose_no_token_are_not_shown_for_the_real_models(app):
+    app.session.set_pace(paused=True)
+    app.send("Hi")
+    app.until(lambda: app.session.run.waiting)
+    app.session.step()
+    app.until(lambda: app.path[-1].reply.ids and app.session.run.waiting)
+    node, position = app.path[-1], app.path[-1].reply.length
+    real = app.session.run.logits[position]
+    app.session.change_model(Changes.of(["0"]))
+    app.until(lambda: node.reply.changes and app.session.run.waiting)
+    app.session.stop()
+    app.finish()
+    app.session.change_model(UNCHANGED)
+    app.session.set_pace(paused=False)
+    app.configure(max_tokens=20)
+    app.session.extend(node)
+    assert app.finish() is node and position not in (node.reply.by_uncertainty()[0], node.reply.length - 1)
+    app.selection.select(node, position)
+    app.selection.set_sampling(Sampling(temperature=2))
+    app.until(app.workspace.odds.distribution)
+    top = app.workspace.odds.explain().odds.top
+    np.testing.assert_allclose([one.logit for one in top], real[[one.id for one in top]], atol=1e-4)

@@ -193,7 +193,7 @@ class PipelineStrip(QFrame):
             return access.holding(ids).inspect(range(len(ids) - 1, len(ids)), access.interrupt).states[[0, -1], 0]
 
         states = self._query.get(
-            (focus.reply, focus.position, selected), first_and_last_state, made_by=focus.reply.model
+            (focus.reply, focus.position, focus.changes, selected), first_and_last_state, made_by=focus.reply.model
         )
         if states is None or not len(states):
             return ["…" if self._query.pending else "unavailable" if states is None else "select the token"] * 2

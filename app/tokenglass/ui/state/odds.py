@@ -11,6 +11,7 @@ from tokenglass.engine.decoder import Logits
 from tokenglass.engine.records import Candidate, Odds, candidate, summarise
 from tokenglass.engine.sampler import NO_LIMITS, Distribution, Limits, distribute
 from tokenglass.model.access import ModelAccess
+from tokenglass.model.changes import Changes
 from tokenglass.model.loaded import other_author
 from tokenglass.ui.state.query import ModelQuery
 from tokenglass.ui.state.selection import Focus, Selection
@@ -18,7 +19,7 @@ from tokenglass.ui.state.session import Session
 
 _KEPT_LOGITS = 16
 
-Key = tuple[Reply, int]
+Key = tuple[Reply, int, Changes]
 
 
 @dataclass(frozen=True)
@@ -110,12 +111,15 @@ class OddsSource(QObject):
             return None
         run = self._session.running(focus.node)
         live = run.logits.get(focus.position) if run else None
-        return self._logits.get((focus.reply, focus.position)) if live is None else live
+        return self._logits.get((focus.reply, focus.position, focus.changes)) if live is None else live
 
     def _collect(self, node: Node) -> None:
         if node.reply and node.reply.ending and (run := self._session.running(node)):
             for position, logits in run.logits.items():
-                self._keep((node.reply, position), logits)
+                if (
+                    position < node.reply.length
+                ):  # The odds of a last pause may be those of a change that chose nothing.
+                    self._keep((node.reply, position, node.reply.changes_at(position)), logits)
 
     def _keep(self, key: Key, logits: Logits) -> None:
         self._logits[key] = logits
@@ -133,7 +137,7 @@ class OddsSource(QObject):
             return other_author(focus.reply.model, self._host.model)
         if focus.position == 0:
             return "Nothing comes before the first token, so the model has no odds for it."
-        key, ids = (focus.reply, focus.position), focus.reply.context(focus.position)
+        key, ids = (focus.reply, focus.position, focus.changes), focus.reply.context(focus.position)
 
         def recompute(access: ModelAccess) -> Logits:
             return access.under(focus.changes).holding(ids).logits_after(len(ids), access.interrupt)

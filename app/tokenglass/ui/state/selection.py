@@ -1,7 +1,7 @@
 """The one token that every panel explains, and the settings that the sliders show for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
@@ -28,11 +28,11 @@ class Focus:
     position: int
     why: Literal["selected", "newest", "least certain", "paused"]
     length: int = 1
+    changes: Changes = field(init=False)
+    """Those of the model that chose this token. A pause can bring others, and then the focus is another too."""
 
-    @property
-    def changes(self) -> Changes:
-        """Those of the model that chose this token."""
-        return self.reply.changes_at(self.position)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "changes", self.reply.changes_at(self.position))
 
     @property
     def opening(self) -> int:
@@ -167,6 +167,8 @@ class Selection(QObject):
 
     def _follow(self, node: Node) -> None:
         if node is self.node:
+            if self._selected and (renewed := replace(self._selected)) != self._selected:
+                self._selected = renewed  # A prompt is read by the model that chooses the first token.
             self.focus = self._selected or self._default_focus(node)
             self.changed.emit()
 

@@ -89,7 +89,8 @@ class ContributionsPanel(WhyPanel):
             self._list_rivals(focus)
         rival = self._rivals[self.rival.currentIndex()]
         work = partial(_compute, focus, rival)
-        self.found = found = self.query.get((focus.reply, focus.position, rival), work, made_by=focus.reply.model)
+        key = focus.reply, focus.position, focus.changes, rival
+        self.found = found = self.query.get(key, work, made_by=focus.reply.model)
         if found is None:
             self.save.setEnabled(False)
             if not (self.query.pending and self.picked):  # Only the rival is another, so the page stays.
