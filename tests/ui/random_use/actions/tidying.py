@@ -90,5 +90,5 @@ WEIGHTS = {
     pin: 1,
     duplicate: 0.7,
     find: 2,
-    reopen: 0.5,
+    reopen: 0.3,
 }

@@ -22,6 +22,7 @@ class Chats:
         assert marks_in(_own_words(chat.draft, chat.draft_attachments)) <= user.marks(chat)
         assert set(pane.transcript.cards) == set(chat.path()[-len(pane.transcript.cards) :]) or chat.temporary
         assert focus is None or (focus.node in chat.path() and focus.reply is focus.node.reply)
+        assert focus is None or focus.changes == focus.reply.changes_at(focus.position)
         assert pane.banner.isVisible() == bool(changes := user.session.changes)
         assert not changes or str(changes) in pane.banner.text.text()
 

@@ -41,6 +41,7 @@ class Panels:
         if window.attention.isVisible() and not window.attention.bar.box.text():
             scene = window.attention.scene
             assert _may_lack(window.attention, focus, own) if scene is None else own and _is_about(scene.subject, focus)
+            assert scene is None or scene.subject.changes == focus.changes
         if window.layers.isVisible() and not window.layers.bar.box.text():
             self._check_layers(window.layers, focus, own)
         if window.picture.isVisible():
@@ -102,10 +103,14 @@ class Panels:
             assert subject.changes == (session.changes if live else focus.changes)
 
     def _check_pipeline(self, focus):
-        *_, logit, _, _, text = (stage.value for stage in self.user.window.pipeline.buttons)
+        *_, vector, logit, _, _, text = (stage.value for stage in self.user.window.pipeline.buttons)
         record = focus.reply.record_at(focus.position)
         assert text.split()[0] == ("?" if focus.why == "paused" else str(focus.reply.id_at(focus.position)))
         assert record is None or float(logit.replace("−", "-")) == round(record.chosen.logit, 2)
+        if vector.startswith("["):
+            decoder = self._oracle.model(focus.reply.model, focus.changes).decoder
+            state = decoder.read_states(focus.reply.context(focus.position), Interrupt())[-1, -1]
+            np.testing.assert_allclose(float(vector[1:].split(",")[0].replace("−", "-")), state[0], atol=0.011)
 
 
 def _is_about(subject, focus):
