@@ -120,7 +120,7 @@ def test_a_resent_conversation_reuses_the_cache(chat):
 
 
 def test_completions_echo_the_prompts_log_probabilities(client, url, model, tokenglass):
-    text = "The capital of France is Paris, naturellement été."
+    text = "The capital of France is Paris, naturellement été, and"
     [scored] = printed(tokenglass("inspect", "score", text))
     plain = client.completions.create(model=model, prompt=["1, 2, 3,", "a, b, c,"], temperature=0, logprobs=1, n=2)
     assert [choice.text[:3] for choice in plain.choices] == [" 4,", " 4,", " d,", " d,"]
@@ -134,11 +134,8 @@ def test_completions_echo_the_prompts_log_probabilities(client, url, model, toke
                 model=model, prompt=prompt, echo=True, logprobs=2, max_tokens=more, seed=1
             ).choices
             scores, count = choice.logprobs, len(scored["ids"])
-            assert (
-                choice.text.startswith(text)
-                and "".join(scores.tokens) == choice.text
-                and len(scores.tokens) == count + more
-            )
+            assert choice.text.startswith(text) and "".join(scores.tokens) == choice.text
+            assert len(scores.tokens) == count + more
             assert all(choice.text.startswith(*pair) for pair in zip(scores.tokens, scores.text_offset, strict=True))
             expected = list(map(math.log, scored["p_model"][1:]))
             assert scores.token_logprobs[0] is None and scores.token_logprobs[1:count] == pytest.approx(

@@ -12,6 +12,7 @@ import tokenglass
 from tests.benchmarks.window import wait
 from tests.local_server import user
 from tests.ui.conftest import launch  # noqa: F401
+from tokenglass.server.exchange import Exchange
 from tokenglass.storage.server_settings import ServerSettings
 from tokenglass.ui.state.serving import KEPT_REQUESTS
 
@@ -62,4 +63,7 @@ def test_no_reply_is_wrong_memory_does_not_grow_and_the_window_chats_on(launch, 
     growth = memory() - before
     print(outcomes, f"growth: {growth:.1f} MiB")
     assert outcomes.keys() == {"right", "left"} and outcomes["right"] + outcomes["left"] == REQUESTS
-    assert growth < 8 and len(serving.exchanges) == app.window.requests.list.count() == KEPT_REQUESTS
+    assert len(serving.exchanges) == app.window.requests.list.count() == KEPT_REQUESTS
+    # The allocator moves the resident memory by several MiB either way, so the requests that live on are counted too.
+    alive = sum(type(thing) is Exchange for thing in gc.get_objects())
+    assert growth < 24 and alive <= KEPT_REQUESTS + 2

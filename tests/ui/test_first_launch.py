@@ -90,7 +90,8 @@ def test_a_second_launch_leaves_at_once_and_the_first_exits_cleanly(int8_folder,
     command = [sys.executable, "-m", "tokenglass", "--model", int8_folder]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
         try:
-            qtbot.waitUntil((home / "chats.db").exists, timeout=60_000)
+            log = home / "logs" / "tokenglass.log"
+            qtbot.waitUntil(lambda: log.exists() and b"Model: " in log.read_bytes(), timeout=60_000)
             assert subprocess.run(command, timeout=60).returncode == 0
             assert first.poll() is None
         finally:
