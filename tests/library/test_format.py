@@ -20,7 +20,7 @@ from tokenglass.progress import unreported
 
 
 def write_format_1(folder, name, weights="model.onnx.data"):
-    """Format 1 as docs/models.md gives it, with no help from the converter. Never change this to suit new code."""
+    """Format 1 as docs/formats.md gives it, with no help from the converter. Never change this to suit new code."""
     caches = [f"{n}.{part}" for n in range(LAYERS) for part in ("key", "value")]
     inputs = "int64[1, t] input_ids, int32[1] last_position, int32 total_length, int64[i] inspect_rows"
     inputs += ", int64[r] logit_rows" + "".join(f', float[1, 1, capacity, {WIDTH}] "past.{c}"' for c in caches)

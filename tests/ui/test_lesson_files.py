@@ -13,7 +13,7 @@ from tokenglass.ui.tour.cues import CUES
 from tokenglass.ui.tour.figures.measurements import MEASUREMENTS
 from tokenglass.ui.tour.lesson_file import MAX_BYTES, read_chapter
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "tour.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "lessons.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
 PANELS = ("Next token", "Tokenizer")
 LEAST = 'title = "T"\nidea = "I"\nsay = ["Hi"]\n'
@@ -82,9 +82,9 @@ def test_a_fault_is_named_by_its_line_or_key(written, text, message):
 
 
 def test_the_manual_lists_every_cue_and_figure():
-    assert all(f"`{cue}`" in MANUAL.partition("### Cues")[2] for cue in CUES)
+    assert all(f"`{cue}`" in MANUAL.partition("## Cues")[2] for cue in CUES)
     for name, measurement in MEASUREMENTS.items():
-        line = re.search(rf"^\| `{name}` .*", MANUAL.partition("### Measurements")[2], re.MULTILINE)[0]
+        line = re.search(rf"^\| `{name}` .*", MANUAL.partition("## Measurements")[2], re.MULTILINE)[0]
         figures = set(get_type_hints(get_type_hints(measurement)["return"])) - {"plots"}
         assert set(re.findall(r"`(\w+)`", line)[1:]) == figures
 

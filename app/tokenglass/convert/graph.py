@@ -1,6 +1,6 @@
 """Builds a decoder's ONNX graph from an architecture and a checkpoint.
 
-docs/models.md lists the graph's inputs and outputs.
+docs/formats.md lists the graph's inputs and outputs.
 
 A constant factor goes into the weights only where no value that can be inspected changes: an update's into the matrix
 that makes it, and the logits' into the final norm. So Granite's layers have the same nodes as Llama's, while its
@@ -53,7 +53,7 @@ def write_graph(
 
 
 def _is_sensitive(role: str, layer: int, layers: int) -> bool:
-    """Whether rounding this matrix costs the most for its size. docs/models.md has the measurements."""
+    """Whether rounding this matrix costs the most for its size. docs/conversion.md has the measurements."""
     return role == "qkv" or (role.startswith("mlp.") and layer == layers - 1)
 
 

@@ -1,4 +1,4 @@
-"""A stored model's folder and its manifest. docs/models.md gives the format."""
+"""A stored model's folder and its manifest. docs/formats.md gives the format."""
 
 import json
 import os

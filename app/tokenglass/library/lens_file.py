@@ -1,4 +1,4 @@
-"""The file that keeps a model's calibrated lens. docs/layers.md gives its place and format."""
+"""The file that keeps a model's calibrated lens. docs/formats.md gives its place and format."""
 
 import contextlib
 import shutil

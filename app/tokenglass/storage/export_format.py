@@ -1,4 +1,4 @@
-"""The declared shape of a chat's JSON export. docs/data.md describes it, and `export.py` writes it.
+"""The declared shape of a chat's JSON export. docs/formats.md describes it, and `export.py` writes it.
 
 The long lists hold `Any`. Their items are converted one at a time, so that other threads run in between.
 """

@@ -1,4 +1,4 @@
-"""The JSON that `run --replay` reads. docs/command-line.md describes its fields."""
+"""The JSON that `run --replay` reads. docs/formats.md describes its fields."""
 
 import json
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""The graph that our own converter writes. docs/models.md lists its inputs and outputs."""
+"""The graph that our own converter writes. docs/formats.md lists its inputs and outputs."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager

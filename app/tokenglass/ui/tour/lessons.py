@@ -1,4 +1,4 @@
-"""Lessons and chapters, and their words as HTML. docs/tour.md describes the files that they come from."""
+"""Lessons and chapters, and their words as HTML. docs/lessons.md describes the files that they come from."""
 
 import html
 import re
