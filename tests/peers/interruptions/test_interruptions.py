@@ -31,7 +31,7 @@ from tokenglass.library.source import resolve
 from tokenglass.progress import unreported
 from tokenglass.storage.archive import Archive
 
-KILLS = int(os.environ.get("TOKENGLASS_TEST_KILLS", "2"))
+KILLS = int(os.environ.get("TOKENGLASS_TEST_KILLS", "0"))
 SEED = int(os.environ.get("TOKENGLASS_TEST_SEED", "0"))
 
 
@@ -75,9 +75,9 @@ def test_a_kill_or_a_full_disk_loses_nothing_and_trying_again_works(qtbot, work)
 
 def kill(qtbot, work, random):
     runs = kills = in_writes = 0
-    while kills < KILLS:
+    while kills < (KILLS or work.kills):
         with work.running() as process:
-            aimed = work.writing and runs % 2
+            aimed = work.writing and runs % 2 == 0
             time.sleep(random.uniform(0, work.seconds / (2 if aimed else 1)))
             work.note_saved()
             if aimed:

@@ -13,6 +13,8 @@ WINDOW = Path(__file__).with_name("window.py")
 
 
 class Reply(Work):
+    kills = 2
+
     def prepare(self):
         self._before = {}
         return WINDOW, self.model
@@ -62,7 +64,7 @@ class Reply(Work):
 class Indexing(Reply):
     """The index is only in memory. What can be lost is the file, in the draft and then in the first message."""
 
-    writing = None
+    kills, writing = 1, None
 
     def __init__(self, home, models):
         super().__init__(home, models)

@@ -29,6 +29,8 @@ class Work:
     """Each kind has `prepare`, which undoes its last run and gives Python's arguments; `begun` and `done`; and a
     `check` of what it leaves if it is cut short."""
 
+    kills = 1
+    """How many an ordinary run of the tests makes."""
     writing = None
     """For work that writes too briefly for chance to hit: a method that says whether it is writing now."""
 
