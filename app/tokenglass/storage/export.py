@@ -1,4 +1,4 @@
-"""A chat as a file: lossless JSON of the whole tree (see docs/formats.md), or the shown branch as Markdown or a page."""
+"""A chat as a file: lossless JSON of the whole tree (docs/formats.md), or the shown branch as Markdown or a page."""
 
 import json
 import math
