@@ -23,7 +23,8 @@ class Panel(QDockWidget):
         self.setAccessibleDescription(sentence)
         underline_terms_in(self)
         close = ToolButton(theme, f"Close {title}", self.close, icon="close")
-        self._heading, self._sentence = label(title, "heading"), ElidedLabel(sentence, "small")
+        self._heading, self._sentence = label(title, "heading"), ElidedLabel(look="small")
+        self._sentence.setText(sentence, "")  # A stump of it would say nothing.
         self._bar = row(self._heading, self._sentence, *tools, close, spacing=8, margins=(12, 4, 4, 2))
         self.setTitleBarWidget(frame(self._bar, "surface"))
         # Several signals often announce one change. They are answered together, before the next paint.
@@ -44,7 +45,6 @@ class Panel(QDockWidget):
     def show_siblings(self, tabs: QWidget) -> None:
         """The tabs of the panels that share its view take the place of its title."""
         self._heading.hide()
-        self._sentence.setText(self._sentence.text(), "")
         self._bar.insertWidget(0, tabs)
         self._bar.setContentsMargins(12, 8, 4, 8)
 

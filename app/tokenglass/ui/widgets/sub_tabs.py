@@ -69,7 +69,7 @@ class SubTabs(QWidget):
             self.changed.emit(index)
 
     def _show_current(self) -> None:
-        pill = self._group.checkedButton()
+        pill = self._group.button(self.current)
         self.folded.setText(f"{pill.text()} ▾")
         self.setFocusProxy(pill if self.folded.isHidden() else self.folded)
 
