@@ -27,7 +27,7 @@ from tokenglass.ui.tour.lesson_file import built_in_chapters
 from tokenglass.ui.tour.runner import measure
 
 LAYERS = 28
-PANELS = ("Model", "Compare", "Tokenizer", "Embeddings", "Attention", "Layers", "Sources")
+PANELS = ("Model", "Compare", "Tokenizer", "Embeddings", "Attention", "Layers", "Sources", "Contributions")
 PANELS += ("Next token", "Sampler", "Chat template", "Token IDs")
 LESSONS = {lesson.figures[0]: lesson for chapter in built_in_chapters(PANELS) for lesson in chapter.lessons}
 
