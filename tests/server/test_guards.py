@@ -89,6 +89,7 @@ def test_a_parameter_that_cannot_be_honoured_is_refused_by_name(server, checkpoi
         ({"logit_bias": {"1": 101}}, "logit_bias"),
         ({"logit_bias": {"49152": 1}}, "logit_bias"),
         ({"messages": []}, "messages"),
+        ({"messages": [{}] * 10_001}, "messages"),
         ({"messages": image}, "messages[0]"),
         ({"messages": [{"role": "user", "content": "Hi", "name": "Ann"}]}, "messages[0].name"),
         ({"messages": [{"role": "tool", "content": "1", "tool_call_id": "a"}]}, "messages[0].tool_call_id"),

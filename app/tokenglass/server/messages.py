@@ -12,7 +12,7 @@ from tokenglass.engine.grammar import check_grammar, schema_text
 from tokenglass.server.parameters import Chat, read
 from tokenglass.server.refusals import Refusal, unsupported
 from tokenglass.text import reasoning
-from tokenglass.text.messages import Message, check_count, parse_content, role_name
+from tokenglass.text.messages import Message, parse_content, role_name
 from tokenglass.text.tokenizer import well_formed
 from tokenglass.text.tool_calls import ToolCall
 from tokenglass.validation import convert, inside
@@ -63,7 +63,6 @@ class _Format(Struct):
 
 def read_messages(items: list[dict[str, Any]]) -> list[Message]:
     """Calls become part of their message's text, as the model wrote them, since some templates would drop them."""
-    check_count(len(items), "messages")
     given = [(index, read(item, _Message, "messages", index)) for index, item in enumerate(items)]
     messages: list[Message] = []
     calls: list[str] = []

@@ -14,6 +14,7 @@ S = TypeVar("S", bound=Struct)
 
 MAX_CHOICES = 128
 MAX_INPUTS = 2048
+MAX_MESSAGES = 10_000  # More would hardly fit any context, and finding that out takes seconds.
 
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Listed = Annotated[int, Meta(ge=0, le=20)]
@@ -55,7 +56,10 @@ class Generation(Struct, kw_only=True):
 
 
 class Chat(Generation, kw_only=True):
-    messages: Annotated[list[dict[str, Any]], Meta(min_length=1, description="a list of one or more messages")]
+    messages: Annotated[
+        list[dict[str, Any]],
+        Meta(min_length=1, max_length=MAX_MESSAGES, description=f"a list of 1 to {MAX_MESSAGES:,} messages"),
+    ]
     max_tokens: _Length | None = None
     logprobs: bool = False
     top_logprobs: _Listed = 0
