@@ -32,7 +32,7 @@ from tokenglass.progress import unreported
 from tokenglass.ui.application import start_qt
 
 STEPS = int(os.environ.get("TOKENGLASS_TEST_STEPS", "150"))
-SEED = int(os.environ.get("TOKENGLASS_TEST_SEED", "0"))
+SEED = int(os.environ.get("TOKENGLASS_TEST_SEED", "128"))  # Its first 150 steps have most of the actions.
 WEIGHTS = chatting.WEIGHTS | tidying.WEIGHTS | looking.WEIGHTS | requesting.WEIGHTS | lagging.WEIGHTS
 # The window's pauses are cut, so that what follows them happens among the user's actions. So is the panels' own cache,
 # so that a chat can outgrow it.

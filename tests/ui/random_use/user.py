@@ -30,7 +30,7 @@ class User:
         """Waits until the window has done its work, and shows what it must."""
         self.chats = {}
         """Each as it was last on show, by its ID. A request is not among them."""
-        self.deleted, self.pinned = set(), set()
+        self.deleted, self.pins = set(), {}
         self.inherited = defaultdict(set)
         """The marks that a copy or a request has, besides its own ID."""
         self.attached = defaultdict(set)

@@ -39,7 +39,7 @@ def undo_message(user):
 def pin(user):
     if row := _row(user):
         user.window.sidebar.commands.toggle_pins([row])
-        (user.pinned.discard if row.pinned else user.pinned.add)(row.id)
+        user.pins[row.id] = not row.pinned
 
 
 def duplicate(user):

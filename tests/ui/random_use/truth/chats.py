@@ -17,6 +17,8 @@ class Chats:
     def always(self):
         user, pane, chat, focus = self.user, self.user.app.pane, self.user.chat, self.user.app.selection.focus
         assert chat.id not in user.deleted
+        if not (chat.root.children or chat.draft or chat.draft_attachments):
+            user.pins.pop(chat.id, None)  # A blank chat is not kept, nor is its pin once that has been written.
         assert user.app.box.toPlainText() == chat.draft
         assert set(pane.composer.files.rows) == set(chat.draft_attachments)
         assert marks_in(_own_words(chat.draft, chat.draft_attachments)) <= user.marks(chat)
@@ -34,8 +36,7 @@ class Chats:
         assert not [query for query in session.findChildren(ModelQuery) if query.pending]
         kept = user.kept()
         assert set(user.listed()) == kept.keys()
-        user.pinned &= kept.keys() | user.deleted  # A chat that has become blank is not kept, nor is its pin.
-        assert {key for key in kept if user.window.sidebar.list.chat(key).pinned} == user.pinned - user.deleted
+        assert all(user.window.sidebar.list.chat(key).pinned == pin for key, pin in user.pins.items() if key in kept)
         for key, names in user.attached.items():
             chat = user.chats[key]
             files = [*chat.draft_attachments, *(file for node in chat.nodes() for file in node.attachments)]
