@@ -57,7 +57,8 @@ jobs:
         run: |
           $setup = Start-Process (Get-Item dist\*Setup.exe).FullName /S -Wait -PassThru
           if ($setup.ExitCode) { exit $setup.ExitCode }
-          & "$env:LOCALAPPDATA\Programs\Tokenglass\tokenglass.exe" selftest --screenshot selftest.png
+          & "$env:LOCALAPPDATA\Programs\Tokenglass\tokenglass.exe" selftest --screenshot selftest.png | Tee-Object -Variable said
+          if (-not ($said -match 'kernels native-')) { exit 1 }
       - uses: actions/upload-artifact@v4
         with: { name: installer-windows, path: dist, compression-level: 0, if-no-files-found: error }
       - uses: actions/upload-artifact@v4
@@ -93,7 +94,8 @@ jobs:
           hdiutil attach -mountpoint "$RUNNER_TEMP/volume" dist/*.dmg
           ditto "$RUNNER_TEMP/volume/Tokenglass.app" /Applications/Tokenglass.app
           hdiutil detach "$RUNNER_TEMP/volume"
-          /Applications/Tokenglass.app/Contents/MacOS/tokenglass selftest --screenshot selftest.png
+          /Applications/Tokenglass.app/Contents/MacOS/tokenglass selftest --screenshot selftest.png | tee selftest.txt
+          grep -q 'kernels native-' selftest.txt
           codesign --verify --strict /Applications/Tokenglass.app # It would fail had the app written to itself.
       - uses: actions/upload-artifact@v4
         with: { name: installer-macos, path: dist, compression-level: 0, if-no-files-found: error }
