@@ -3,6 +3,7 @@
 import json
 import re
 from itertools import groupby
+from weakref import WeakSet
 
 from tests.ui.random_use.truth.oracle import assert_close
 from tokenglass.chat.context import allowance
@@ -23,7 +24,7 @@ class Replies:
     def __init__(self, user, oracle):
         self.user, self._oracle = user, oracle
         self._settings, self._changes, self._notes = {}, {}, {}
-        self._begun = set()
+        self._begun, self._borrowing = set(), WeakSet()
         user.launched.connect(self._watch)
 
     def _watch(self):
@@ -38,6 +39,8 @@ class Replies:
         if (run := user.session.run) and run not in self._settings:
             self._settings[run] = run.conversation.settings
             self._changes[run] = set(user.borrowed_changes or [user.session.changes])
+            if user.borrowed_changes:
+                self._borrowing.add(run)
 
     def _note_changes(self):
         if run := self.user.session.run:
@@ -50,8 +53,8 @@ class Replies:
         earlier = [one.reply for one in node.parent.children if one.reply and one is not node]
         continued = node.id in self._begun
         self._begun.add(node.id)
-        if continued or prompt.left_out or any(one.prompt is prompt for one in earlier):
-            return  # It goes on from the prompt of an earlier reply.
+        if continued or run in self._borrowing or any(one.prompt is prompt for one in earlier):
+            return  # It has the prompt of an earlier reply, or what is left of that.
         if run not in self._settings:
             return
         settings, model = self._settings[run], self._oracle.model(node.reply.model)
