@@ -35,6 +35,7 @@ def png(drawing: Drawing, title: str) -> Callable[[], bytes]:
 def svg(drawing: Drawing, title: str, mono: str) -> Callable[[], bytes]:
     """`mono` is the family of the fixed-width font."""
     buffer, generator = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)  # Qt would open it as text, and on Windows add carriage returns.
     generator.setOutputDevice(buffer)
     generator.setResolution(QPicture().logicalDpiX())  # A recording is scaled by any difference.
     generator.setViewBox(QRect(QPoint(), drawing.size))
