@@ -106,7 +106,7 @@ def build() -> argparse.ArgumentParser:
 def _shared_flags() -> _Parser:
     """These work before or after the command. Defaults come last, or a command's would overwrite a flag before it."""
     flags = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
-    flags.add_argument("--model", metavar="M", help="a catalogue name, a Hub ID, a folder or a GGUF file")
+    flags.add_argument("--model", metavar="M", help="a catalogue name, a Hugging Face ID, a folder or a GGUF file")
     flags.add_argument("--precision", choices=list(PRECISIONS), metavar="P", help="int8 (default), int4 or fp32")
     flags.add_argument("--device", metavar="D", help="auto (default), cpu, webgpu, cuda, webgpu:N or cuda:N")
     flags.add_argument(

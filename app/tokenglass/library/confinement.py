@@ -51,7 +51,7 @@ def cached_snapshot(folder: Path) -> Path:
             f"Name the folder of one, such as {next(iter(found.values()))}."
         )
     if not found:
-        raise InputError(f"{repository} holds no snapshot: its download never finished. Name the model's Hub ID.")
+        raise InputError(f"{repository} holds no snapshot: its download never finished. Give its Hugging Face ID.")
     return found.popitem()[1]
 
 

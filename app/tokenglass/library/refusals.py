@@ -46,7 +46,7 @@ def refuse_by_content(path: Path, *, raw: bool = False) -> None:
         start = file.read(len(_LFS_POINTER))
     if start == _LFS_POINTER:
         raise InputError(
-            f"{path} is a Git LFS pointer, not the file itself. Run git lfs pull in that clone, or give the Hub ID."
+            f"{path} is a Git LFS pointer, not the file itself. Run git lfs pull, or give the Hugging Face ID."
         )
     for magic, cause in _BY_START.items():
         if start.startswith(magic) and not raw:

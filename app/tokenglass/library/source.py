@@ -65,7 +65,7 @@ def resolve(name: str | None) -> Source:
     if found := _HUB_ID.fullmatch(name):
         return Source(name, found[2], hub_key(name), repository=found[1], graph=found[3])
     names = ", ".join(entry.name for entry in catalogue.entries())
-    raise InputError(f"There is no model or folder named {name!r}. Use one of {names}, a Hub ID or a folder.")
+    raise InputError(f"There is no model or folder named {name!r}. Use one of {names}, a Hugging Face ID or a folder.")
 
 
 def hub_key(name: str) -> str:

@@ -34,7 +34,7 @@ class ModelsPage(QWidget):
         self._selected = ""
         self._unfolded: set[str] = set()
         self.list, self.details = ModelList(self._theme), Details(workspace)
-        self.hub_id = QLineEdit(placeholderText="Hub ID, as owner/name")
+        self.hub_id = QLineEdit(placeholderText="Hugging Face ID")
         self.hub_id.setAccessibleName("A Hugging Face ID or a folder to add")
         self.add_typed = button("Add", self._submit)
         self.add_folder = button("Add a folder…", choose_folder)
