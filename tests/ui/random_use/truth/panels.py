@@ -34,7 +34,9 @@ class Panels:
     def at_rest(self):
         user, window, focus = self.user, self.user.window, self.user.app.selection.focus
         if focus is None:
-            assert not (window.next_token.chart.isVisible() or window.attention.views.isVisible())
+            assert not window.next_token.chart.isVisible()
+            # The picture's example sentence goes along into a panel that is opened from it.
+            assert not window.attention.views.isVisible() or window.attention.bar.box.text()
             assert not window.layers.outcome.isVisible() or window.layers.bar.box.text()
             return
         self._check_pipeline(focus)
