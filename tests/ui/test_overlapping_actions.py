@@ -68,6 +68,18 @@ def test_a_file_reaches_a_chat_that_was_left_and_opened_again_while_it_was_read(
     assert [file.name for file in files.rows] == ["notes.txt"]
 
 
+def test_a_message_that_waits_for_its_file_starts_no_reply_while_the_window_closes(app, tmp_path):
+    """Nothing would stop that reply, and closing would wait for it: for ever, if replies are paused."""
+    (path := tmp_path / "notes.txt").write_text("A few words.")
+    chat, read = app.session.conversation, threading.Event()
+    app.pane.composer.files.attach([path])
+    app.send("Hi")
+    app.host.documents.read(lambda report: read.set(), lambda outcome: None)
+    read.wait()  # The file has been read, and the window has not heard.
+    app.window.close()
+    assert (chat.path(), chat.draft) == ([], "Hi")
+
+
 def test_a_slider_that_is_moved_over_a_waiting_request_does_not_change_its_reply(app):
     server = app.workspace.serving
     server.configure(True, ServerSettings(port=0))

@@ -69,6 +69,7 @@ class Session(QObject):
         self._fresh_settings = fresh_settings
         self._opening: str | None = None
         self._raw_only = False  # The model that last loaded has no template.
+        self._closed = False
         service.host.changed.connect(self._suit_model)
         service.host.leaving.connect(lambda: self.change_model(UNCHANGED))
         service.starting.connect(self.starting.emit)
@@ -86,6 +87,7 @@ class Session(QObject):
         return self.service.run
 
     def close(self) -> None:
+        self._closed = True
         self.waiting.drop()
         self.stop()
         self.closing.emit()
@@ -270,6 +272,8 @@ class Session(QObject):
 
     def start(self, plan: Plan, changes: Changes | None = None) -> Run | None:
         """With the session's `changes`, unless others are given. A lesson's claims are about the real model."""
+        if self._closed:  # A file or a model can arrive while the threads end, and nothing would stop its reply.
+            return None
         if plan.sampling is None and plan.conversation is self.conversation:
             self.planning.emit()
         try:
