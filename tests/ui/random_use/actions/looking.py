@@ -22,7 +22,7 @@ def select(user):
 
 def branch(user):
     panel = user.window.next_token
-    if not (panel.chart.isVisible() and panel.own_text.isEnabled()):
+    if not (panel.chart.isVisible() and panel.own_text.isEnabled() and user.app.bars()):
         user.window.show_view("Generation")
     elif user.maybe(0.6):
         panel.chart.picked.emit(user.random.choice([bar.candidate.id for bar in user.app.bars() if bar.candidate]))
