@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from tests.benchmarks.figures import installed, report
 from tokenglass.library import catalogue
 
-ROUNDS, TOKENS = 7, 128
+ROUNDS, TOKENS = 21, 64
 STORY = "Write a long story about a lighthouse keeper."
 PEOPLE = "List twenty famous scientists as JSON, each with a name, a field and one sentence on their work."
 PERSON = {"type": "object", "properties": {key: {"type": "string"} for key in ("name", "field", "work")}}
@@ -46,12 +46,17 @@ def streamed(url):
     return speed(line for line in connection.getresponse() if b'"delta": {"content"' in line)
 
 
+def in_turns(one, other):
+    """A pair of results for each round. Each goes first in half of them."""
+    return [(one(), other()) if number % 2 else (other(), one())[::-1] for number in range(ROUNDS)]
+
+
 def main():
     model = installed(catalogue.recommended_name()).folder
     with command(model, "serve", "--port", 0) as server:
         url = json.loads(server.stdout.readline())["url"]
         try:
-            pairs = [(streamed(url), printed(model, STORY)) for _ in range(ROUNDS)]
+            pairs = in_turns(lambda: streamed(url), lambda: printed(model, STORY))
         finally:
             server.terminate()
     report("The command line", [own for _, own in pairs], "tokens/s")
@@ -60,8 +65,8 @@ def main():
         (schema := Path(folder) / "schema.json").write_text(json.dumps(SCHEMA))
         # The two replies differ, so speculation would gain more for one of them.
         ask = (model, PEOPLE, "--no-draft")
-        costs = [100 * (printed(*ask) / printed(*ask, "--schema", schema) - 1) for _ in range(ROUNDS)]
-    report("A schema's cost", costs, "%", target="under 5")
+        pairs = in_turns(lambda: printed(*ask), lambda: printed(*ask, "--schema", schema))
+    report("A schema's cost", [100 * (free / bound - 1) for free, bound in pairs], "%", target="under 5")
 
 
 if __name__ == "__main__":

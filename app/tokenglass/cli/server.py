@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import threading
+import time
 from argparse import Namespace
 from weakref import WeakSet
 
@@ -16,6 +17,9 @@ from tokenglass.server.exchange import Exchange
 from tokenglass.server.listening import Server, listen
 from tokenglass.storage.server_settings import ServerSettings
 from tokenglass.terminal import warn
+
+# No response waits for the main thread, and waking it for each token would take a core from the model.
+_PAUSE_SECONDS = 0.2
 
 
 def serve(arguments: Namespace) -> None:
@@ -42,7 +46,9 @@ def serve(arguments: Namespace) -> None:
                     print_json({"url": server.url})
                 else:
                     print(f"Serving {model.info.name} at {server.url}. Ctrl+C stops it.", flush=True)
-                service.mailbox.wait(ending.is_set)
+                while not ending.is_set():
+                    time.sleep(_PAUSE_SECONDS)
+                    service.mailbox.deliver()
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
