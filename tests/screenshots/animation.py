@@ -60,8 +60,7 @@ def animation(window, path):
     film.shoot_reply()
 
     film.caption.setText("Click any word to see what else it could have been")
-    node = session.conversation.path()[-1]
-    selection.select(node, node.reply.by_uncertainty()[1])
+    select_word(window, session.conversation.path()[-1], "shorter")
     wait(1500)
     film.shoot(2600)
 
