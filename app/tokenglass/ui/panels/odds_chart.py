@@ -74,6 +74,7 @@ class OddsChart(QWidget):
         super().__init__()
         self._theme = theme
         self._data: tuple[Odds, Candidate | None, Counter[int] | None] | None = None
+        self._all_rows: list[Bar | CutLine] = []
         self._logits = self._pickable = False
         self._current = -1
         self.setAccessibleName("Candidates for this token")
@@ -85,6 +86,7 @@ class OddsChart(QWidget):
         self, odds: Odds, chosen: Candidate | None, draws: Counter[int] | None, *, logits: bool, pickable: bool
     ) -> None:
         self._data, self._logits, self._pickable = (odds, chosen, draws), logits, pickable
+        self._all_rows = lay_out(odds, chosen, draws, len(odds.top) + 3)
         describe(self, map(self._spoken, self.all_rows()))
         self.setMaximumHeight(self._theme.px(_ROOMY_ROW) * (len(self.all_rows()) + 1))
         self.update()
@@ -94,7 +96,7 @@ class OddsChart(QWidget):
 
     def all_rows(self) -> list[Bar | CutLine]:
         """Every listed candidate, a chosen one that is not listed, the cut and the rest, whether or not they fit."""
-        return lay_out(*self._data, len(self._data[0].top) + 3) if self._data else []
+        return self._all_rows
 
     def row_rect(self, index: int) -> QRectF:
         """The column titles are row -1."""
