@@ -6,6 +6,7 @@ import numpy as np
 
 from tokenglass.convert.architecture import Architecture, describe
 from tokenglass.engine.decoder import SCRATCH_CONTEXT, TOO_STRONG, Decoder
+from tokenglass.engine.graphs.protocol import AFTER_LAYER
 from tokenglass.engine.hooks import Floats, Hooks
 from tokenglass.engine.interrupt import Interrupt
 from tokenglass.errors import InputError
@@ -74,7 +75,7 @@ class Variants:
             states = self._decoder.twin(len(ids) + 1).read_states(ids, interrupt)
             if len(self._means) >= _KEPT_EXAMPLES:
                 self._means.clear()
-            self._means[text] = states[2::2, 1:].mean(axis=1)
+            self._means[text] = states[AFTER_LAYER, 1:].mean(axis=1)
         return self._means[text]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from tokenglass.engine.graphs.protocol import AFTER_ATTENTION, AFTER_LAYER
 from tokenglass.insight.anatomy import count_parameters
 from tokenglass.model.changes import Component
 from tokenglass.ui.panels.picture.parts import brief, feed_forward_part, head_part, opening_numbers, position_angle
@@ -79,7 +80,8 @@ def _stack(sketch: Sketch, shot: Snapshot) -> None:
     """A row for each layer. Its heads and its feed-forward part are measured against the stream that they add to."""
     model, step = shot.step.architecture, shot.step
     lengths = np.clip(shot.lengths, 1e-30, None)
-    heads, bars = step.head_sizes / lengths[1::2, None], np.linalg.norm(step.updates[:, 1], axis=1) / lengths[2::2]
+    heads = step.head_sizes / lengths[AFTER_ATTENTION, None]
+    bars = np.linalg.norm(step.updates[:, 1], axis=1) / lengths[AFTER_LAYER]
     most, longest = float(heads.max()) or 1, float(bars.max()) or 1
     pitch, width = _DEPTH / model.layers, _HEADS.width() / model.heads
     gap, every = min(pitch / 5, 6), 1 if pitch >= 12 else 5 if pitch >= 3 else 20
