@@ -78,6 +78,18 @@ def _converted(checkpoint, tmp_path_factory, precision):
 
 
 @pytest.fixture(scope="session")
+def converted_apart(tmp_path_factory):
+    """Converts a checkpoint into a data folder of its own, for a fixture that outlasts each test's `home`."""
+
+    def convert(checkpoint, precision):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("home")))
+            return store.install(resolve(str(checkpoint)), precision, unreported)
+
+    return convert
+
+
+@pytest.fixture(scope="session")
 def granite_folder(tmp_path_factory):
     """The recommended model in 8-bit. Converting it is slow, so only tests/peers uses it."""
     return _converted(_published("granite4-350m"), tmp_path_factory, "int8")

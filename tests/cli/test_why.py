@@ -9,9 +9,6 @@ from tests.reference import REFERENCE
 from tests.short_tokenizer import SIZE, write_short_tokenizer
 from tests.tiny_export import write_export
 from tests.tiny_model import write_tiny_llama
-from tokenglass.library import store
-from tokenglass.library.source import resolve
-from tokenglass.progress import unreported
 
 STEER = {"layer": 1, "strength": 3, "towards": ["The sea is deep."], "away": ["The road is long."]}
 MESSAGES = [
@@ -21,13 +18,11 @@ MESSAGES = [
 
 
 @pytest.fixture(scope="module")
-def tiny(tmp_path_factory, checkpoint):
+def tiny(tmp_path_factory, checkpoint, converted_apart):
     """Converted once, and with few tokens, so that it loads quickly."""
     text = write_short_tokenizer(tmp_path_factory.mktemp("text"), checkpoint)
     source = write_tiny_llama(tmp_path_factory.mktemp("tiny"), text, vocab_size=SIZE)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("home")))
-        return store.install(resolve(str(source)), "int8", unreported)
+    return converted_apart(source, "int8")
 
 
 @pytest.fixture

@@ -10,9 +10,6 @@ from PySide6.QtWidgets import QLabel, QWidget
 
 from tests.tiny_model import write_tiny_llama
 from tokenglass.chat.conversation import Conversation, Node
-from tokenglass.library import store
-from tokenglass.library.source import resolve
-from tokenglass.progress import unreported
 from tokenglass.storage.archive import Archive
 
 NO_SYSTEM = (
@@ -23,13 +20,11 @@ MARKUP = "<b>vector<int></b> <img src=a.png> ![](a.png)"
 
 
 @pytest.fixture(scope="module")
-def folder(checkpoint, tmp_path_factory):
+def folder(checkpoint, tmp_path_factory, converted_apart):
     """A tiny model whose template refuses a system message, as Gemma 2's does."""
     tiny = write_tiny_llama(tmp_path_factory.mktemp("tiny"), checkpoint, max_position_embeddings=8192)
     (tiny / "chat_template.jinja").write_text(NO_SYSTEM, encoding="utf-8")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("home")))
-        return store.install(resolve(str(tiny)), "int8", unreported)
+    return converted_apart(tiny, "int8")
 
 
 @pytest.fixture

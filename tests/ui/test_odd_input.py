@@ -13,9 +13,6 @@ from tests.odd_texts import DROPPED, NUL, ODD_TEXTS, OPERATORS, SURROGATE
 from tests.tiny_model import write_tiny_llama
 from tokenglass.chat.attachment import Attachment
 from tokenglass.chat.conversation import Node
-from tokenglass.library import store
-from tokenglass.library.source import resolve
-from tokenglass.progress import unreported
 from tokenglass.storage.archive import Archive
 from tokenglass.storage.export import export_text
 from tokenglass.ui.pane.system_message import SystemMessageDialog
@@ -27,11 +24,8 @@ ANYWHERE = QTextOption.WrapMode.WrapAnywhere
 
 
 @pytest.fixture(scope="module")
-def tiny(tmp_path_factory, checkpoint):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("home")))
-        written = write_tiny_llama(tmp_path_factory.mktemp("tiny"), checkpoint)
-        return store.install(resolve(str(written)), "int8", unreported)
+def tiny(tmp_path_factory, checkpoint, converted_apart):
+    return converted_apart(write_tiny_llama(tmp_path_factory.mktemp("tiny"), checkpoint), "int8")
 
 
 @pytest.fixture

@@ -10,20 +10,15 @@ from tests.local_server import send
 from tests.short_tokenizer import SIZE, write_short_tokenizer
 from tests.tiny_model import write_tiny_llama
 from tokenglass.engine.sampler import Sampling
-from tokenglass.library import store
-from tokenglass.library.source import resolve
 from tokenglass.model.changes import UNCHANGED, Changes
-from tokenglass.progress import unreported
 from tokenglass.storage.server_settings import ServerSettings
 
 
 @pytest.fixture(scope="module")
-def folder(checkpoint, tmp_path_factory):
+def folder(checkpoint, tmp_path_factory, converted_apart):
     text = write_short_tokenizer(tmp_path_factory.mktemp("text"), checkpoint)
     tiny = write_tiny_llama(tmp_path_factory.mktemp("tiny"), text, tied=False, vocab_size=SIZE)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TOKENGLASS_HOME", str(tmp_path_factory.mktemp("home")))
-        return store.install(resolve(str(tiny)), "fp32", unreported)
+    return converted_apart(tiny, "fp32")
 
 
 @pytest.fixture
